@@ -1,0 +1,78 @@
+package meta
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Snapshot is the metadata at one moment. It is immutable, and so is everything that it points to.
+type Snapshot struct {
+	ClusterID string
+	Topics    map[string]*Topic // by name
+	Deleted   []TopicID         // deleted topics whose files are not yet removed, in no particular order
+}
+
+// With returns the snapshot that results from change, or an error that wraps ErrConflict. Every Store decides through
+// it what a change means. Topics that the change leaves alone are shared with s, so only pointers are copied.
+func (s *Snapshot) With(change Change) (*Snapshot, error) {
+	live := make(map[TopicID]*Topic, len(s.Topics)+len(change.Put))
+	for _, topic := range s.Topics {
+		live[topic.ID] = topic
+	}
+	deleted := make(map[TopicID]bool, len(s.Deleted)+len(change.Delete))
+	for _, id := range s.Deleted {
+		deleted[id] = true
+	}
+	topics := make(map[string]*Topic, len(s.Topics)+len(change.Put))
+	maps.Copy(topics, s.Topics)
+
+	for _, id := range change.Delete {
+		topic := live[id]
+		if topic == nil {
+			return nil, fmt.Errorf("%w: no topic has the id %s", ErrConflict, id)
+		}
+		delete(topics, topic.Name)
+		delete(live, id)
+		deleted[id] = true
+	}
+	for _, id := range change.Forget {
+		if topic := live[id]; topic != nil {
+			return nil, fmt.Errorf("%w: topic %q cannot be forgotten before it is deleted", ErrConflict, topic.Name)
+		}
+		delete(deleted, id)
+	}
+	for _, topic := range change.Put {
+		if deleted[topic.ID] {
+			return nil, fmt.Errorf("%w: topic %q has the id of a deleted topic", ErrConflict, topic.Name)
+		}
+		if err := checkPut(topic, live[topic.ID], topics[topic.Name]); err != nil {
+			return nil, err
+		}
+		live[topic.ID] = topic
+		topics[topic.Name] = topic
+	}
+	return &Snapshot{ClusterID: s.ClusterID, Topics: topics, Deleted: slices.Collect(maps.Keys(deleted))}, nil
+}
+
+// checkPut compares topic with the stored topics that share its id and its name, either of which may be nil.
+func checkPut(topic, sameID, sameName *Topic) error {
+	switch {
+	case topic.ID == TopicID{} || topic.Name == "" || len(topic.Partitions) == 0:
+		return fmt.Errorf("%w: topic %q needs an id, a name and at least one partition", ErrConflict, topic.Name)
+	case sameName != nil && sameName != sameID:
+		return fmt.Errorf("%w: topic %q already exists with the id %s", ErrConflict, topic.Name, sameName.ID)
+	case sameID == nil:
+		return nil
+	case sameName == nil:
+		return fmt.Errorf("%w: the id %s already belongs to topic %q", ErrConflict, topic.ID, sameID.Name)
+	case len(topic.Partitions) < len(sameID.Partitions):
+		return fmt.Errorf("%w: topic %q cannot lose partitions", ErrConflict, topic.Name)
+	}
+	for i, before := range sameID.Partitions {
+		if topic.Partitions[i].Epoch < before.Epoch {
+			return fmt.Errorf("%w: the leader epoch of partition %d of topic %q cannot fall", ErrConflict, i, topic.Name)
+		}
+	}
+	return nil
+}
