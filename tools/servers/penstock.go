@@ -1,0 +1,102 @@
+package servers
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const modulePath = "github.com/penstock-io/penstock"
+
+// PenstockOptions says how to run Penstock. Only Dir is required.
+type PenstockOptions struct {
+	Dir    string // the server's own directory; data already there is served
+	Shards int    // zero: one for each CPU that the process may use
+	CPUs   string // a taskset list, such as "0-1", for the whole process
+	Config string // the configuration file, in YAML
+}
+
+// StartPenstock builds the broker from this source tree, runs it, and returns
+// once it answers ApiVersions. ctx bounds the start, not the broker's life.
+func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) {
+	binary, err := PenstockBinary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newProcess(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if p.AdminAddr, err = ReserveAddr(); err != nil {
+		return nil, err
+	}
+
+	argv := []string{binary, "serve", "--data-dir", p.DataDir, "--kafka-addr", p.Addr, "--admin-addr", p.AdminAddr}
+	if opts.Shards != 0 {
+		argv = append(argv, "--shards", strconv.Itoa(opts.Shards))
+	}
+	if opts.Config != "" {
+		path := filepath.Join(p.Dir, "penstock.yaml")
+		if err := os.WriteFile(path, []byte(opts.Config), 0o600); err != nil {
+			return nil, err
+		}
+		argv = append(argv, "--config", path)
+	}
+	p.argv = pinned(opts.CPUs, argv)
+	if err := p.start(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+var built struct {
+	sync.Mutex
+	path string
+}
+
+// PenstockBinary returns the path of the penstock command, which it builds
+// into the source tree's .cache on its first call in a process.
+func PenstockBinary(ctx context.Context) (string, error) {
+	built.Lock()
+	defer built.Unlock()
+	if built.path != "" {
+		return built.path, nil
+	}
+
+	root, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", modulePath))
+	if err != nil {
+		return "", fmt.Errorf("finding the source tree: %w", err)
+	}
+	cache := filepath.Join(root, ".cache", "servers")
+	path := filepath.Join(cache, "penstock")
+	build := exec.CommandContext(ctx, "go", "build", "-o", path, "./cmd/penstock")
+	build.Dir = root
+	// With its scratch space on the same file system, go replaces the binary
+	// by a rename, so another process never runs half of one.
+	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+cache)
+	err = withLock(ctx, cache, func() error {
+		_, err := output(build)
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("building penstock: %w", err)
+	}
+	built.path = path
+	return path, nil
+}
+
+// output runs cmd and returns its standard output, trimmed. An error carries
+// all that it printed.
+func output(cmd *exec.Cmd) (string, error) {
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := Run(cmd); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s%s", cmd.Args[0], err, &stdout, &stderr)
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}

@@ -1,0 +1,238 @@
+// Package servers runs real brokers, Penstock and Apache Kafka, as child
+// processes on loopback, for tests and benchmarks. The product never imports
+// it, and no broker that it starts outlives the calling process.
+package servers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/tools/wire"
+)
+
+const (
+	startTimeout = 5 * time.Minute
+	stopTimeout  = 2 * time.Minute
+	// Short, because benchmarks time a start.
+	probeInterval = 2 * time.Millisecond
+	logTailBytes  = 8 << 10
+)
+
+// Process is a broker in a child process. Calls that start or end it must not
+// overlap one another.
+type Process struct {
+	Addr      string // the Kafka listener
+	AdminAddr string // Penstock's admin listener; empty for Kafka
+	Dir       string // holds the configuration, server.log and DataDir
+	DataDir   string // everything that the broker stores
+
+	argv    []string
+	current *run
+}
+
+// run is one life of a Process.
+type run struct {
+	process *os.Process
+	exited  chan struct{}
+	err     error // readable once exited is closed
+	ended   bool  // by Stop or Kill, so the exit has been reported
+}
+
+// Run is cmd.Run for a child that is killed if this process dies first.
+func Run(cmd *exec.Cmd) error {
+	child, err := spawn(cmd)
+	if err != nil {
+		return err
+	}
+	<-child.exited
+	return child.err
+}
+
+// spawn starts cmd so that it dies with this process. The kernel sends
+// Pdeathsig when the forking thread ends, and Go may end any thread that it is
+// free to reuse, so one goroutine holds that thread for the child's whole life.
+func spawn(cmd *exec.Cmd) (*run, error) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	child := &run{exited: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		child.process = cmd.Process
+		started <- err
+		if err == nil {
+			child.err = cmd.Wait()
+			close(child.exited)
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return child, nil
+}
+
+// newProcess lays out dir and reserves the Kafka listener's port.
+func newProcess(dir string) (*Process, error) {
+	if dir == "" {
+		return nil, errors.New("a server needs a Dir")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, err
+	}
+	addr, err := ReserveAddr()
+	if err != nil {
+		return nil, err
+	}
+	return &Process{Addr: addr, Dir: dir, DataDir: filepath.Join(dir, "data")}, nil
+}
+
+// pinned confines argv to cpus, if there are any. taskset sets the mask and
+// then execs, so the process id is the broker's and every thread inherits it.
+func pinned(cpus string, argv []string) []string {
+	if cpus == "" {
+		return argv
+	}
+	return append([]string{"taskset", "-c", cpus}, argv...)
+}
+
+// start runs the broker and waits until it answers. ctx bounds only the wait.
+func (p *Process) start(ctx context.Context) error {
+	log, err := os.OpenFile(p.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	cmd := exec.Command(p.argv[0], p.argv[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = p.Dir, log, log
+	// The caller's own settings must not point a test at real data.
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PENSTOCK_") })
+	child, err := spawn(cmd)
+	if err != nil {
+		return err
+	}
+	p.current = child
+	if err := p.awaitAnswer(ctx); err != nil {
+		return errors.Join(fmt.Errorf("starting the server in %s: %w\n%s", p.Dir, err, p.LogTail()), p.Kill())
+	}
+	return nil
+}
+
+func (p *Process) awaitAnswer(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for !answers(p.Addr) {
+		select {
+		case <-p.current.exited:
+			p.current.ended = true
+			return errors.Join(errors.New("it exited"), p.current.err)
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(probeInterval):
+		}
+	}
+	return nil
+}
+
+func answers(addr string) bool {
+	conn, err := wire.Dial(addr)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	conn.Timeout = time.Second
+	_, err = conn.Do(kmsg.NewPtrApiVersionsRequest())
+	return err == nil
+}
+
+// PID is the broker's process id. It changes with Restart.
+func (p *Process) PID() int { return p.current.process.Pid }
+
+// Stop asks the broker to shut down and waits until it has. An unclean exit,
+// now or earlier, is an error. After Stop or Kill it does nothing.
+func (p *Process) Stop() error {
+	child := p.current
+	if child.ended {
+		return nil
+	}
+	if err := child.signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	select {
+	case <-child.exited:
+	case <-time.After(stopTimeout):
+		return errors.Join(fmt.Errorf("the server was still running %v after SIGTERM\n%s", stopTimeout, p.LogTail()), p.Kill())
+	}
+	child.ended = true
+
+	// A JVM reports an orderly shutdown as 128 plus the signal.
+	exit, _ := errors.AsType[*exec.ExitError](child.err)
+	if child.err == nil || exit != nil && exit.ExitCode() == 128+int(syscall.SIGTERM) {
+		return nil
+	}
+	return fmt.Errorf("the server stopped uncleanly: %w\n%s", child.err, p.LogTail())
+}
+
+// Kill ends the broker with SIGKILL and waits until it is gone. It is an error
+// if the broker had already exited by itself. After Stop or Kill it does nothing.
+func (p *Process) Kill() error {
+	child := p.current
+	if child.ended {
+		return nil
+	}
+	if err := child.signal(syscall.SIGKILL); err != nil {
+		return err
+	}
+	<-child.exited
+	child.ended = true
+
+	if exit, ok := errors.AsType[*exec.ExitError](child.err); ok {
+		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGKILL {
+			return nil
+		}
+	}
+	return errors.Join(fmt.Errorf("the server had already exited\n%s", p.LogTail()), child.err)
+}
+
+func (r *run) signal(signal syscall.Signal) error {
+	if err := r.process.Signal(signal); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
+}
+
+// Restart starts the broker again on the same ports and data, and returns once
+// it answers. A broker that is still running is stopped first.
+func (p *Process) Restart(ctx context.Context) error {
+	if err := p.Stop(); err != nil {
+		return err
+	}
+	return p.start(ctx)
+}
+
+// LogTail is the end of what the broker has printed, for a failure's message.
+func (p *Process) LogTail() string {
+	log, err := os.ReadFile(p.logPath())
+	if err != nil {
+		return err.Error()
+	}
+	return string(log[max(0, len(log)-logTailBytes):])
+}
+
+func (p *Process) logPath() string { return filepath.Join(p.Dir, "server.log") }
