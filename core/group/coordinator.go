@@ -1,0 +1,147 @@
+// Package group is the state machine behind consumer groups and committed offsets. Requests and
+// the time go in; records in Kafka's __consumer_offsets formats, replies and a deadline come out.
+//
+// The runtime that owns a __consumer_offsets partition calls its Coordinator, always from one
+// thread. The package never does I/O, starts a goroutine or reads a clock.
+package group
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+// Log is the partition that holds a Coordinator's records.
+type Log interface {
+	// Append writes the records as one atomic batch and keeps no reference to them. After an error
+	// nothing was written. The error wraps the *kerr.Error that the client should see.
+	Append(records []batch.Record) error
+	// AfterSafe calls done, perhaps at once, when everything appended so far is durable. Calls
+	// complete in order. An error means that the log is lost, and the Coordinator with it.
+	AfterSafe(done func(error))
+}
+
+// Topics looks up the topics that exist now.
+type Topics interface {
+	ByName(name string) (Topic, bool)
+	ByID(id [16]byte) (Topic, bool)
+}
+
+// Topic is what a Coordinator needs to know of a topic.
+type Topic struct {
+	ID         [16]byte
+	Name       string
+	Partitions int32
+}
+
+// Client is the sender of a request.
+type Client struct {
+	ID   string
+	Host string
+}
+
+// Config holds the limits and delays of all groups.
+type Config struct {
+	// InitialRebalanceDelay is how long an empty group waits for more members after one joins.
+	InitialRebalanceDelay time.Duration
+	// MinSessionTimeout and MaxSessionTimeout bound the session timeout that a member may ask for.
+	MinSessionTimeout time.Duration
+	MaxSessionTimeout time.Duration
+	// MaxGroupSize is the most members that a group may have.
+	MaxGroupSize int
+	// MaxOffsetMetadataLength bounds the text stored with an offset, in UTF-16 units as in Kafka.
+	MaxOffsetMetadataLength int
+}
+
+// DefaultConfig returns the settings that Kafka ships with, except that the group size has a bound.
+func DefaultConfig() Config {
+	return Config{
+		MinSessionTimeout:       6 * time.Second,
+		MaxSessionTimeout:       30 * time.Minute,
+		MaxGroupSize:            1 << 16,
+		MaxOffsetMetadataLength: 4096,
+	}
+}
+
+// Coordinator serves the groups of one __consumer_offsets partition.
+//
+// Each request method calls reply exactly once, before it returns or later, with a response of the
+// request's version. The response belongs to the receiver, who may encode it on any thread but
+// must not write through its pointers and byte slices. A reply function must not call the
+// Coordinator. A request's byte slices are copied; its strings may be kept.
+type Coordinator struct {
+	config Config
+	log    Log
+	topics Topics
+
+	classicGroups map[string]*classicGroup
+	offsets       offsetStore
+
+	timers     timerHeap
+	sweepRetry timer // runs while tombstones for a deleted topic are still to be written
+	staged     recordBuffer
+	resolved   []Topic // scratch space of OffsetCommit
+}
+
+// New returns a Coordinator with no groups. Replay the log into it, then Start it.
+func New(config Config, log Log, topics Topics) *Coordinator {
+	c := &Coordinator{
+		config:        config,
+		log:           log,
+		topics:        topics,
+		classicGroups: make(map[string]*classicGroup),
+		offsets:       newOffsetStore(),
+	}
+	c.sweepRetry.fire = c.TopicsChanged
+	return c
+}
+
+// Start ends loading. Every member gets a full session in which to show that it is alive, so a
+// restart of the broker causes no rebalance. Offsets of topics deleted meanwhile are dropped.
+func (c *Coordinator) Start(now time.Time) {
+	for _, g := range c.classicGroups {
+		g.resume(now)
+	}
+	c.TopicsChanged(now)
+}
+
+// Deadline returns when Tick must next be called, or the zero time if nothing is due. Any other
+// method may change it, also to a time that has already come.
+func (c *Coordinator) Deadline() time.Time {
+	return c.timers.next()
+}
+
+// Tick runs the timeouts that are due.
+func (c *Coordinator) Tick(now time.Time) {
+	c.timers.fireDue(now)
+}
+
+// Abandon answers with err's code every request that waits for a rebalance; those that wait in
+// Log.AfterSafe are the Log's to finish. The Coordinator must not be used afterwards.
+func (c *Coordinator) Abandon(err error) {
+	code := errorCode(err)
+	for _, g := range c.classicGroups {
+		for _, m := range g.members {
+			g.refuseParked(m, m.id, code)
+		}
+	}
+	c.timers.stopAll()
+}
+
+// errorCode returns the Kafka error code that err wraps, and 0 for nil.
+func errorCode(err error) int16 {
+	if err == nil {
+		return 0
+	}
+	if known, ok := errors.AsType[*kerr.Error](err); ok {
+		return known.Code
+	}
+	return kerr.UnknownServerError.Code
+}
+
+func milliseconds(ms int32) time.Duration {
+	return time.Duration(ms) * time.Millisecond
+}

@@ -1,0 +1,84 @@
+package group
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type (
+	fetchedTopic     = kmsg.OffsetFetchResponseGroupTopic
+	fetchedPartition = kmsg.OffsetFetchResponseGroupTopicPartition
+)
+
+// OffsetFetch serves one group of a request of version 1 to 10. Nil req.Topics asks for all of the
+// group's offsets. The reply waits until the offsets that it shows are durable.
+//
+// The third argument is the request's RequireStable flag, which every offset satisfies: none is
+// ever part of an open transaction.
+func (c *Coordinator) OffsetFetch(_ time.Time, version int16, _ bool, req *kmsg.OffsetFetchRequestGroup, reply func(kmsg.OffsetFetchResponseGroup)) {
+	resp := kmsg.OffsetFetchResponseGroup{Group: req.Group}
+	if offsets := c.offsets.byGroup[req.Group]; req.Topics == nil {
+		resp.Topics = c.fetchAll(offsets)
+	} else {
+		resp.Topics = c.fetchRequested(offsets, version, req.Topics)
+	}
+	c.log.AfterSafe(func(err error) {
+		if err != nil {
+			resp.Topics, resp.ErrorCode = nil, errorCode(err)
+		}
+		reply(resp)
+	})
+}
+
+// fetchRequested answers -1 where there is no offset. An unknown topic name is no error, but an
+// unknown id is, and as in Kafka those topics come last.
+func (c *Coordinator) fetchRequested(offsets groupOffsets, version int16, requested []kmsg.OffsetFetchRequestGroupTopic) []fetchedTopic {
+	answered := make([]fetchedTopic, 0, len(requested))
+	var unknown []fetchedTopic
+	for _, r := range requested {
+		topic, found := c.lookUpTopic(version, r.Topic, r.TopicID)
+		var code int16
+		if !found && version >= firstTopicIDVersion {
+			code = kerr.UnknownTopicID.Code
+		}
+		section := fetchedTopic{Topic: r.Topic, TopicID: r.TopicID, Partitions: make([]fetchedPartition, len(r.Partitions))}
+		for i, partition := range r.Partitions {
+			offset, committed := offsets[topic.Name][partition]
+			if !found || !committed || !offset.belongsTo(topic) {
+				offset = committedOffset{offset: -1, leaderEpoch: -1}
+			}
+			section.Partitions[i] = offset.fetched(partition, code)
+		}
+		if code == 0 {
+			answered = append(answered, section)
+		} else {
+			unknown = append(unknown, section)
+		}
+	}
+	return append(answered, unknown...)
+}
+
+func (c *Coordinator) fetchAll(offsets groupOffsets) []fetchedTopic {
+	var answered []fetchedTopic
+	for _, name := range slices.Sorted(maps.Keys(offsets)) {
+		topic, found := c.topics.ByName(name)
+		section := fetchedTopic{Topic: name, TopicID: topic.ID}
+		for _, partition := range slices.Sorted(maps.Keys(offsets[name])) {
+			if offset := offsets[name][partition]; found && offset.belongsTo(topic) {
+				section.Partitions = append(section.Partitions, offset.fetched(partition, 0))
+			}
+		}
+		if len(section.Partitions) > 0 {
+			answered = append(answered, section)
+		}
+	}
+	return answered
+}
+
+func (o *committedOffset) fetched(partition int32, code int16) fetchedPartition {
+	return fetchedPartition{Partition: partition, Offset: o.offset, LeaderEpoch: o.leaderEpoch, Metadata: new(o.metadata), ErrorCode: code}
+}
