@@ -1,0 +1,99 @@
+// Package config reads and checks the broker's configuration, and holds the table of topic settings.
+//
+// cmd/penstock calls Load; any package may use a Config or resolve a topic's settings. It imports nothing else of
+// Penstock's, changes nothing on disk, and must never put a secret, or anything read from the environment, in an error.
+package config
+
+import (
+	"log/slog"
+	"path/filepath"
+	"slices"
+)
+
+// Config is the broker's configuration. Start from Default or Load, not from the zero value.
+type Config struct {
+	DataDir  string
+	NodeID   int32
+	Shards   Shards
+	Kafka    Kafka
+	HTTPAddr string // empty: no HTTP listener
+	Admin    Admin
+	// TopicDefaults holds the cluster's defaults that were set, by topic setting name and in canonical form.
+	TopicDefaults map[string]string
+	Storage       Storage
+	Log           Log
+
+	notices []string
+}
+
+// Shards says how many shards run, and where. A zero field is taken from the machine.
+type Shards struct {
+	Count int
+	CPUs  []int // distinct, in the order given
+}
+
+// Kafka holds the Kafka listener's addresses and the broker-wide Kafka settings.
+type Kafka struct {
+	ListenAddr                   string
+	AdvertisedAddr               string // empty: the address that the client reached
+	AutoCreateTopics             bool
+	GroupInitialRebalanceDelayMs int64
+	RetentionCheckIntervalMs     int64
+}
+
+// Admin configures the listener for probes, metrics and profiles.
+type Admin struct {
+	ListenAddr string
+}
+
+// Storage says where records are kept.
+type Storage struct {
+	LocalWALRoots    []string // read it through Config.WALRoots, which knows the default
+	RotationMaxBytes int64
+}
+
+// LogFormat is the encoding of the broker's own log.
+type LogFormat string
+
+// The log formats.
+const (
+	LogText LogFormat = "text"
+	LogJSON LogFormat = "json"
+)
+
+// Log configures the broker's own log.
+type Log struct {
+	Level  slog.Level
+	Format LogFormat
+}
+
+// Default returns the configuration of a broker that is given none.
+func Default() Config {
+	return Config{
+		DataDir:       "./penstock-data",
+		NodeID:        1,
+		Kafka:         Kafka{ListenAddr: "127.0.0.1:9092", AutoCreateTopics: true, RetentionCheckIntervalMs: 5000},
+		Admin:         Admin{ListenAddr: "127.0.0.1:9644"},
+		TopicDefaults: map[string]string{},
+		Storage:       Storage{RotationMaxBytes: 512 << 20},
+		Log:           Log{Level: slog.LevelInfo, Format: LogText},
+	}
+}
+
+// WALRoots returns the WAL directories, one per drive. There is always at least one.
+func (c *Config) WALRoots() []string {
+	if len(c.Storage.LocalWALRoots) == 0 {
+		return []string{filepath.Join(c.DataDir, "wal")}
+	}
+	return slices.Clone(c.Storage.LocalWALRoots)
+}
+
+// RotationBytes returns the size at which a segment is sealed, unless its topic's segment.bytes is smaller.
+func (c *Config) RotationBytes() int64 {
+	return c.Storage.RotationMaxBytes
+}
+
+// Notices returns one sentence for each thing that Load accepted but that has no effect, for the start-up log.
+func (c *Config) Notices() []string {
+	return slices.Clone(c.notices)
+}

@@ -1,0 +1,213 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFileBytes = 1 << 20
+
+// fileReader walks the YAML tree rather than decoding into a struct, so that every problem has its line.
+type fileReader struct {
+	*loader
+	name string
+}
+
+func (l *loader) readFile(name string) {
+	text, err := readBounded(name)
+	if err != nil {
+		l.problems = append(l.problems, err)
+		return
+	}
+	f := fileReader{loader: l, name: name}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for seenDocument := false; ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); err != nil {
+			if !errors.Is(err, io.EOF) {
+				f.syntaxError(err)
+			}
+			return
+		}
+		switch root := document.Content[0]; {
+		case isNull(root):
+		case seenDocument:
+			f.fail(f.at(root), "a second YAML document starts here; remove the --- above it")
+			return
+		case root.Kind != yaml.MappingNode:
+			f.fail(f.at(root), `expected lines of "key: value", with a space after the colon`)
+			return
+		default:
+			seenDocument = true
+			f.readSection("", root)
+		}
+	}
+}
+
+func readBounded(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		err = fmt.Errorf("%s: larger than %d bytes, so not a configuration file", name, maxFileBytes)
+	}
+	return text, errors.Join(err, file.Close())
+}
+
+func (f fileReader) at(node *yaml.Node) origin {
+	return origin{fileLayer, fmt.Sprintf("%s:%d", f.name, node.Line)}
+}
+
+var syntaxErrorPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+
+func (f fileReader) syntaxError(err error) {
+	parts := syntaxErrorPattern.FindStringSubmatch(err.Error())
+	line, reason := parts[1], parts[2]
+	if strings.Contains(reason, "unknown anchor") { // the parser quotes the name, which may be an unquoted password
+		reason = "a value that starts with * needs quotes"
+	}
+	f.fail(origin{fileLayer, strings.TrimSuffix(f.name+":"+line, ":")}, "not valid YAML: %s", reason)
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+// readSection reads the entries of a mapping. prefix is empty or ends with a dot.
+func (f fileReader) readSection(prefix string, section *yaml.Node) {
+	for entry := range slices.Chunk(section.Content, 2) {
+		at, path, node := f.at(entry[0]), prefix+strings.TrimSpace(entry[0].Value), cmp.Or(entry[1].Alias, entry[1])
+		if i := slices.IndexFunc(f.keys, func(k key) bool { return k.path == path }); i >= 0 {
+			f.readKey(f.keys[i], at, node)
+			continue
+		}
+		feature, isUnbuilt := findUnbuilt(path)
+		inside := slices.IndexFunc(f.keys, func(k key) bool { return strings.HasPrefix(k.path, path+".") })
+		switch {
+		case isUnbuilt:
+			if f.asksForSomething(path, entry[1]) {
+				f.fail(at, "%s: %s", feature.path, lacks(feature.name))
+			}
+		case inside >= 0 && node.Kind == yaml.MappingNode:
+			f.readSection(path+".", node)
+		case inside >= 0 && !isNull(node):
+			f.fail(at, "%s is a section and takes no value of its own; set a key in it, such as %s", path, f.keys[inside].path)
+		case inside < 0:
+			f.unknownKey(at, path)
+		}
+	}
+}
+
+// readKey sets k from node. A key with nothing after its colon keeps its default.
+func (f fileReader) readKey(k key, at origin, node *yaml.Node) {
+	switch {
+	case isNull(node):
+	case node.Kind == yaml.SequenceNode && k.value.setList != nil:
+		items := make([]string, len(node.Content))
+		var err error
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = f.scalar(node.Content[i])
+		}
+		if err == nil {
+			err = k.value.setList(items)
+		}
+		f.record(k, at, "", err)
+	default:
+		text, err := f.scalar(node)
+		if err != nil {
+			f.record(k, at, "", err) // never quoted: this is the only way for a secret key to fail
+			return
+		}
+		f.record(k, at, node.Value, k.value.set(text))
+	}
+}
+
+// reference matches ${NAME}, the escape $${, and a ${ that starts neither.
+var reference = regexp.MustCompile(`\$\$\{|\$\{(?:[A-Za-z_]\w*\})?`)
+
+// scalar returns a node's text, trimmed and with its variables filled in. Expanding after parsing means that a
+// variable's content can never change the structure of the file.
+func (f fileReader) scalar(node *yaml.Node) (string, error) {
+	if node = cmp.Or(node.Alias, node); node.Kind != yaml.ScalarNode {
+		return "", errors.New("must be a single value, not a list or a section")
+	}
+	if strings.IndexAny(node.Value, "“”‘’") == 0 {
+		return "", errors.New(`starts with a typographic quote; use " instead`)
+	}
+	var err error
+	text := reference.ReplaceAllStringFunc(node.Value, func(match string) string {
+		switch match {
+		case "$${":
+			return "${"
+		case "${":
+			err = errors.New("a variable is written ${NAME}; write $${ for the characters themselves")
+			return ""
+		}
+		name := match[len("${") : len(match)-len("}")]
+		content, isSet := f.env[name]
+		if !isSet {
+			err = fmt.Errorf("the variable %s is not set", name)
+		}
+		f.expanded[name] = true
+		return content
+	})
+	return strings.TrimSpace(text), err
+}
+
+// asksForSomething reports whether node, at a path within an unbuilt feature, would turn that feature on.
+func (f fileReader) asksForSomething(path string, node *yaml.Node) bool {
+	switch {
+	case strings.HasPrefix(path, "topics."): // a name alone publishes a topic
+		return true
+	case node.Kind == yaml.SequenceNode:
+		return len(node.Content) > 0
+	case node.Kind != yaml.MappingNode:
+		text, err := f.scalar(node)
+		return !isNull(node) && (err != nil || !asksForNothing(path, text))
+	}
+	asks := false
+	for entry := range slices.Chunk(node.Content, 2) {
+		child := path + "." + entry[0].Value
+		if child == "auth.enabled" && !isNull(entry[1]) { // users may be listed before logins are switched on
+			return f.asksForSomething(child, entry[1])
+		}
+		asks = asks || f.asksForSomething(child, entry[1])
+	}
+	return asks
+}
+
+// keyName matches the start of a key up to where a value may have run into it, as in {license_key:secret}.
+var keyName = regexp.MustCompile(`^[^:=\s]{0,80}`)
+
+func (f fileReader) unknownKey(at origin, path string) {
+	path = keyName.FindString(path)
+	if strings.HasPrefix(path, topicDefaultsPrefix+archivePrefix) {
+		f.fail(at, "%s: %s", path, lacks("archives"))
+		return
+	}
+	var valid []string
+	for _, k := range f.keys {
+		for end := range len(k.path) {
+			// The dots in a topic setting's name do not make sections worth suggesting.
+			if k.path[end] == '.' && !strings.HasPrefix(k.path[:end], topicDefaultsPrefix) {
+				valid = append(valid, k.path[:end])
+			}
+		}
+		valid = append(valid, k.path)
+	}
+	for _, feature := range unbuiltFeatures {
+		valid = append(valid, feature.path)
+	}
+	f.fail(at, "unknown key %q; the nearest valid name is %s", path, nearest(path, slices.Compact(valid)))
+}

@@ -1,0 +1,167 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// key is one thing that the file, a variable or a flag can set.
+type key struct {
+	path    string // as in the file, with dots between the sections
+	value   value
+	flag    Flag   // zero if it has none
+	aliasOf string // the path of the key that this is another name for
+	notice  string // logged at start if the key is set
+}
+
+// Flag is a command-line flag that sets a key.
+type Flag struct {
+	Name  string
+	Usage string // the word in backquotes names the argument
+}
+
+const (
+	topicDefaultsPrefix = "topic_defaults."
+
+	idleRetention = "storage.local_retention has nothing to do in local mode: it prunes only segments that have a copy " +
+		"elsewhere. Use retention.ms and retention.bytes to limit disk use."
+	idlePrefix  = "storage.metadata_prefix has nothing to do on one machine, where metadata is kept in data_dir."
+	idleLicense = "license_key unlocks nothing, since nothing is locked."
+)
+
+// keys returns every key, bound to c's fields.
+func (c *Config) keys() []key {
+	positive := value{set: numberValue(new(int64), 1, math.MaxInt64).set}
+	anyText := value{set: func(string) error { return nil }}
+	keys := []key{
+		{path: "data_dir", value: textValue(&c.DataDir, parseDirectory),
+			flag: Flag{"data-dir", "`DIR` for metadata and, by default, the WAL"}},
+		{path: "node_id", value: numberValue(&c.NodeID, 0, math.MaxInt32),
+			flag: Flag{"node-id", "this broker's id, `N`"}},
+		{path: "shards.count", value: numberValue(&c.Shards.Count, 0, maxCPUs),
+			flag: Flag{"shards", "run `N` shards (default: from the machine)"}},
+		{path: "shards.cpus", value: cpusValue(&c.Shards.CPUs),
+			flag: Flag{"cpus", "`LIST` of CPUs to pin shards to, such as 0-3,8 (default: from the machine)"}},
+		{path: "kafka.listen_addr", value: textValue(&c.Kafka.ListenAddr, parseListenAddr),
+			flag: Flag{"kafka-addr", "`HOST:PORT` for Kafka clients"}},
+		{path: "kafka.advertised_addr", value: textValue(&c.Kafka.AdvertisedAddr, optional(parseAdvertisedAddr))},
+		{path: "kafka.auto_create_topics", value: switchValue(&c.Kafka.AutoCreateTopics)},
+		{path: "kafka.group_initial_rebalance_delay_ms", value: numberValue(&c.Kafka.GroupInitialRebalanceDelayMs, 0, math.MaxInt32)},
+		{path: "kafka.retention_check_interval_ms", value: numberValue(&c.Kafka.RetentionCheckIntervalMs, 1, math.MaxInt32)},
+		{path: "listen_addr", value: textValue(&c.HTTPAddr, optional(parseListenAddr)),
+			flag: Flag{"http-addr", "`HOST:PORT` for health and metrics without profiles (default: off)"}},
+		{path: "admin.listen_addr", value: textValue(&c.Admin.ListenAddr, parseListenAddr),
+			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics and profiles"}},
+		{path: "storage.mode", value: value{set: checkStorageMode}},
+		{path: "storage.local_wal_root", value: walRootsValue(c)},
+		{path: "storage.wal.rotation.max_bytes", value: numberValue(&c.Storage.RotationMaxBytes, 1024, math.MaxInt64)},
+		{path: "storage.metadata_prefix", value: anyText, notice: idlePrefix},
+		{path: "storage.local_retention.time_minutes", value: positive, notice: idleRetention},
+		{path: "storage.local_retention.size_mb", value: positive, notice: idleRetention},
+		{path: "storage.local_retention.check_interval_minutes", value: positive, notice: idleRetention},
+		{path: "log.level", value: levelValue(&c.Log.Level)},
+		{path: "log.format", value: textValue(&c.Log.Format, oneOf(string(LogText), string(LogJSON)))},
+		{path: "license_key", value: anyText, notice: idleLicense},
+	}
+	for _, s := range settings {
+		keys = append(keys, c.topicDefaultKeys(s)...)
+	}
+	return keys
+}
+
+// topicDefaultKeys returns the keys that set the cluster's default for s: its own name and its broker-level ones.
+func (c *Config) topicDefaultKeys(s *Setting) []key {
+	own := key{path: topicDefaultsPrefix + s.Name}
+	own.value.set = func(text string) error {
+		canonical, err := s.check(asKafkaSpellsIt(s, text))
+		if err == nil {
+			c.TopicDefaults[s.Name] = canonical
+		}
+		return err
+	}
+	if s.Type == TypeList {
+		own.value.setList = commaJoined(own.value.set)
+	}
+	if s.Support == NoMeaning {
+		own.notice = fmt.Sprintf("%s has no meaning in Penstock: %s.", own.path, s.doc)
+	}
+	keys := []key{own}
+	addAlias := func(name string, v value) {
+		keys = append(keys, key{path: topicDefaultsPrefix + name, value: v, aliasOf: own.path, notice: own.notice})
+	}
+	if cmp.Or(s.Synonym, s.Name) != s.Name {
+		addAlias(s.Synonym, own.value)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.aliases)) {
+		addAlias(name, inUnits(s.aliases[name], own.value.set))
+	}
+	return keys
+}
+
+// inUnits passes a count of hours or minutes on as milliseconds. -1, for no limit, stays -1.
+func inUnits(unit millisecondsEach, setMs func(string) error) value {
+	return value{set: func(text string) error {
+		count, err := parseWhole(withoutDigitSeparators(text), -1, math.MaxInt64/int64(unit))
+		if err != nil {
+			return err
+		}
+		return setMs(strconv.FormatInt(max(count*int64(unit), -1), 10))
+	}}
+}
+
+// asKafkaSpellsIt gives topic_defaults the freedom of the rest of the file, which Kafka's admin API does not allow.
+// Text that it cannot place comes back as it is, for the setting to refuse.
+func asKafkaSpellsIt(s *Setting, text string) string {
+	switch {
+	case s.Type == TypeInt || s.Type == TypeLong:
+		return withoutDigitSeparators(text)
+	case s.Type == TypeBoolean:
+		if on, err := parseSwitch(text); err == nil {
+			return strconv.FormatBool(on)
+		}
+	case s.choices != nil:
+		words := splitList(text)
+		for i, word := range words {
+			if choice, err := oneOf(s.choices...)(word); err == nil {
+				words[i] = choice
+			}
+		}
+		return strings.Join(words, ",")
+	}
+	return text
+}
+
+// Flags returns the flags that Sources.Flags may name.
+func Flags() []Flag {
+	defaults := Default()
+	var flags []Flag
+	for _, k := range defaults.keys() {
+		if k.flag.Name == "" {
+			continue
+		}
+		if !strings.Contains(k.flag.Usage, "(default") {
+			k.flag.Usage += " (default: " + strings.Trim(k.value.show(), `"`) + ")"
+		}
+		flags = append(flags, k.flag)
+	}
+	return flags
+}
+
+// YAML returns the values in force, one key to a line. It holds no secrets, and is itself a valid file.
+func (c *Config) YAML() string {
+	var text strings.Builder
+	for _, k := range c.keys() {
+		if k.value.show != nil {
+			text.WriteString(k.path + ": " + k.value.show() + "\n")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.TopicDefaults)) {
+		text.WriteString(topicDefaultsPrefix + name + ": " + strconv.Quote(c.TopicDefaults[name]) + "\n")
+	}
+	return text.String()
+}

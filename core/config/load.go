@@ -1,0 +1,166 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Sources is what Load reads. Flags beat variables, which beat the file.
+type Sources struct {
+	File    string            // empty: the file that PENSTOCK_CONFIG names, if any
+	Environ []string          // as from os.Environ
+	Flags   map[string]string // the flags that were given, by Flag.Name
+}
+
+const (
+	variablePrefix = "PENSTOCK_"
+	fileVariable   = variablePrefix + "CONFIG"
+
+	// maxProblems keeps the wrong file altogether from filling the screen.
+	maxProblems = 20
+)
+
+// Load builds a configuration. The error has one line for each problem, which starts with where the problem is.
+func Load(sources Sources) (Config, error) {
+	cfg := Default()
+	l := &loader{cfg: &cfg, keys: cfg.keys(), env: map[string]string{}, expanded: map[string]bool{}, origins: map[string]origin{}}
+	for _, entry := range sources.Environ {
+		name, text, _ := strings.Cut(entry, "=")
+		l.env[name] = text
+	}
+	if file := cmp.Or(sources.File, l.env[fileVariable]); file != "" {
+		l.readFile(file)
+	}
+	l.readVariables()
+	l.readFlags(sources.Flags)
+	l.checkTopicDefaults()
+	if len(l.problems) > 0 {
+		return Config{}, errors.Join(l.problems[:min(len(l.problems), maxProblems)]...)
+	}
+	return cfg, nil
+}
+
+// loader is the state of one Load.
+type loader struct {
+	cfg      *Config
+	keys     []key
+	env      map[string]string
+	expanded map[string]bool   // the variables that the file has read with ${NAME}
+	origins  map[string]origin // where each key was last set, by path
+	problems []error
+}
+
+// origin is a place that sets a key.
+type origin struct {
+	layer layer
+	place string // file:line, a variable or a flag
+}
+
+type layer int8
+
+const (
+	fileLayer layer = iota
+	variableLayer
+	flagLayer
+)
+
+func (l *loader) fail(at origin, format string, args ...any) {
+	l.problems = append(l.problems, fmt.Errorf("%s: %s", at.place, fmt.Sprintf(format, args...)))
+}
+
+func (l *loader) notice(text string) {
+	if text != "" && !slices.Contains(l.cfg.notices, text) {
+		l.cfg.notices = append(l.cfg.notices, text)
+	}
+}
+
+// plainValue matches what an error may quote. A URL with a password, or a line that ran into the next, does not.
+var plainValue = regexp.MustCompile(`^[\w.,:/${}\[\]+-]{1,40}$`)
+
+// record notes that k was set at a place, with the outcome err. written is the text to quote if that failed.
+func (l *loader) record(k key, at origin, written string, err error) {
+	path := cmp.Or(k.aliasOf, k.path)
+	earlier, wasSet := l.origins[path]
+	l.origins[path] = at
+	switch {
+	case wasSet && earlier.layer == at.layer:
+		l.fail(at, "%s is already set at %s", path, earlier.place)
+	case err != nil && plainValue.MatchString(written):
+		l.fail(at, "%s is %q: %v", k.path, written, err)
+	case err != nil:
+		l.fail(at, "%s: %v", k.path, err)
+	default:
+		l.notice(k.notice)
+	}
+}
+
+// variableName turns a path or a flag's name into the variable that sets it.
+func variableName(name string) string {
+	return variablePrefix + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(name))
+}
+
+// serviceLink matches the variables that Kubernetes makes for a Service whose name starts with penstock.
+var serviceLink = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$`)
+
+func (l *loader) readVariables() {
+	known := map[string]key{}
+	for _, k := range l.keys {
+		known[variableName(k.path)] = k
+		if k.flag.Name != "" {
+			known[variableName(k.flag.Name)] = k
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.env)) {
+		text := strings.TrimSpace(l.env[name])
+		if !strings.HasPrefix(name, variablePrefix) || text == "" || name == fileVariable {
+			continue
+		}
+		at := origin{variableLayer, name}
+		switch k, isKnown := known[name]; {
+		case isKnown && k.value.setList != nil:
+			l.record(k, at, "", k.value.setList(splitList(text)))
+		case isKnown:
+			l.record(k, at, "", k.value.set(text))
+		case !l.expanded[name] && !serviceLink.MatchString(name):
+			l.unknownVariable(at, text, slices.Sorted(maps.Keys(known)))
+		}
+	}
+}
+
+// unknownVariable only warns, since other programs share the environment, unless the variable asks for a feature.
+func (l *loader) unknownVariable(at origin, text string, known []string) {
+	for _, feature := range unbuiltFeatures {
+		if rest, found := strings.CutPrefix(at.place+"_", variableName(feature.path)+"_"); found {
+			if !asksForNothing(feature.path+"."+strings.ToLower(strings.TrimSuffix(rest, "_")), text) {
+				l.fail(at, "%s", lacks(feature.name))
+			}
+			return
+		}
+	}
+	l.notice(fmt.Sprintf("The variable %s sets nothing; the nearest valid name is %s.", at.place, nearest(at.place, known)))
+}
+
+func (l *loader) readFlags(flags map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		at := origin{flagLayer, "--" + name}
+		i := slices.IndexFunc(l.keys, func(k key) bool { return k.flag.Name == name && name != "" })
+		if i < 0 {
+			l.fail(at, "unknown flag")
+			continue
+		}
+		l.record(l.keys[i], at, flags[name], l.keys[i].value.set(strings.TrimSpace(flags[name])))
+	}
+}
+
+// checkTopicDefaults finds defaults that are valid alone but not together.
+func (l *loader) checkTopicDefaults() {
+	_, err := ResolveTopic(l.cfg.TopicDefaults)
+	if conflict, ok := errors.AsType[*SettingError](err); ok {
+		l.fail(l.origins[topicDefaultsPrefix+conflict.Name], "%s%v", topicDefaultsPrefix, conflict)
+	}
+}

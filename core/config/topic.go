@@ -1,0 +1,181 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// Topic holds the values in force of the settings that Penstock honours.
+type Topic struct {
+	NumPartitions int32 // for a topic created without a count; not the count of any existing topic
+
+	Delete                      bool  // cleanup.policy includes delete
+	RetentionMs, RetentionBytes int64 // -1: no limit
+	SegmentBytes, SegmentMs     int64
+
+	MaxMessageBytes, MinInsyncReplicas        int
+	WriteCaching, LogAppendTime               bool
+	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
+
+	Compact                                bool // cleanup.policy includes compact
+	DeleteRetentionMs                      int64
+	MinCompactionLagMs, MaxCompactionLagMs int64
+	MinCleanableDirtyRatio                 float64
+
+	internalSegmentBytes int64 // wins over segment.bytes from any layer; 0: not set
+}
+
+// SettingError says why a topic setting is refused. It wraps kerr.InvalidConfig.
+type SettingError struct {
+	Name   string
+	Reason string
+}
+
+func (e *SettingError) Error() string { return fmt.Sprintf("%.100s: %s", e.Name, e.Reason) }
+
+// Unwrap returns the Kafka error to answer with.
+func (e *SettingError) Unwrap() error { return kerr.InvalidConfig }
+
+// archivePrefix starts the names of the archive settings, of which this build has only the kind.
+const archivePrefix = "bufstream.archive."
+
+// Settings yields every topic setting, in order of name.
+func Settings() iter.Seq[*Setting] {
+	return slices.Values(settings)
+}
+
+// LookupSetting finds a setting by its topic-level name. The error is a *SettingError with the nearest valid name.
+func LookupSetting(name string) (*Setting, error) {
+	i, found := slices.BinarySearchFunc(settings, name, func(s *Setting, name string) int { return strings.Compare(s.Name, name) })
+	if found {
+		return settings[i], nil
+	}
+	if strings.HasPrefix(name, archivePrefix) {
+		return nil, &SettingError{Name: name, Reason: lacks("archives")}
+	}
+	var names []string
+	for _, s := range settings {
+		if s.Synonym == name && name != "" || s.aliases[name] != 0 {
+			return nil, &SettingError{Name: name, Reason: "this is a broker's setting; a topic's is " + s.Name}
+		}
+		names = append(names, s.Name)
+	}
+	return nil, &SettingError{Name: name, Reason: "unknown topic setting; the nearest valid name is " + nearest(name, names)}
+}
+
+// ResolveTopic lays settings over the built-in defaults; later layers win. The error is a *SettingError.
+func ResolveTopic(layers ...map[string]string) (Topic, error) {
+	var topic Topic
+	for _, s := range settings {
+		if s.apply != nil && !s.Internal {
+			s.apply(&topic, s.Default)
+		}
+	}
+	for _, layer := range layers {
+		err := eachCanonical(layer, func(s *Setting, value string) error {
+			if s.apply != nil {
+				s.apply(&topic, value)
+			}
+			return nil
+		})
+		if err != nil {
+			return Topic{}, err
+		}
+	}
+	if topic.internalSegmentBytes != 0 {
+		topic.SegmentBytes = topic.internalSegmentBytes
+	}
+	if topic.MinCompactionLagMs > topic.MaxCompactionLagMs {
+		return Topic{}, &SettingError{Name: "min.compaction.lag.ms", Reason: "must not exceed max.compaction.lag.ms"}
+	}
+	return topic, nil
+}
+
+// CheckOverrides checks the settings that a client wants for one topic, alone and on top of the cluster's defaults. It
+// returns them in canonical form, ready to store. The error is a *SettingError.
+func CheckOverrides(clusterDefaults, overrides map[string]string) (map[string]string, error) {
+	canonical := make(map[string]string, len(overrides))
+	err := eachCanonical(overrides, func(s *Setting, value string) error {
+		if s.ClusterOnly {
+			return &SettingError{Name: s.Name, Reason: "this is a cluster default, which a topic cannot set"}
+		}
+		canonical[s.Name] = value
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := ResolveTopic(clusterDefaults, canonical); err != nil {
+		return nil, err
+	}
+	return canonical, nil
+}
+
+// eachCanonical goes in order of name, so that the same bad layer always gives the same error.
+func eachCanonical(layer map[string]string, visit func(s *Setting, canonical string) error) error {
+	for _, name := range slices.Sorted(maps.Keys(layer)) {
+		s, err := LookupSetting(name)
+		if err != nil {
+			return err
+		}
+		value, err := s.Canonical(layer[name])
+		if err != nil {
+			return err
+		}
+		if err := visit(s, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Source says where a setting's value comes from. The values are those of DescribeConfigs' ConfigSource field.
+type Source int8
+
+// The sources, from the strongest to the weakest.
+const (
+	SourceTopic   Source = 1 // the topic's own override
+	SourceCluster Source = 4 // topic_defaults, which Kafka calls the static broker configuration
+	SourceDefault Source = 5
+)
+
+// Value is what one source says about a setting.
+type Value struct {
+	Name   string // below the topic's own level, the setting's Synonym if it has one
+	Value  string
+	Source Source
+}
+
+// DescribeTopic yields each setting that a topic shows, in order of name, with the values that its sources give it.
+// The first value is the one in force, and the list is what DescribeConfigs calls synonyms. Both maps are canonical.
+func DescribeTopic(clusterDefaults, overrides map[string]string) iter.Seq2[*Setting, []Value] {
+	return func(yield func(*Setting, []Value) bool) {
+		for _, s := range settings {
+			if values := s.Values(clusterDefaults, overrides); !s.ClusterOnly && len(values) > 0 && !yield(s, values) {
+				return
+			}
+		}
+	}
+}
+
+// Values returns what each source says about s, the strongest first. To describe the broker, pass no overrides.
+func (s *Setting) Values(clusterDefaults, overrides map[string]string) []Value {
+	var values []Value
+	if value, set := overrides[s.Name]; set {
+		values = append(values, Value{Name: s.Name, Value: value, Source: SourceTopic})
+	}
+	brokerName := cmp.Or(s.Synonym, s.Name)
+	if value, set := clusterDefaults[s.Name]; set {
+		values = append(values, Value{Name: brokerName, Value: value, Source: SourceCluster})
+	}
+	if !s.Internal {
+		values = append(values, Value{Name: brokerName, Value: s.Default, Source: SourceDefault})
+	}
+	return values
+}
