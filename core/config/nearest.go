@@ -9,26 +9,24 @@ import (
 // maxComparedBytes bounds the work that an absurdly long name can cause.
 const maxComparedBytes = 80
 
-// nearest returns the candidate that name was most likely meant to be. A candidate whose last parts are close counts
-// too, which finds the right key in the wrong section.
+// misplacedDistance ranks the right key in the wrong section behind a slip of one or two letters.
+const misplacedDistance = 3
+
+// nearest returns the candidate that name was most likely meant to be.
 func nearest(name string, candidates []string) string {
 	name = strings.ToLower(name[:min(len(name), maxComparedBytes)])
 	best, bestDistance := "", math.MaxInt
 	for _, candidate := range candidates {
 		lower := strings.ToLower(candidate)
 		distance := editDistance(name, lower)
-		if strings.HasSuffix(lower, "."+name) || strings.HasSuffix(name, "."+lower) || lastPart(lower) == lastPart(name) && strings.Contains(lastPart(name), "_") {
-			distance = min(distance, 3)
+		if strings.HasSuffix(lower, "."+name) || strings.HasSuffix(name, "."+lower) {
+			distance = min(distance, misplacedDistance)
 		}
 		if distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}
 	return best
-}
-
-func lastPart(name string) string {
-	return name[strings.LastIndexByte(name, '.')+1:]
 }
 
 // editDistance is the number of bytes to insert, delete or replace to turn a into b.

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -99,7 +100,7 @@ func create(path string, nodeID int32) error {
 	if err := makeDurableDir(dir); err != nil {
 		return err
 	}
-	draft := path + "." + meta.NewClusterID() + ".new"
+	draft := path + "." + rand.Text() + ".new"
 	db, err := bbolt.Open(draft, 0o600, nil)
 	if err != nil {
 		return err

@@ -7,10 +7,8 @@ package embedded
 import (
 	"fmt"
 	"math"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"go.etcd.io/bbolt"
 
@@ -74,29 +72,34 @@ func (s *Store) Close() error {
 
 // update runs one durable transaction. The caller holds mu.
 //
-// A full disk fails a commit before the page that makes it visible is written, so the store stays usable. After any
-// other failed commit nobody knows what the file holds, and only reading it again at the next start can tell.
+// A commit writes to free pages and then switches to them. If it fails before the switch, as on a full disk, the file
+// is as it was and the store stays usable. If the switch itself could not be synced, nobody knows which version a
+// power loss would leave, so nothing more may be built on either.
 func (s *Store) update(write func(*bbolt.Tx) error) error {
 	if s.unusable != nil {
 		return s.unusable
 	}
-	committing := false
+	var txID int
 	err := s.db.Update(func(tx *bbolt.Tx) error {
-		err := write(tx)
-		committing = err == nil
-		return err
+		txID = tx.ID()
+		return write(tx)
 	})
 	if err == nil {
 		return nil
 	}
 	err = fmt.Errorf("write metadata to %s: %w", s.db.Path(), err)
-	if committing && !isDiskFull(err) {
+	if !s.isBefore(txID) {
 		s.unusable = fmt.Errorf("metadata is read-only until the broker restarts: %w", err)
 	}
 	return err
 }
 
-// isDiskFull goes by the text, because bbolt flattens some of the errors that it passes on.
-func isDiskFull(err error) bool {
-	return strings.Contains(err.Error(), syscall.ENOSPC.Error()) || strings.Contains(err.Error(), syscall.EDQUOT.Error())
+// isBefore reports whether the file is known not to have switched to the given transaction.
+func (s *Store) isBefore(txID int) bool {
+	var current int
+	err := s.db.View(func(tx *bbolt.Tx) error {
+		current = tx.ID()
+		return nil
+	})
+	return err == nil && current < txID
 }

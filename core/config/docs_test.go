@@ -1,0 +1,82 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func readManual(t *testing.T) string {
+	t.Helper()
+	text, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// rowsUnder returns the table rows that follow a heading, up to the next heading.
+func rowsUnder(manual, heading string) []string {
+	_, section, _ := strings.Cut(manual, "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n#")
+	return regexp.MustCompile("(?m)^\\| `.*$").FindAllString(section, -1)
+}
+
+func expectRowsStartWith(t *testing.T, manual, heading string, starts []string) {
+	t.Helper()
+	rows := rowsUnder(manual, heading)
+	if !slices.EqualFunc(rows, starts, strings.HasPrefix) {
+		t.Errorf("the rows under %q should start:\n%s", heading, strings.Join(starts, "\n"))
+	}
+}
+
+func TestManualListsEveryKey(t *testing.T) {
+	manual, defaults := readManual(t), Default()
+	var keys, unbuilt []string
+	for _, k := range defaults.keys() {
+		switch {
+		case strings.HasPrefix(k.path, topicDefaultsPrefix):
+		case k.flag.Name != "":
+			keys = append(keys, fmt.Sprintf("| `%s` | `--%s` |", k.path, k.flag.Name))
+		default:
+			keys = append(keys, fmt.Sprintf("| `%s` | |", k.path))
+		}
+	}
+	for _, feature := range unbuiltFeatures {
+		unbuilt = append(unbuilt, fmt.Sprintf("| `%s` | %s |", feature.path, feature.name))
+	}
+	expectRowsStartWith(t, manual, "Keys", keys)
+	expectRowsStartWith(t, manual, "Features that this build does not have", unbuilt)
+}
+
+func TestManualListsEveryTopicSetting(t *testing.T) {
+	manual := readManual(t)
+	rows := map[Support][]string{}
+	for s := range Settings() {
+		var others string
+		for _, name := range append([]string{s.Synonym}, slices.Sorted(maps.Keys(s.aliases))...) {
+			if cmp.Or(name, s.Name) != s.Name {
+				others += " `" + name + "`"
+			}
+		}
+		rows[s.Support] = append(rows[s.Support], fmt.Sprintf("| `%s` | %s | %s |%s |", s.Name, cmp.Or(s.Default, "none"), s.doc, others))
+	}
+	expectRowsStartWith(t, manual, "Honoured", rows[Honoured])
+	expectRowsStartWith(t, manual, "Accepted, with no meaning here", rows[NoMeaning])
+	expectRowsStartWith(t, manual, "Refused, except at the default", rows[DefaultOnly])
+}
+
+func TestManualExamplesAreValid(t *testing.T) {
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readManual(t), -1)
+	if len(examples) == 0 {
+		t.Fatal("no examples")
+	}
+	for _, example := range examples {
+		mustLoad(t, example[1], "HOSTNAME=broker-1")
+	}
+}

@@ -1,0 +1,242 @@
+package config
+
+import (
+	"log/slog"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// load reads text as the file p.yaml.
+func load(t *testing.T, text string, flags map[string]string, environ ...string) (Config, error) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("p.yaml", []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load(Sources{File: "p.yaml", Environ: environ, Flags: flags})
+}
+
+func mustLoad(t *testing.T, text string, environ ...string) Config {
+	t.Helper()
+	cfg, err := load(t, text, nil, environ...)
+	if err != nil {
+		t.Fatalf("%q: %v", text, err)
+	}
+	return cfg
+}
+
+func expectEqual[T Config | Topic | []string | []Value | map[string]string](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+func expectError(t *testing.T, what string, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%q:\n got %v\nwant %s", what, err, want)
+	}
+}
+
+const everyKey = `data_dir: /data
+node_id: 7
+shards: {count: 3, cpus: "4-5,0"}
+kafka:
+  listen_addr: 0.0.0.0:19092
+  advertised_addr: broker.example:9092
+  auto_create_topics: false
+  group_initial_rebalance_delay_ms: 3000
+  retention_check_interval_ms: 100
+listen_addr: "[::1]:8080"
+admin: {listen_addr: ":0"}
+topic_defaults:
+  num.partitions: 6
+  cleanup.policy: [compact, delete]
+  log.retention.hours: 2
+storage:
+  mode: local
+  local_wal_root: [/a, /b]
+  wal:
+    rotation:
+      max_bytes: 4096
+log: {level: debug, format: json}
+`
+
+func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
+	want := Config{
+		DataDir: "/data", NodeID: 7, Shards: Shards{Count: 3, CPUs: []int{4, 5, 0}},
+		Kafka:    Kafka{"0.0.0.0:19092", "broker.example:9092", false, 3000, 100},
+		HTTPAddr: "[::1]:8080", Admin: Admin{":0"},
+		TopicDefaults: map[string]string{"num.partitions": "6", "cleanup.policy": "compact,delete", "retention.ms": "7200000"},
+		Storage:       Storage{LocalWALRoots: []string{"/a", "/b"}, RotationMaxBytes: 4096},
+		Log:           Log{slog.LevelDebug, LogJSON},
+	}
+	respelt := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(everyKey) }
+	for name, text := range map[string]string{
+		"plain":            everyKey,
+		"CRLF and BOM":     "\ufeff" + respelt("\n", "\r\n"),
+		"UTF-16":           "\xff\xfe" + strings.Join(strings.Split(everyKey, ""), "\x00") + "\x00",
+		"document markers": "---\n" + everyKey + "---\n",
+		"letter case":      respelt("local\n", "LOCAL\n", "debug", "Debug", "json", "JSON", "compact", "Compact", "false", "No"),
+		"stray spaces":     respelt("\n", "  \n", "/data", `" /data "`, "4-5,0", "4 - 5, 0", "node_id:", "node_id :"),
+		"numbers":          respelt(": 7", `: "7"`, "3000", "3_000", `"4-5,0"`, "[4, 5, 0]"),
+		"printed back":     want.YAML(),
+	} {
+		expectEqual(t, name, mustLoad(t, text), want)
+	}
+}
+
+func TestFilesThatAskForNothing(t *testing.T) {
+	for _, text := range []string{
+		"", "\ufeff\r\n", "# nothing\n", "---\n", "{}", "kafka:\nnode_id:\ntopic_defaults:\n", "listen_addr: ''",
+		"storage: {mode: local, local_wal_root: '', write_buffer: {}, durable: }",
+		`kafka: {tls: {cert_file: "", key_file: "", client_ca_file: ""}}`,
+		`auth: {enabled: false, superusers: [{name: root, password: "${UNSET}"}]}`,
+		"auth.enabled: off\ncluster: {etcd_endpoints: []}\niceberg: {catalogs: }\nbus: {type: Local}\ntopics: {}\nschema_override:",
+	} {
+		expectEqual(t, text, mustLoad(t, text), Default())
+	}
+}
+
+func TestWALRootsFollowDataDir(t *testing.T) {
+	cfg := mustLoad(t, "data_dir: 2024")
+	expectEqual(t, "default", cfg.WALRoots(), []string{"2024/wal"})
+	cfg = mustLoad(t, "storage.local_wal_root: /a,b")
+	expectEqual(t, "one path", cfg.WALRoots(), []string{"/a,b"})
+	cfg = mustLoad(t, "", "PENSTOCK_STORAGE_LOCAL_WAL_ROOT=/a, /b")
+	expectEqual(t, "variable", cfg.WALRoots(), []string{"/a", "/b"})
+}
+
+func TestProblemsInTheFile(t *testing.T) {
+	for text, want := range map[string]string{
+		"\nkafka:\n  listen_adr: x":             `p.yaml:3: unknown key "kafka.listen_adr"; the nearest valid name is kafka.listen_addr`,
+		"storag:\n  mode: local":                `p.yaml:1: unknown key "storag"; the nearest valid name is storage`,
+		"mode: local":                           "nearest valid name is storage.mode",
+		"storage: {data_dir: x}":                "nearest valid name is data_dir",
+		"NODE_ID: 1":                            "nearest valid name is node_id",
+		"topic_defaults: {retension.ms: 1}":     "nearest valid name is topic_defaults.retention.ms",
+		"log:\n  level: debog":                  `p.yaml:2: log.level is "debog": must be one of debug, info, warn, error; the nearest is debug`,
+		"node_id: 2147483648":                   "from 0 to 2147483647",
+		"node_id: 1.5":                          "whole number",
+		"node_id: [1]":                          "must be a single value",
+		"node_id: 1\nnode_id: 2":                "p.yaml:2: node_id is already set at p.yaml:1",
+		"node_id: x\nlog: {format: y}":          "\np.yaml:2: log.format",
+		"shards: 2":                             "such as shards.count",
+		"shards: {cpus: 3-1}":                   "such as 0-3,8",
+		"shards: {cpus: '0-2,1'}":               "same CPU twice",
+		"data_dir: ''":                          "must name a directory",
+		"data_dir: ~/data":                      "${HOME}",
+		"data_dir: “/data”":                     "typographic quote",
+		"data_dir: ${UNSET}":                    "p.yaml:1: data_dir: the variable UNSET is not set",
+		"data_dir: ${A:-b}":                     "a variable is written ${NAME}",
+		"listen_addr: localhost":                "must be host:port",
+		"listen_addr: PLAINTEXT://:9092":        "no scheme",
+		"listen_addr: a:65536":                  "the port must be",
+		"kafka.advertised_addr: 0.0.0.0:9092":   "a host that clients can reach",
+		"storage.local_wal_root: [/a, /b/../a]": "same directory twice",
+		"storage.local_retention.size_mb: 20GB": "whole number",
+		"a: 1\n\tb: 2":                          "not valid YAML",
+		"node_id: 1\n---\nnode_id: 2":           "p.yaml:3: a second YAML document",
+		"broker.id=1":                           `expected lines of "key: value"`,
+		"topics: &loop {a: *loop}":              "this build does not have",
+		"auth: &loop {a: *loop}":                "this build does not have",
+		strings.Repeat("#", maxFileBytes+1):     "not a configuration file",
+
+		"topic_defaults: {segment.bytes: 1}":                                    "from 1048576 to",
+		"topic_defaults: {retention.ms: 1, log.retention.hours: 1}":             "topic_defaults.retention.ms is already set",
+		"topic_defaults: {log.retention.hours: 9223372036854775807}":            "whole number",
+		"topic_defaults:\n max.compaction.lag.ms: 1\n min.compaction.lag.ms: 2": "p.yaml:3: topic_defaults.min.compaction.lag.ms: must not exceed",
+	} {
+		_, err := load(t, text, nil)
+		expectError(t, text[:min(len(text), 80)], err, want)
+	}
+}
+
+func TestUnbuiltFeaturesAreRefused(t *testing.T) {
+	for text, feature := range map[string]string{
+		"kafka: {tls: {cert_file: c.pem}}":                  "TLS",
+		"auth: {enabled: true}":                             "authentication",
+		"auth: {superusers: [{name: root}]}":                "authentication",
+		"cluster: {etcd_endpoints: [e]}":                    "clusters",
+		"iceberg: {catalogs: [{name: lake}]}":               "Iceberg",
+		"storage: {mode: shared_fs}":                        "tiered storage",
+		"storage: {durable: {root: /mnt}}":                  "tiered storage",
+		"storage: {write_buffer: {backend: valkey}}":        "the Valkey write buffer",
+		"bus: {type: kafka}":                                "the HTTP publish gateway",
+		"topics: {orders: }":                                "the HTTP publish gateway",
+		"schema_override: {schemas_dir: s}":                 "schema validation",
+		"topic_defaults: {bufstream.archive.kind: parquet}": "Parquet",
+		"topic_defaults: {bufstream.archive.max.bytes: 1}":  "archives",
+	} {
+		_, err := load(t, text, nil)
+		expectError(t, text, err, "this build does not have "+feature)
+	}
+	_, err := load(t, "", nil, "PENSTOCK_AUTH_ENABLED=true")
+	expectError(t, "variable", err, "PENSTOCK_AUTH_ENABLED: this build does not have authentication")
+}
+
+func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
+	cfg, err := load(t, "node_id: 2\ndata_dir: /file\nlisten_addr: 8080\ntopic_defaults: {retention.ms: 1}\nshards: {count: 2}",
+		map[string]string{"node-id": "4", "http-addr": ""},
+		"PENSTOCK_NODE_ID=3", "PENSTOCK_DATA_DIR=/env", "PENSTOCK_SHARDS=", "PENSTOCK_KAFKA_ADDR=1", "PENSTOCK_ADMIN_LISTEN_ADDR=h:2",
+		"PENSTOCK_TOPIC_DEFAULTS_LOG_RETENTION_HOURS=-1", "PENSTOCK_BUS_TYPE=local", "PENSTOCK_PORT_9092_TCP_ADDR=127.0.0.1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Default()
+	want.NodeID, want.DataDir, want.Shards.Count = 4, "/env", 2
+	want.Kafka.ListenAddr, want.Admin.ListenAddr = "127.0.0.1:1", "h:2"
+	want.TopicDefaults["retention.ms"] = "-1"
+	expectEqual(t, "merged", cfg, want)
+
+	_, err = Load(Sources{Environ: []string{"PENSTOCK_SHARDS=1", "PENSTOCK_SHARDS_COUNT=2"}})
+	expectError(t, "two names", err, "PENSTOCK_SHARDS_COUNT: shards.count is already set at PENSTOCK_SHARDS")
+	if cfg, err = Load(Sources{Environ: []string{"PENSTOCK_CONFIG=p.yaml"}}); err != nil || cfg.DataDir != "/file" {
+		t.Errorf("PENSTOCK_CONFIG: %+v, %v", cfg, err)
+	}
+}
+
+func TestVariablesInValues(t *testing.T) {
+	cfg := mustLoad(t, "# ${UNSET}\ndata_dir: ${A}/$${A}/$A${EMPTY}\nnode_id: ${PENSTOCK_MINE}", "A=x: #${B}", "EMPTY=", "PENSTOCK_MINE=9\n")
+	want := Default()
+	want.DataDir, want.NodeID = "x: #${B}/${A}/$A", 9
+	expectEqual(t, "expanded", cfg, want)
+}
+
+func TestWhatHasNoEffectIsAnnounced(t *testing.T) {
+	cfg := mustLoad(t, `license_key: k
+storage:
+  metadata_prefix: /p
+  local_retention: {time_minutes: 2880, size_mb: 20480, check_interval_minutes: 5}
+topic_defaults: {log.flush.interval.ms: 1, bufstream.archive.kind: FLAT}`, "PENSTOCK_NODEID=1")
+	expectEqual(t, "notices", cfg.Notices(), []string{
+		idleLicense, idlePrefix, idleRetention,
+		"topic_defaults.flush.ms has no meaning in Penstock: " + ownSyncs + ".",
+		"The variable PENSTOCK_NODEID sets nothing; the nearest valid name is PENSTOCK_NODE_ID.",
+	})
+}
+
+func TestSecretsAreNeverShown(t *testing.T) {
+	const secret = "hunter2"
+	for _, text := range []string{
+		"license_key: hunter2", "license_key: [hunter2]", "license_key: *hunter2", "license_key: hunter2${", "license_key:hunter2",
+		"{license_key:hunter2}", "licence_key: hunter2", "node_id: 1\n  license_key:hunter2", "license_key: 'hunter2",
+		"auth: {superusers: [{password: hunter2}]}", "listen_addr: u:hunter2@h:1",
+		"node_id: ${S}", "log.level: ${S}", "listen_addr: h:${S}", "shards.cpus: ['${S}']", "topic_defaults.cleanup.policy: ${S}",
+	} {
+		for _, variable := range []string{"PENSTOCK_LICENSE_KEY", "PENSTOCK_NODE_ID", "PENSTOCK_AUTH_PASSWORD", "PENSTOCK_OTHER"} {
+			cfg, err := load(t, text, nil, "S="+secret, variable+"="+secret)
+			shown := append(cfg.Notices(), cfg.YAML())
+			if err != nil {
+				shown = append(shown, err.Error())
+			}
+			if slices.ContainsFunc(shown, func(s string) bool { return strings.Contains(s, secret) }) {
+				t.Errorf("%q with %s shows the secret: %q", text, variable, shown)
+			}
+		}
+	}
+}
