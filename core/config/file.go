@@ -34,7 +34,7 @@ func (l *loader) readFile(name string) {
 		var document yaml.Node
 		if err := decoder.Decode(&document); err != nil {
 			if !errors.Is(err, io.EOF) {
-				f.syntaxError(err)
+				f.syntaxError(err, text)
 			}
 			return
 		}
@@ -71,11 +71,19 @@ func (f fileReader) at(node *yaml.Node) origin {
 
 var syntaxErrorPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
-func (f fileReader) syntaxError(err error) {
+// syntaxError rewords the parser's error where that would hide the cause or show a secret.
+func (f fileReader) syntaxError(err error, text []byte) {
 	parts := syntaxErrorPattern.FindStringSubmatch(err.Error())
 	line, reason := parts[1], parts[2]
-	if strings.Contains(reason, "unknown anchor") { // the parser quotes the name, which may be an unquoted password
+	switch {
+	case strings.Contains(reason, "unknown anchor"): // the parser quotes the name, which may be an unquoted password
 		reason = "a value that starts with * needs quotes"
+	case strings.Contains(reason, "cannot start any token"):
+		line = cmp.Or(line, "1") // the parser gives no number for the first line
+		reason = "indent with spaces, not tabs, and quote a value that starts with @, % or `"
+	}
+	if before, _, found := bytes.Cut(text, []byte("\u00a0")); found {
+		reason += fmt.Sprintf(" (line %d has a non-breaking space, which YAML does not take for a space)", 1+bytes.Count(before, []byte("\n")))
 	}
 	f.fail(origin{fileLayer, strings.TrimSuffix(f.name+":"+line, ":")}, "not valid YAML: %s", reason)
 }

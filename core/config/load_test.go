@@ -139,6 +139,8 @@ func TestProblemsInTheFile(t *testing.T) {
 		"kafka.advertised_addr: 0.0.0.0:9092":   "a host that clients can reach",
 		"storage.local_wal_root: [/a, /b/../a]": "same directory twice",
 		"storage.local_retention.size_mb: 20GB": "whole number",
+		"log:\n\tlevel: info":                   "p.yaml:2: not valid YAML: indent with spaces",
+		"node_id:\u00a01\nlog: {}":              "line 1 has a non-breaking space",
 		"a: 1\n\tb: 2":                          "not valid YAML",
 		"node_id: 1\n---\nnode_id: 2":           "p.yaml:3: a second YAML document",
 		"broker.id=1":                           `expected lines of "key: value"`,

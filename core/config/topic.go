@@ -153,7 +153,8 @@ type Value struct {
 }
 
 // DescribeTopic yields each setting that a topic shows, in order of name, with the values that its sources give it.
-// The first value is the one in force, and the list is what DescribeConfigs calls synonyms. Both maps are canonical.
+// The first value is the one in force, and Setting.Synonyms turns the list into DescribeConfigs' synonyms. Both maps
+// are canonical.
 func DescribeTopic(clusterDefaults, overrides map[string]string) iter.Seq2[*Setting, []Value] {
 	return func(yield func(*Setting, []Value) bool) {
 		for _, s := range settings {
@@ -178,4 +179,13 @@ func (s *Setting) Values(clusterDefaults, overrides map[string]string) []Value {
 		values = append(values, Value{Name: brokerName, Value: s.Default, Source: SourceDefault})
 	}
 	return values
+}
+
+// Synonyms returns those of s's values that DescribeConfigs lists as synonyms. Kafka lists the default only if the
+// Synonym holds it, and not where there is no Synonym or where an alias such as log.retention.hours holds it.
+func (s *Setting) Synonyms(values []Value) []Value {
+	if s.Synonym != "" && s.aliases == nil {
+		return values
+	}
+	return slices.DeleteFunc(slices.Clone(values), func(v Value) bool { return v.Source == SourceDefault })
 }

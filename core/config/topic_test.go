@@ -119,3 +119,12 @@ func TestDescribeTopicListsSourcesStrongestFirst(t *testing.T) {
 	expectEqual(t, "cluster only", got["num.partitions"], nil)
 	expectEqual(t, "internal", got["internal.segment.bytes"], nil)
 }
+
+func TestDefaultIsASynonymOnlyWhereKafkaListsIt(t *testing.T) {
+	want := map[string]int{"segment.bytes": 1, "min.insync.replicas": 1, "retention.ms": 0, "flush.ms": 0, "segment.ms": 1, "remote.storage.enable": 0}
+	for s, values := range DescribeTopic(map[string]string{"segment.ms": "5"}, nil) {
+		if count, checked := want[s.Name]; checked && len(s.Synonyms(values)) != count {
+			t.Errorf("%s has the synonyms %v, want %d", s.Name, s.Synonyms(values), count)
+		}
+	}
+}
