@@ -1,0 +1,53 @@
+// Command penstock runs a Kafka-compatible broker.
+//
+// It holds the subcommands, flags and signal handling, and nothing else: whatever a test should be able to start in
+// its own process belongs in core/broker.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// errLogged stands for a failure that is already in the log, where a line of plain text would break a JSON stream.
+var errLogged = errors.New("see the log")
+
+func main() {
+	err := newRootCommand().Execute()
+	if err == nil {
+		return
+	}
+	if !errors.Is(err, errLogged) {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.Exit(1)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "penstock",
+		Short:         "A Kafka-compatible broker",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(withHelpHint)
+	root.AddCommand(newServeCommand(), newConfigCommand())
+	return root
+}
+
+func withHelpHint(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
+}
+
+// exactArgs is cobra's check with a pointer to the help.
+func exactArgs(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := cobra.ExactArgs(count)(cmd, args); err != nil {
+			return withHelpHint(cmd, fmt.Errorf("%s %w", cmd.CommandPath(), err))
+		}
+		return nil
+	}
+}
