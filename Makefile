@@ -1,0 +1,55 @@
+# Penstock is pure Go. Only the race detector's runtime needs a C compiler.
+export CGO_ENABLED := 0
+
+# PKG narrows test, race and lint to some packages: make lint PKG=./wal/...
+# ARGS goes to what a target runs: make run ARGS="--shards 1"
+PKG  ?=
+ARGS ?=
+
+# Packages that share memory between goroutines.
+RACE_PKG := ./netpoll/... ./wal/... ./core/...
+
+# Modules with code of their own. tools/lint only pins the linter.
+MODULES := . tools/compat
+
+LINTER := $(CURDIR)/.cache/golangci-lint
+
+.PHONY: build run test race vet lint compat bench
+
+# One static binary.
+build:
+	go build -o bin/penstock ./cmd/penstock
+
+# Serves Kafka on 127.0.0.1:9092, with its data in ./penstock-data.
+run: build
+	exec bin/penstock serve $(ARGS)
+
+# Needs only Go. Results are not cached, because some tests run the broker as
+# a child process, where go test cannot see that it changed.
+test:
+	go test -count=1 -timeout=20m $(or $(PKG),./...) $(ARGS)
+
+race:
+	CGO_ENABLED=1 go test -race -count=1 -timeout=30m $(or $(PKG),$(RACE_PKG)) $(ARGS)
+
+vet:
+	for module in $(MODULES); do go -C $$module vet ./... || exit; done
+
+lint: $(LINTER)
+ifdef PKG
+	$(LINTER) run $(ARGS) $(PKG)
+else
+	for module in $(MODULES); do (cd $$module && $(LINTER) run $(ARGS) ./...) || exit; done
+endif
+
+$(LINTER): tools/lint/go.mod tools/lint/go.sum
+	nice -n 19 go -C tools/lint build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+# Real clients against Penstock, or with ARGS=-kafka against Apache Kafka.
+# Needs kcat, Java 17 and Maven.
+compat:
+	go -C tools/compat test -count=1 -timeout=30m ./... $(ARGS)
+
+# Penstock beside Apache Kafka. Needs Java 17, Maven and a quiet machine.
+bench:
+	go run ./bench/cmd/compare $(ARGS)
