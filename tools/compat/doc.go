@@ -1,0 +1,8 @@
+// Package compat tests Penstock with the clients that people really use. Each
+// writes a real file's lines and reads them back in a consumer group.
+//
+// It is a module of its own, to keep those clients out of the product's
+// dependencies, and nothing imports it. It needs kcat, Java and Maven. With
+// -kafka it runs against Apache Kafka instead, which shows that it asks only
+// for what Kafka does. To add a client, add a row to clients.
+package compat
