@@ -3,6 +3,7 @@ package batch
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // Producer identifies the writer of a batch.
@@ -30,10 +31,33 @@ func Append(dst []byte, producer Producer, codec Codec, records []Record) []byte
 	} else {
 		dst = appendCompressed(dst, codec, appendRecords(nil, records))
 	}
-	b := Batch(dst[start:])
+	finish(dst[start:])
+	return dst
+}
+
+// renumber returns a copy of b in which each record's offset delta is its position. data is b's uncompressed
+// records, whose framing has been checked.
+func renumber(b Batch, data []byte) Batch {
+	var (
+		raw    rawRecord
+		record Record
+		out    = make([]byte, 0, len(data))
+		at     int
+	)
+	for i := range int64(b.Count()) {
+		at, _ = raw.parse(data, at)
+		record.setFields(data, raw.keyAt)
+		out = appendRecord(out, &record, raw.timestampDelta, i)
+	}
+	b = appendCompressed(slices.Clone(b[:HeaderSize]), b.Codec(), out)
+	finish(b)
+	return b
+}
+
+// finish sets the length and the checksum.
+func finish(b Batch) {
 	binary.BigEndian.PutUint32(b[lengthAt:], uint32(len(b)-lengthEnd))
 	b.seal()
-	return dst
 }
 
 // appendHeader leaves the length and the checksum zero.

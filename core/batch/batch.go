@@ -113,10 +113,11 @@ func (b Batch) IsLogAppendTime() bool { return b.attributes()&logAppendTimeBit !
 
 // ChecksumOK reports whether b starts with a whole batch whose checksum matches. It accepts any bytes.
 func (b Batch) ChecksumOK() bool {
-	if len(b) < HeaderSize || b.Size() < HeaderSize || b.Size() > len(b) {
-		return false
-	}
-	return binary.BigEndian.Uint32(b[checksumAt:]) == b.checksum()
+	return b.isWhole() && binary.BigEndian.Uint32(b[checksumAt:]) == b.checksum()
+}
+
+func (b Batch) isWhole() bool {
+	return len(b) >= HeaderSize && HeaderSize <= b.Size() && b.Size() <= len(b)
 }
 
 // SetBaseOffset moves the batch's records to start at offset.

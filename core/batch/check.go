@@ -27,6 +27,9 @@ type Checker struct {
 // memory. It sets the batch's timestamp type and max timestamp as the log must store them, and the checksum with
 // them; a refused payload is left untouched. It allocates nothing for a valid batch in steady state.
 //
+// Kafka accepts records whose offset deltas are not 0, 1, 2... Stored like that they would make consumers skip
+// or repeat records, so for such a batch Check returns a renumbered copy.
+//
 // The error is an *Error. The checks run in Kafka's order, so a batch with several faults gets the same code.
 func (c *Checker) Check(records []byte, rules *Rules) (Batch, error) {
 	b, err := onlyBatch(records, rules)
@@ -44,14 +47,20 @@ func (c *Checker) Check(records []byte, rules *Rules) (Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	maxMs, err := checkRecords(b, data, rules)
+	found, err := checkRecords(b, data, rules)
 	if err != nil {
 		return nil, err
+	}
+	if found.misnumbered {
+		b = renumber(b, data)
+		if err := checkEnvelope(b, rules); err != nil {
+			return nil, err
+		}
 	}
 	if rules.LogAppendTime {
 		b.SetLogAppendTime(rules.NowMs)
 	} else {
-		b.setCreateTime(maxMs)
+		b.setCreateTime(found.maxMs)
 	}
 	return b, nil
 }
@@ -108,6 +117,8 @@ func checkEnvelope(b Batch, rules *Rules) error {
 	case len(b) > rules.MaxBytes:
 		return refuse(kerr.MessageTooLarge,
 			fmt.Sprintf("the batch has %d bytes, but max.message.bytes is %d", len(b), rules.MaxBytes))
+	case len(b) < HeaderSize:
+		return refuse(kerr.CorruptMessage, fmt.Sprintf("the batch has %d bytes, too few for a header", len(b)))
 	case !b.ChecksumOK():
 		return refuse(kerr.CorruptMessage, "the batch's checksum does not match its contents")
 	}

@@ -17,24 +17,32 @@ const (
 	missingKey
 	timeOutOfRange
 	claimsLogAppendTime
-	wrongOffset
 )
 
-// checkRecords walks b's uncompressed records and returns their latest time. Broken framing ends the walk;
-// violations are gathered, so that the producer learns which records to blame.
-func checkRecords(b Batch, data []byte, rules *Rules) (maxMs int64, err error) {
+// survey is what a walk over valid records finds out.
+type survey struct {
+	maxMs       int64
+	misnumbered bool // some record's offset delta is not its position
+}
+
+// checkRecords walks b's uncompressed records. Broken framing ends the walk; violations are gathered, so that
+// the producer learns which records to blame.
+func checkRecords(b Batch, data []byte, rules *Rules) (found survey, err error) {
 	var (
 		record  rawRecord
 		refusal *Error
 		at      int
 	)
-	maxMs = noTimestamp
+	found.maxMs = noTimestamp
 	for i := range b.Count() {
 		if at, err = record.parse(data, at); err != nil {
-			return 0, invalidRecord(i, err)
+			return survey{}, invalidRecord(i, err)
 		}
 		ms := record.timestampMs(b)
-		maxMs = max(maxMs, ms)
+		found.maxMs = max(found.maxMs, ms)
+		if record.offsetDelta != i {
+			found.misnumbered = true
+		}
 
 		broken := noViolation
 		boundsApply := !rules.LogAppendTime && ms != noTimestamp
@@ -45,20 +53,18 @@ func checkRecords(b Batch, data []byte, rules *Rules) (maxMs int64, err error) {
 			broken = timeOutOfRange
 		case !boundsApply && b.IsLogAppendTime():
 			broken = claimsLogAppendTime
-		case record.offsetDelta != i:
-			broken = wrongOffset
 		}
 		if broken != noViolation {
 			refusal = blame(refusal, i, broken, ms, rules)
 		}
 	}
 	if err := checkNoneLeft(b, len(data)-at); err != nil {
-		return 0, err
+		return survey{}, err
 	}
 	if refusal != nil {
-		return 0, refusal
+		return survey{}, refusal
 	}
-	return maxMs, nil
+	return found, nil
 }
 
 // blame adds a record to refusal, which may be nil. A bad time on any record decides the batch's code.
@@ -84,8 +90,6 @@ func (v violation) reason(ms int64, rules *Rules) string {
 		return "a compacted topic needs a key on every record"
 	case v == claimsLogAppendTime:
 		return "only the broker may mark a timestamp as LogAppendTime"
-	case v == wrongOffset:
-		return "the record's offset delta is not its position in the batch"
 	case ms < rules.NowMs:
 		return fmt.Sprintf("timestamp %d is more than %d ms (message.timestamp.before.max.ms) before the broker's time %d",
 			ms, rules.BeforeMaxMs, rules.NowMs)

@@ -63,10 +63,10 @@ func (d *decompressor) records(b Batch) ([]byte, error) {
 	}
 }
 
-// trim ends a use of records. It gives up a buffer too large to keep, and the decoder that points into it.
+// trim ends a use of records. It gives up a buffer too large to keep.
 func (d *decompressor) trim() {
 	if len(d.buffer) > keptBufferBytes {
-		d.buffer, d.zstd = nil, nil
+		d.buffer = nil
 	}
 }
 

@@ -15,7 +15,7 @@ type Reader struct {
 // Each calls visit with b's records in order until it returns false. The record and the bytes that it points
 // to are valid only during the call. Each does not verify the checksum, but any bytes are safe to pass.
 func (r *Reader) Each(b Batch, visit func(*Record) bool) error {
-	if len(b) < HeaderSize || b.Size() < HeaderSize || b.Size() > len(b) {
+	if !b.isWhole() {
 		return refuse(kerr.CorruptMessage, fmt.Sprintf("%d bytes do not hold a whole batch", len(b)))
 	}
 	defer r.release()
