@@ -53,9 +53,6 @@ linters:
 
     depguard:
       rules:
-        no-cgo:
-          deny:
-            - {pkg: C$, desc: the broker is one static binary}
         state-machines-do-no-io:
           files: ["${config-path}/core/{partition,group,txn}/**", "!$test"]
           deny:

@@ -35,7 +35,9 @@ race:
 vet:
 	for module in $(MODULES); do go -C $$module vet ./... || exit; done
 
+# The linter never sees a file that imports "C", so go list looks for those.
 lint: $(LINTER)
+	@! CGO_ENABLED=1 go list -e -f '{{range .CgoFiles}}{{$$.Dir}}/{{.}}: cgo is not allowed{{"\n"}}{{end}}' $(or $(PKG),./...) | grep .
 ifdef PKG
 	$(LINTER) run $(ARGS) $(PKG)
 else
