@@ -1,0 +1,94 @@
+// Command compare benchmarks Penstock beside Apache Kafka, or any running
+// Kafka broker. Progress goes to standard error, and the tables, in Markdown,
+// to standard output.
+//
+//	compare                                          # everything
+//	compare -only penstock -runs 1 -workloads small  # while tuning
+//	compare -addr 127.0.0.1:9092                     # a broker of your own
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/penstock-io/penstock/bench/compare"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "compare:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if len(os.Args) > 1 && os.Args[1] == compare.FloorCommand {
+		return compare.ServeFloor(ctx, os.Args[2:])
+	}
+	opts, jsonPath, err := parseFlags()
+	if err != nil {
+		return err
+	}
+	report, err := compare.Run(ctx, opts)
+	if report == nil {
+		return err
+	}
+	fmt.Print(report.Markdown())
+	if jsonPath != "" {
+		err = errors.Join(err, writeJSON(jsonPath, report))
+	}
+	return err
+}
+
+func parseFlags() (opts compare.Options, jsonPath string, err error) {
+	workloads := flag.String("workloads", compare.WorkloadNames(), "the workloads to run; \"small\" and \"bulk\" each stand for two")
+	only := flag.String("only", "", "the `servers` to start, of penstock,kafka,floor (default all, or none with -addr)")
+	maxMiB := flag.Int64("max-mib", 2048, "end a run early after this much payload, to spare the page cache")
+	flag.StringVar(&opts.Addr, "addr", "", "measure the running broker at this `host:port`")
+	flag.IntVar(&opts.PID, "pid", 0, "the process of the broker at -addr, to measure its CPU and memory")
+	flag.IntVar(&opts.Runs, "runs", 5, "runs of each workload on each broker; the floor gets at most 3")
+	flag.DurationVar(&opts.Window, "duration", 2*time.Second, "the timed part of a run; twice this for latency")
+	flag.IntVar(&opts.Shards, "shards", 1, "Penstock's shards, and the cores for every server")
+	flag.StringVar(&opts.Dir, "dir", ".cache/bench", "keep the servers' data below this `directory`, on the disk to measure")
+	flag.DurationVar(&opts.WarmUpLimit, "warm-up", time.Minute, "the longest that Kafka may warm up for a workload")
+	flag.Float64Var(&opts.PacedRate, "rate", 0, "records/s for latency (default half of Kafka's top rate, or 10000 without Kafka)")
+	flag.StringVar(&opts.ProfileDir, "profile", "", "save a CPU profile of each of Penstock's runs in this `directory`")
+	flag.StringVar(&jsonPath, "json", "", "save every run's figures in this `file`")
+	flag.Func("kafka-threads", "Kafka's `network,io` thread counts, such as 3,8 (default the best of a few)", func(value string) error {
+		_, err := fmt.Sscanf(value+"\n", "%d,%d\n", &opts.KafkaThreads.Network, &opts.KafkaThreads.IO)
+		return err
+	})
+	flag.Parse()
+	if flag.NArg() > 0 {
+		return opts, "", fmt.Errorf("unexpected argument %q: see -help", flag.Arg(0))
+	}
+
+	switch {
+	case *only != "":
+		opts.Servers = strings.Split(*only, ",")
+	case opts.Addr == "":
+		opts.Servers = []string{compare.Penstock, compare.Kafka, compare.Floor}
+	}
+	opts.MaxBytes, opts.Progress = *maxMiB<<20, log.New(os.Stderr, "", 0)
+	opts.Workloads, err = compare.SelectWorkloads(strings.Split(*workloads, ","))
+	return opts, jsonPath, err
+}
+
+func writeJSON(path string, report *compare.Report) error {
+	text, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o600)
+}

@@ -1,0 +1,158 @@
+package compare
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/penstock-io/penstock/bench/load"
+	"github.com/penstock-io/penstock/bench/machine"
+	"github.com/penstock-io/penstock/tools/servers"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// A broker has settled when it uses under a tenth of a core.
+	settledCPU  = pollInterval / 10
+	settleLimit = 2 * time.Second
+	deleteLimit = time.Minute
+)
+
+// broker is a target that speaks the whole Kafka protocol.
+//
+// One that was started here is held with SIGSTOP whenever it has no topic, so
+// that its compiler, collector and timers take nothing from the other's run.
+type broker struct {
+	label     string
+	cluster   *load.Cluster
+	processID int              // zero if unknown
+	process   *servers.Process // nil if somebody else started it
+	idleBytes int64
+	topics    int // created so far
+}
+
+// connectBroker uses a broker that is already running.
+func connectBroker(addr string, pid int) (*broker, error) {
+	cluster, err := load.Connect(addr)
+	if err != nil {
+		return nil, err
+	}
+	return &broker{label: addr, cluster: cluster, processID: pid}, nil
+}
+
+// adoptBroker takes over a broker that has just started.
+func adoptBroker(ctx context.Context, label string, process *servers.Process) (*broker, error) {
+	b, err := connectBroker(process.Addr, process.PID())
+	if err != nil {
+		return nil, errors.Join(err, process.Kill())
+	}
+	b.label, b.process = label, process
+	if err = b.rest(ctx); err == nil {
+		b.idleBytes, err = machine.AnonymousBytes(b.processID)
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.stop())
+	}
+	return b, nil
+}
+
+func (b *broker) describe() Server { return Server{Name: b.label, IdleAnonymousBytes: b.idleBytes} }
+
+func (b *broker) pid() int { return b.processID }
+
+func (b *broker) open(ctx context.Context, w *Workload) (*load.Topic, error) {
+	if b.process != nil {
+		if err := unix.Kill(b.processID, unix.SIGCONT); err != nil {
+			return nil, fmt.Errorf("resume the broker: %w", err)
+		}
+	}
+	var settings map[string]string
+	if w.KafkaSyncs && b.label != penstockName {
+		settings = map[string]string{"flush.messages": "1"}
+	}
+	b.topics++
+	return b.cluster.CreateTopic(ctx, fmt.Sprintf("bench-%d-%03d", os.Getpid(), b.topics), w.Shape, settings)
+}
+
+func (b *broker) release(ctx context.Context, topic *load.Topic) error {
+	if err := b.cluster.DeleteTopic(ctx, topic.Name); err != nil || b.process == nil {
+		return err
+	}
+	err := waitFor(ctx, deleteLimit, func() (bool, error) {
+		found, err := holdsTopic(b.process.DataDir, topic)
+		return !found, err
+	})
+	if err != nil {
+		return fmt.Errorf("wait for the files of %s to go: %w", topic.Name, err)
+	}
+	return b.rest(ctx)
+}
+
+// rest lets the broker finish what it is doing, within reason, and stops it.
+func (b *broker) rest(ctx context.Context) error {
+	var before time.Duration
+	err := waitFor(ctx, settleLimit, func() (bool, error) {
+		now, err := machine.ProcessCPU(b.processID)
+		used := now - before
+		before = now
+		return used < settledCPU, err
+	})
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return os.NewSyscallError("kill", unix.Kill(b.processID, unix.SIGSTOP))
+}
+
+func (b *broker) stop() error {
+	b.cluster.Close()
+	if b.process == nil {
+		return nil
+	}
+	return b.process.Kill()
+}
+
+// holdsTopic looks below dir for a name with the topic's name or id in it.
+func holdsTopic(dir string, topic *load.Topic) (found bool, err error) {
+	marks := []string{topic.Name, hex.EncodeToString(topic.ID[:]), base64.RawURLEncoding.EncodeToString(topic.ID[:])}
+	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) { // deleted under the walk
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		for _, mark := range marks {
+			if strings.Contains(entry.Name(), mark) {
+				found = true
+				return fs.SkipAll
+			}
+		}
+		return nil
+	})
+	return found, err
+}
+
+// waitFor polls until done says so. At the limit it returns context.DeadlineExceeded.
+func waitFor(ctx context.Context, limit time.Duration, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/penstock-io/penstock/bench/floor"
+	"github.com/penstock-io/penstock/bench/load"
+)
+
+// FloorCommand is the argument with which Run starts its own executable as the
+// floor. The program must then pass the arguments after it to ServeFloor.
+const FloorCommand = "serve-floor"
+
+// ServeFloor is the floor's process. It inherits its listener as descriptor 3.
+func ServeFloor(ctx context.Context, args []string) error {
+	if len(args) != 2 {
+		return fmt.Errorf("%s takes a kind of work and a directory, not %q", FloorCommand, args)
+	}
+	inherited := os.NewFile(3, "listener")
+	listener, err := net.FileListener(inherited)
+	if err := errors.Join(err, inherited.Close()); err != nil {
+		return err
+	}
+	return floor.Serve(ctx, listener.(*net.TCPListener), floor.Work(args[0]), args[1])
+}
+
+// floorTarget runs the floor in a new process for each run, pinned as the brokers are.
+type floorTarget struct {
+	dir, cpus string
+	child     *exec.Cmd
+}
+
+func (f *floorTarget) describe() Server { return Server{Name: floorName} }
+
+func (f *floorTarget) pid() int { return f.child.Process.Pid }
+
+func (f *floorTarget) open(_ context.Context, w *Workload) (_ *load.Topic, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(f.dir, 0o750); err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	leader := load.Leader{Addr: listener.Addr().String()}
+	for partition := range int32(w.Shape.Partitions) {
+		leader.Partitions = append(leader.Partitions, partition)
+	}
+	inherited, err := listener.File()
+	if err := errors.Join(err, listener.Close()); err != nil {
+		return nil, err
+	}
+	f.child = exec.Command("taskset", "-c", f.cpus, self, FloorCommand, string(w.Floor), f.dir)
+	f.child.ExtraFiles, f.child.Stderr = []*os.File{inherited}, os.Stderr
+	f.child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return load.NewTopic("bench-floor-000", w.Shape, leader), errors.Join(f.child.Start(), inherited.Close())
+}
+
+func (f *floorTarget) release(context.Context, *load.Topic) error {
+	if err := f.child.Process.Kill(); err != nil {
+		return err
+	}
+	_, err := f.child.Process.Wait()
+	return errors.Join(err, os.RemoveAll(f.dir))
+}
+
+func (f *floorTarget) stop() error { return nil }

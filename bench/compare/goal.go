@@ -1,0 +1,76 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+)
+
+// floorMargin is how far from the floor Penstock may be where the floor itself
+// misses a goal's ratio.
+const floorMargin = 0.15
+
+// Metric is one figure of a Sample.
+type Metric struct {
+	Name          string
+	LowerIsBetter bool
+	of            func(Sample) float64
+	format        func(float64) string
+}
+
+var (
+	rate   = Metric{"records/s", false, func(s Sample) float64 { return s.RecordsPerSecond }, formatCount}
+	perCPU = Metric{"records per CPU-second", false, func(s Sample) float64 { return s.RecordsPerCPUSecond }, formatCount}
+	p50    = Metric{"p50", true, func(s Sample) float64 { return s.P50Micros }, formatMicros}
+	p99    = Metric{"p99", true, func(s Sample) float64 { return s.P99Micros }, formatMicros}
+	p999   = Metric{"p99.9", true, func(s Sample) float64 { return s.P999Micros }, formatMicros}
+
+	brokerCPU = Metric{"broker CPU", true, func(s Sample) float64 { return s.BrokerCores }, formatShare}
+	writeBack = Metric{"write-back CPU", true, func(s Sample) float64 { return s.WriteBackCores }, formatShare}
+	loadCPU   = Metric{"load CPU", true, func(s Sample) float64 { return s.LoadCores }, formatShare}
+	memory    = Metric{"anonymous memory", true, func(s Sample) float64 { return float64(s.AnonymousBytes) }, formatMiB}
+	diskBytes = Metric{"disk bytes per payload byte", true, func(s Sample) float64 { return s.DiskBytesPerPayloadByte }, formatFactor}
+)
+
+// spread is a metric over several runs. All of it is zero if it was not measured.
+type spread struct{ least, median, most float64 }
+
+func (m Metric) over(samples []Sample) spread {
+	if len(samples) == 0 {
+		return spread{}
+	}
+	values := make([]float64, len(samples))
+	for i, sample := range samples {
+		values[i] = m.of(sample)
+	}
+	slices.Sort(values)
+	n := len(values)
+	return spread{least: values[0], median: (values[(n-1)/2] + values[n/2]) / 2, most: values[n-1]}
+}
+
+// advantage is how many times better a value is than its peer's.
+func (m Metric) advantage(value, peer float64) float64 {
+	if m.LowerIsBetter {
+		return peer / value
+	}
+	return value / peer
+}
+
+// Goal asks Penstock to be Ratio times better than Kafka.
+type Goal struct {
+	Metric Metric
+	Ratio  float64
+}
+
+// judge compares medians. The floor's is zero if it was not measured.
+func (g Goal) judge(kafka, penstock, floor float64) (goal string, met bool) {
+	goal = fmt.Sprintf("%g×", g.Ratio)
+	met = g.Metric.advantage(penstock, kafka) >= g.Ratio
+	if met || floor == 0 || g.Metric.advantage(floor, kafka) >= g.Ratio {
+		return goal, met
+	}
+	goal = fmt.Sprintf("within %.0f%% of the floor, which leaves no room for %s", 100*floorMargin, goal)
+	if g.Metric.LowerIsBetter {
+		return goal, penstock <= floor*(1+floorMargin)
+	}
+	return goal, penstock >= floor*(1-floorMargin)
+}

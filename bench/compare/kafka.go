@@ -1,0 +1,232 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/penstock-io/penstock/bench/load"
+	"github.com/penstock-io/penstock/bench/machine"
+	"github.com/penstock-io/penstock/tools/servers"
+)
+
+const (
+	kafkaNodeID    = 1
+	networkThreads = "num.network.threads"
+	ioThreads      = "num.io.threads"
+
+	trialRamp   = 100 * time.Millisecond
+	trialWindow = 900 * time.Millisecond
+
+	// Kafka is warm when its last plateauTrials rates beat the earlier ones by
+	// under plateauGain, and its compiler has gone quiet. The rate alone would
+	// mislead: on one core it is flat for as long as the compiler is saturated.
+	plateauTrials      = 2
+	plateauGain        = 1.03
+	quietCompilerCores = 0.05
+)
+
+// Threads are the sizes of Kafka's two request thread pools.
+type Threads struct {
+	Network int `json:"network"`
+	IO      int `json:"io"`
+}
+
+var shippedThreads = Threads{Network: 3, IO: 8}
+
+// threadChoices are worth trying on one core: few threads switch less, and
+// many overlap their syncs.
+func threadChoices(w *Workload) []Threads {
+	if w.KafkaSyncs {
+		return []Threads{shippedThreads, {3, 32}, {1, 16}}
+	}
+	return []Threads{shippedThreads, {1, 4}, {1, 1}}
+}
+
+// Tuning is how Kafka was made ready for a workload.
+type Tuning struct {
+	Threads       Threads `json:"threads"`
+	WarmUpSeconds float64 `json:"warm_up_seconds"`
+	Warm          bool    `json:"warm"` // false if the warm-up hit its limit
+	TopRate       float64 `json:"top_records_per_second"`
+}
+
+func (t Tuning) describe() string {
+	text := fmt.Sprintf("Kafka had %d network and %d I/O threads, and warmed up for %.0f s", t.Threads.Network, t.Threads.IO, t.WarmUpSeconds)
+	if !t.Warm {
+		text += ", **which was cut short**"
+	}
+	return text + "."
+}
+
+func startKafka(ctx context.Context, dir, cpus string) (*servers.Process, error) {
+	return servers.StartKafka(ctx, servers.KafkaOptions{
+		Dir:      dir,
+		CPUs:     cpus,
+		JVMFlags: []string{"-Xms2g", "-Xmx2g"},
+		Properties: map[string]string{
+			// The node must not fence itself after being stopped for another's run.
+			"broker.session.timeout.ms": "86400000",
+			// A deleted topic's files must go before the next run, not a minute into it.
+			"log.initial.task.delay.ms":   "100",
+			"log.segment.delete.delay.ms": "100",
+			// As in Penstock.
+			"log.retention.check.interval.ms": "5000",
+		},
+	})
+}
+
+// rehearsal runs a workload against Kafka in short closed-loop trials, whose
+// figures are used only for tuning.
+type rehearsal struct {
+	*session
+	workload *Workload
+	topic    *load.Topic
+}
+
+// tuneKafka warms Kafka up and leaves it with its best thread counts.
+func (s *session) tuneKafka(ctx context.Context, w *Workload) (tuning Tuning, err error) {
+	r := &rehearsal{session: s, workload: w}
+	if r.topic, err = s.kafka.open(ctx, w); err != nil {
+		return Tuning{}, err
+	}
+	defer func() {
+		if r.topic != nil {
+			err = errors.Join(err, s.kafka.release(ctx, r.topic))
+		}
+	}()
+	choices := threadChoices(w)
+	if s.KafkaThreads != (Threads{}) {
+		choices = []Threads{s.KafkaThreads}
+	}
+	// The fewer threads it competes with, the sooner the compiler is done.
+	if err := r.setThreads(ctx, choices[len(choices)-1]); err != nil {
+		return Tuning{}, err
+	}
+	began := time.Now()
+	if tuning.Warm, err = r.warmUp(ctx); err != nil {
+		return Tuning{}, err
+	}
+	tuning.WarmUpSeconds = time.Since(began).Seconds()
+	if tuning.Threads, tuning.TopRate, err = r.probe(ctx, choices); err != nil {
+		return Tuning{}, err
+	}
+	return tuning, r.setThreads(ctx, tuning.Threads)
+}
+
+func (r *rehearsal) warmUp(ctx context.Context) (warm bool, err error) {
+	var rates []float64
+	for began := time.Now(); time.Since(began) < r.WarmUpLimit; {
+		compilerBefore, trialBegan := r.compilerTimes(), time.Now()
+		sample, err := r.trial(ctx)
+		if err != nil {
+			return false, err
+		}
+		compilerCores := float64(r.compilerTimes().Since(compilerBefore)) / float64(time.Since(trialBegan))
+		r.progress("%s: warming Kafka: %s records/s, compiler %s", r.workload.Name, formatCount(sample.RecordsPerSecond), formatShare(compilerCores))
+		rates = append(rates, sample.RecordsPerSecond)
+		if plateaued(rates) && compilerCores < quietCompilerCores {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (r *rehearsal) compilerTimes() machine.ThreadTimes {
+	return machine.Threads(r.kafka.pid(), "C1 Compiler", "C2 Compiler")
+}
+
+func plateaued(rates []float64) bool {
+	earlier := len(rates) - plateauTrials
+	return earlier > 0 && slices.Max(rates[earlier:]) < plateauGain*slices.Max(rates[:earlier])
+}
+
+// probe returns the choice that does best at the workload's goal, or for a
+// paced one at the closed loop's rate, and that choice's rate.
+func (r *rehearsal) probe(ctx context.Context, choices []Threads) (Threads, float64, error) {
+	metric := r.workload.Goals[0].Metric
+	if r.workload.Paced {
+		metric = rate
+	}
+	var best Threads
+	var bestSample Sample
+	for _, threads := range slices.Backward(choices) {
+		if err := r.setThreads(ctx, threads); err != nil {
+			return Threads{}, 0, err
+		}
+		sample, err := r.trial(ctx)
+		if err != nil {
+			return Threads{}, 0, err
+		}
+		r.progress("%s: Kafka with %d network and %d I/O threads: %s %s",
+			r.workload.Name, threads.Network, threads.IO, metric.format(metric.of(sample)), metric.Name)
+		if best == (Threads{}) || metric.advantage(metric.of(sample), metric.of(bestSample)) > 1 {
+			best, bestSample = threads, sample
+		}
+	}
+	return best, bestSample.RecordsPerSecond, nil
+}
+
+// trial keeps its topic until that holds half of a run's bytes.
+func (r *rehearsal) trial(ctx context.Context) (_ Sample, err error) {
+	if full := r.topic; full.WrittenBytes() > r.MaxBytes/2 {
+		r.topic = nil
+		if err := r.kafka.release(ctx, full); err != nil {
+			return Sample{}, err
+		}
+		if r.topic, err = r.kafka.open(ctx, r.workload); err != nil {
+			return Sample{}, err
+		}
+	}
+	plan := r.plan()
+	plan.Ramp, plan.Window = trialRamp, trialWindow
+	return timeLoad(ctx, r.kafka.pid(), r.topic, plan)
+}
+
+// setThreads resizes the pools of the running broker, which keeps its compiled
+// code. Kafka lets a pool at most double or halve in one step.
+func (s *session) setThreads(ctx context.Context, want Threads) error {
+	step := func(from, to int) int { return min(max(to, (from+1)/2), 2*from) }
+	for now := &s.kafkaThreads; *now != want; {
+		*now = Threads{Network: step(now.Network, want.Network), IO: step(now.IO, want.IO)}
+		settings := map[string]string{networkThreads: strconv.Itoa(now.Network), ioThreads: strconv.Itoa(now.IO)}
+		if err := configure(ctx, s.kafka.cluster.Admin(), settings); err != nil {
+			return fmt.Errorf("set Kafka's threads to %+v: %w", *now, err)
+		}
+	}
+	return nil
+}
+
+// configure changes Kafka's settings and waits until they are in force.
+func configure(ctx context.Context, admin *kadm.Client, settings map[string]string) error {
+	var changes []kadm.AlterConfig
+	for name, value := range settings {
+		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
+	}
+	altered, err := admin.AlterBrokerConfigs(ctx, changes, kafkaNodeID)
+	if err != nil {
+		return err
+	}
+	for _, answer := range altered {
+		if answer.Err != nil {
+			return fmt.Errorf("%w: %s", answer.Err, answer.ErrMessage)
+		}
+	}
+	return waitFor(ctx, time.Minute, func() (bool, error) {
+		described, err := admin.DescribeBrokerConfigs(ctx, kafkaNodeID)
+		inForce := 0
+		for _, resource := range described {
+			for _, config := range resource.Configs {
+				if value, ok := settings[config.Key]; ok && value == config.MaybeValue() {
+					inForce++
+				}
+			}
+		}
+		return inForce == len(settings), err
+	})
+}

@@ -1,0 +1,181 @@
+package compare
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Report holds every run's figures. As JSON it is the raw result.
+type Report struct {
+	Machine string    `json:"machine"`
+	Setup   string    `json:"setup"`
+	Servers []Server  `json:"servers"`
+	Results []*Result `json:"results"`
+}
+
+// Server is a server that took part, in the order in which they alternate.
+type Server struct {
+	Name               string `json:"name"`
+	IdleAnonymousBytes int64  `json:"idle_anonymous_bytes,omitzero"`
+}
+
+// Result is one workload's outcome. After a failure it has no samples.
+type Result struct {
+	Workload              string              `json:"workload"`
+	Description           string              `json:"description"`
+	Kafka                 Tuning              `json:"kafka,omitzero"`
+	PacedRecordsPerSecond float64             `json:"paced_records_per_second,omitzero"`
+	Samples               map[string][]Sample `json:"samples"` // by server
+	Failure               string              `json:"failure,omitzero"`
+
+	goals []Goal
+}
+
+const notMeasured = "–"
+
+const legend = `Figures are medians, with the least and the most in brackets. Ratio is how many times better Penstock is than Kafka.
+The floor is a bare epoll loop that reads the same requests and does only the unavoidable work.
+CPU is a share of one core: the broker's with all its threads, the kernel workers' that wrote the same records to disk
+(during the run, or in the sync after it), and the part of its time in which the load generator had work.
+Disk bytes are those that the device wrote.
+`
+
+// Markdown renders the goals, every figure, and what each workload was.
+func (r *Report) Markdown() string {
+	sections := []string{fmt.Sprintf("%s. %s\n", r.Machine, r.Setup), r.goalTable(), r.detailTable(), legend, r.notes()}
+	return strings.Join(sections, "\n")
+}
+
+func (r *Report) goalTable() string {
+	header := []string{"Workload", "Measure"}
+	for _, server := range r.Servers {
+		header = append(header, server.Name)
+	}
+	var rows [][]string
+	for _, result := range r.Results {
+		for _, goal := range result.goals {
+			row := []string{result.Workload, goal.Metric.Name}
+			for _, server := range r.Servers {
+				row = append(row, goal.Metric.withSpread(result.Samples[server.Name]))
+			}
+			rows = append(rows, append(row, result.verdict(goal)...))
+		}
+	}
+	return table(append(header, "Ratio", "Goal", "Result"), rows)
+}
+
+// verdict gives the ratio, the goal, and whether it was met.
+func (r *Result) verdict(g Goal) []string {
+	median := func(server string) float64 { return g.Metric.over(r.Samples[server]).median }
+	kafka, penstock := median(kafkaName), median(penstockName)
+	switch {
+	case r.Failure != "":
+		return []string{notMeasured, notMeasured, "**failed**"}
+	case kafka == 0 || penstock == 0:
+		return []string{notMeasured, notMeasured, notMeasured}
+	}
+	ratio := fmt.Sprintf("%.2f×", g.Metric.advantage(penstock, kafka))
+	goal, met := g.judge(kafka, penstock, median(floorName))
+	if met {
+		return []string{ratio, goal, "met"}
+	}
+	return []string{ratio, goal, "**missed**"}
+}
+
+func (r *Report) detailTable() string {
+	metrics := []Metric{rate, perCPU, p50, p99, p999, brokerCPU, writeBack, loadCPU, memory, diskBytes}
+	header := []string{"Workload", "Server"}
+	for _, metric := range metrics {
+		header = append(header, metric.Name)
+	}
+	var rows [][]string
+	for _, result := range r.Results {
+		for _, server := range r.Servers {
+			row := []string{result.Workload, server.Name}
+			for _, metric := range metrics {
+				row = append(row, metric.median(result.Samples[server.Name]))
+			}
+			rows = append(rows, row)
+		}
+	}
+	return table(header, rows)
+}
+
+func (r *Report) notes() string {
+	var notes []string
+	for _, server := range r.Servers {
+		if server.IdleAnonymousBytes > 0 {
+			notes = append(notes, fmt.Sprintf("%s, idle after its start, had %s of anonymous memory.",
+				server.Name, formatMiB(float64(server.IdleAnonymousBytes))))
+		}
+	}
+	for _, result := range r.Results {
+		note := fmt.Sprintf("`%s`: %s", result.Workload, result.Description)
+		if result.PacedRecordsPerSecond > 0 {
+			note += fmt.Sprintf(" The rate was %s records/s.", formatCount(result.PacedRecordsPerSecond))
+		}
+		if result.Kafka != (Tuning{}) {
+			note += " " + result.Kafka.describe()
+		}
+		if result.Failure != "" {
+			note += " **Failed:** " + result.Failure
+		}
+		notes = append(notes, note)
+	}
+	return "- " + strings.Join(notes, "\n- ") + "\n"
+}
+
+func table(header []string, rows [][]string) string {
+	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+	lines := []string{line(header), strings.Repeat("|---", len(header)) + "|\n"}
+	for _, row := range rows {
+		lines = append(lines, line(row))
+	}
+	return strings.Join(lines, "")
+}
+
+func (m Metric) median(samples []Sample) string {
+	if s := m.over(samples); s.median != 0 {
+		return m.format(s.median)
+	}
+	return notMeasured
+}
+
+func (m Metric) withSpread(samples []Sample) string {
+	s := m.over(samples)
+	if s.least == s.most {
+		return m.median(samples)
+	}
+	return fmt.Sprintf("%s (%s to %s)", m.median(samples), m.format(s.least), m.format(s.most))
+}
+
+// formatCount and formatMicros keep about three significant digits.
+func formatCount(n float64) string {
+	switch {
+	case n >= 1e6:
+		return fmt.Sprintf("%.2fM", n/1e6)
+	case n >= 1e5:
+		return fmt.Sprintf("%.0fk", n/1e3)
+	case n >= 1e3:
+		return fmt.Sprintf("%.1fk", n/1e3)
+	default:
+		return fmt.Sprintf("%.0f", n)
+	}
+}
+
+func formatMicros(micros float64) string {
+	switch {
+	case micros >= 1e5:
+		return fmt.Sprintf("%.0f ms", micros/1e3)
+	case micros >= 1e3:
+		return fmt.Sprintf("%.1f ms", micros/1e3)
+	default:
+		return fmt.Sprintf("%.0f µs", micros)
+	}
+}
+
+func formatShare(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func formatMiB(bytes float64) string { return fmt.Sprintf("%.0f MiB", bytes/(1<<20)) }
+
+func formatFactor(factor float64) string { return fmt.Sprintf("%.2f", factor) }

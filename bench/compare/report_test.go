@@ -1,0 +1,74 @@
+package compare
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestGoals(t *testing.T) {
+	cases := []struct {
+		name                   string
+		goal                   Goal
+		kafka, penstock, floor float64
+		met, byFloor           bool
+	}{
+		{"at the ratio", Goal{perCPU, 4}, 100, 400, 900, true, false},
+		{"below the ratio", Goal{perCPU, 4}, 100, 399, 400, false, false},
+		{"no floor", Goal{perCPU, 4}, 100, 399, 0, false, false},
+		{"near a low floor", Goal{perCPU, 4}, 100, 260, 300, true, true},
+		{"far from a low floor", Goal{perCPU, 4}, 100, 250, 300, false, true},
+		{"half the latency", Goal{p99, 2}, 100, 50, 10, true, false},
+		{"too slow", Goal{p99, 2}, 100, 51, 10, false, false},
+		{"near a slow floor", Goal{p99, 2}, 100, 68, 60, true, true},
+		{"far from a slow floor", Goal{p99, 2}, 100, 70, 60, false, true},
+	}
+	for _, c := range cases {
+		goal, met := c.goal.judge(c.kafka, c.penstock, c.floor)
+		if met != c.met || strings.Contains(goal, "floor") != c.byFloor {
+			t.Errorf("%s: goal %q, met %v; want met %v, by the floor %v", c.name, goal, met, c.met, c.byFloor)
+		}
+	}
+}
+
+func TestMarkdownGivesMediansAndVerdicts(t *testing.T) {
+	runs := func(rates ...float64) (samples []Sample) {
+		for _, r := range rates {
+			samples = append(samples, Sample{RecordsPerSecond: r})
+		}
+		return samples
+	}
+	goals := []Goal{{rate, 2}}
+	report := Report{
+		Servers: []Server{{Name: penstockName}, {Name: kafkaName}},
+		Results: []*Result{
+			{Workload: "fast", goals: goals, Samples: map[string][]Sample{penstockName: runs(9e5, 2e5, 3e5), kafkaName: runs(5e4, 7e4)}},
+			{Workload: "slow", goals: goals, Samples: map[string][]Sample{penstockName: runs(150), kafkaName: runs(100)}},
+			{Workload: "lossy", goals: goals, Failure: "record 7 is lost"},
+		},
+	}
+	text := report.Markdown()
+	for _, want := range []string{
+		"| fast | records/s | 300k (200k to 900k) | 60.0k (50.0k to 70.0k) | 5.00× | 2× | met |\n",
+		"| slow | records/s | 150 | 100 | 1.50× | 2× | **missed** |\n",
+		"| lossy | records/s | – | – | – | – | **failed** |\n",
+		"**Failed:** record 7 is lost",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}
+
+func TestSelectWorkloads(t *testing.T) {
+	selected, err := SelectWorkloads([]string{"small", "defaults"})
+	var names []string
+	for _, w := range selected {
+		names = append(names, w.Name)
+	}
+	if got := strings.Join(names, ","); err != nil || got != "defaults,small-1,small-5" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if _, err := SelectWorkloads([]string{"smal"}); err == nil || !strings.Contains(err.Error(), `"smal"`) {
+		t.Errorf("an unknown name gave %v", err)
+	}
+}

@@ -1,0 +1,218 @@
+// Package compare measures Penstock beside Apache Kafka and the floor, and
+// reports the figures against their goals.
+//
+// The servers share one core and take turns; the load has another. Run pins the
+// calling process, so only a command should call it. No run has a figure
+// unless every record that it wrote was read back exactly once.
+package compare
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/penstock-io/penstock/bench/load"
+	"github.com/penstock-io/penstock/bench/machine"
+	"github.com/penstock-io/penstock/tools/servers"
+)
+
+const (
+	// ramp gives a fresh topic's partitions and producers their first records.
+	ramp = 500 * time.Millisecond
+	// floorRuns is enough for a server with no compiler and no collector.
+	floorRuns = 3
+	// rateWithoutKafka paces a workload when there is no top rate to halve.
+	rateWithoutKafka = 10_000
+)
+
+// target is a server under measurement. It is busy only from open to release.
+type target interface {
+	describe() Server
+	// open readies the server for a run, with an empty topic.
+	open(ctx context.Context, w *Workload) (*load.Topic, error)
+	// pid is the process to measure while a topic is open, or zero.
+	pid() int
+	// release deletes the topic, and returns once the server is at rest.
+	release(ctx context.Context, topic *load.Topic) error
+	stop() error
+}
+
+type session struct {
+	Options
+	dir     string
+	began   time.Time
+	targets []target
+
+	serverCPUs string
+	loadCPU    int
+	sharedCPU  bool // the servers may use the load's core too
+
+	kafka        *broker // nil unless started
+	kafkaThreads Threads
+}
+
+// Run starts the servers and measures each workload. A workload that fails is
+// marked in the report, and the others still run; the error then comes with
+// the report.
+func Run(ctx context.Context, opts Options) (report *Report, err error) {
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	s := &session{Options: opts, began: time.Now(), kafkaThreads: shippedThreads}
+	if err := os.MkdirAll(opts.Dir, 0o750); err != nil {
+		return nil, err
+	}
+	if s.dir, err = os.MkdirTemp(opts.Dir, "run-"); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.start(ctx); err != nil {
+		return nil, err
+	}
+	if report, err = s.newReport(); err != nil {
+		return nil, err
+	}
+	for i := 0; i < len(opts.Workloads) && ctx.Err() == nil; i++ {
+		w := &opts.Workloads[i]
+		result := &Result{Workload: w.Name, Description: w.Description, goals: w.Goals}
+		report.Results = append(report.Results, result)
+		if failure := s.runWorkload(ctx, w, result); failure != nil {
+			s.progress("%s: failed: %v", w.Name, failure)
+			result.Samples, result.Failure = nil, failure.Error()
+			err = errors.Join(err, fmt.Errorf("%s: %w", w.Name, failure))
+		}
+	}
+	return report, err
+}
+
+// start pins this process last, so that builds and downloads have every core.
+func (s *session) start(ctx context.Context) error {
+	if err := s.divideCPUs(); err != nil {
+		return err
+	}
+	if s.starts(Penstock) { // first, since it is quick and its build can fail
+		s.progress("building and starting Penstock")
+		options := servers.PenstockOptions{Dir: filepath.Join(s.dir, Penstock), Shards: s.Shards, CPUs: s.serverCPUs}
+		process, err := servers.StartPenstock(ctx, options)
+		if err != nil {
+			return err
+		}
+		if _, err := s.add(adoptBroker(ctx, penstockName, process)); err != nil {
+			return err
+		}
+	}
+	if s.starts(Kafka) {
+		s.progress("starting Apache Kafka %s", servers.KafkaVersion)
+		process, err := startKafka(ctx, filepath.Join(s.dir, Kafka), s.serverCPUs)
+		if err != nil {
+			return err
+		}
+		if s.kafka, err = s.add(adoptBroker(ctx, kafkaName, process)); err != nil {
+			return err
+		}
+	}
+	if s.Addr != "" {
+		if _, err := s.add(connectBroker(s.Addr, s.PID)); err != nil {
+			return err
+		}
+	}
+	if s.starts(Floor) {
+		s.targets = append(s.targets, &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUs})
+	}
+	// The load never yields its P, so a profile's download needs another.
+	runtime.GOMAXPROCS(2)
+	return machine.PinSelf(s.loadCPU)
+}
+
+func (s *session) add(b *broker, err error) (*broker, error) {
+	if err == nil {
+		s.targets = append(s.targets, b)
+	}
+	return b, err
+}
+
+// divideCPUs gives the load the first core, and the servers the last ones.
+func (s *session) divideCPUs() error {
+	cpus, err := machine.AllowedCPUs()
+	if err != nil {
+		return err
+	}
+	var list []string
+	for _, cpu := range cpus[max(0, len(cpus)-s.Shards):] {
+		list = append(list, strconv.Itoa(cpu))
+	}
+	s.serverCPUs, s.loadCPU, s.sharedCPU = strings.Join(list, ","), cpus[0], len(cpus) <= s.Shards
+	return nil
+}
+
+func (s *session) close() (err error) {
+	for _, t := range s.targets {
+		err = errors.Join(err, t.stop())
+	}
+	return errors.Join(err, os.RemoveAll(s.dir))
+}
+
+func (s *session) newReport() (*Report, error) {
+	description, err := machine.Describe()
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Machine: description}
+	report.Setup = fmt.Sprintf("Load on CPU %d. Runs: %d, alternating, each of %v or %d MiB.", s.loadCPU, s.Runs, s.Window, s.MaxBytes>>20)
+	if len(s.Servers) > 0 {
+		report.Setup = fmt.Sprintf("Servers on CPU %s. %s", s.serverCPUs, report.Setup)
+	}
+	if s.kafka != nil {
+		report.Setup += fmt.Sprintf(" Apache Kafka %s with a 2 GiB heap and G1.", servers.KafkaVersion)
+	}
+	for _, t := range s.targets {
+		report.Servers = append(report.Servers, t.describe())
+	}
+	return report, nil
+}
+
+func (s *session) plan() load.Plan {
+	return load.Plan{Ramp: ramp, Window: s.Window, MaxBytes: s.MaxBytes, Sleep: s.sharedCPU}
+}
+
+func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) (err error) {
+	if s.kafka != nil {
+		if result.Kafka, err = s.tuneKafka(ctx, w); err != nil {
+			return fmt.Errorf("tune Kafka: %w", err)
+		}
+	}
+	plan := s.plan()
+	if w.Paced {
+		result.PacedRecordsPerSecond = cmp.Or(s.PacedRate, result.Kafka.TopRate/2, rateWithoutKafka)
+		plan.RecordsPerSecond, plan.Window = result.PacedRecordsPerSecond, 2*plan.Window
+	}
+	result.Samples = make(map[string][]Sample)
+	for run := 1; run <= s.Runs; run++ {
+		for _, t := range s.targets {
+			name := t.describe().Name
+			if name == floorName && run > floorRuns {
+				continue
+			}
+			sample, err := s.measure(ctx, t, w, plan, fmt.Sprintf("%s-run%d", w.Name, run))
+			if err != nil {
+				return fmt.Errorf("%s, run %d: %w", name, run, err)
+			}
+			result.Samples[name] = append(result.Samples[name], sample)
+			s.progress("%s: run %d of %d: %-8s %6s records/s, %6s per CPU-second, p99 %s", w.Name, run, s.Runs, name,
+				formatCount(sample.RecordsPerSecond), perCPU.median([]Sample{sample}), formatMicros(sample.P99Micros))
+		}
+	}
+	return nil
+}
+
+func (s *session) progress(format string, args ...any) {
+	elapsed := int(time.Since(s.began).Seconds())
+	s.Progress.Printf("%2d:%02d %s", elapsed/60, elapsed%60, fmt.Sprintf(format, args...))
+}

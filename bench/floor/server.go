@@ -1,0 +1,211 @@
+// Package floor is the least that a broker could do for the load generator's
+// requests: one epoll loop that reads them, moves their bytes as far as the
+// workload demands, and gives canned answers. What it costs is the kernel's
+// share of a workload.
+//
+// It is a yardstick, not a server: it checks nothing, keeps no index, and
+// understands only the Produce and Fetch requests of package load.
+package floor
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sys/unix"
+
+	"github.com/penstock-io/penstock/bench/rawio"
+)
+
+const (
+	inputBytes = 64 << 10
+	waitMs     = 10
+)
+
+// conn is a blocking socket. The loop reads only when it is ready, and the
+// load generator never stops reading, so neither direction waits for long.
+type conn struct {
+	socket rawio.Socket
+	input  []byte
+	output []byte
+	fetch  parkedFetch
+}
+
+type server struct {
+	store    *store
+	poller   *rawio.Poller
+	listener rawio.Socket
+	conns    map[int32]*conn // by descriptor
+	unsynced []*conn         // their output waits for the journal
+	parked   []*conn         // they wait for records
+}
+
+// Serve answers the listener's clients until ctx ends, and closes the
+// listener. It keeps its files in dir.
+func Serve(ctx context.Context, listener *net.TCPListener, work Work, dir string) (err error) {
+	s := &server{conns: make(map[int32]*conn)}
+	if s.listener, err = rawio.Adopt(listener); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := listener.Close(); err != nil {
+		return err
+	}
+	if s.store, err = openStore(work, dir); err != nil {
+		return err
+	}
+	if s.poller, err = rawio.NewPoller(); err != nil {
+		return err
+	}
+	err = s.poller.Add(s.listener, int32(s.listener))
+	for err == nil && ctx.Err() == nil {
+		err = s.turn()
+	}
+	return err
+}
+
+func (s *server) close() error {
+	err := s.listener.Close()
+	for _, c := range s.conns {
+		err = errors.Join(err, c.socket.Close())
+	}
+	if s.poller != nil {
+		err = errors.Join(err, s.poller.Close())
+	}
+	if s.store != nil {
+		err = errors.Join(err, s.store.close())
+	}
+	return err
+}
+
+func (s *server) turn() error {
+	events, err := s.poller.Wait(waitMs)
+	if err != nil {
+		return err
+	}
+	for _, event := range events {
+		if event.Fd == int32(s.listener) {
+			err = s.accept()
+		} else {
+			err = s.read(s.conns[event.Fd])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.store.commit(); err != nil {
+		return err
+	}
+	for _, c := range s.unsynced {
+		c.flush(0)
+	}
+	s.unsynced = s.unsynced[:0]
+	s.parked = slices.DeleteFunc(s.parked, s.answerFetch)
+	return nil
+}
+
+func (s *server) accept() error {
+	fd, _, err := unix.Accept4(int(s.listener), unix.SOCK_CLOEXEC)
+	if err != nil {
+		return fmt.Errorf("accept: %w", err)
+	}
+	c := &conn{socket: rawio.Socket(fd), input: make([]byte, 0, inputBytes)}
+	s.conns[int32(fd)] = c
+	return errors.Join(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), s.poller.Add(c.socket, int32(fd)))
+}
+
+// read handles the whole requests that one read brings.
+func (s *server) read(c *conn) error {
+	room := c.input[len(c.input):cap(c.input)]
+	n, err := c.socket.Read(room)
+	if err != nil { // the client has gone
+		delete(s.conns, int32(c.socket))
+		s.parked = slices.DeleteFunc(s.parked, func(parked *conn) bool { return parked == c })
+		return c.socket.Close()
+	}
+	c.input = c.input[:len(c.input)+n]
+	unread := c.input
+	for len(unread) >= frameSize(unread) {
+		size := frameSize(unread)
+		if err := s.handle(c, unread[4:size]); err != nil {
+			return err
+		}
+		unread = unread[size:]
+	}
+	if len(unread) < len(c.input) {
+		c.input = append(c.input[:0], unread...)
+	}
+	c.input = slices.Grow(c.input, frameSize(c.input)-len(c.input))
+	if s.store.work == Sync {
+		s.unsynced = append(s.unsynced, c)
+	} else {
+		c.flush(0)
+	}
+	return nil
+}
+
+// frameSize is how many bytes b must hold before its first request can be handled.
+func frameSize(b []byte) int {
+	if len(b) < 4 {
+		return 4
+	}
+	return 4 + int(binary.BigEndian.Uint32(b))
+}
+
+func (s *server) handle(c *conn, request []byte) error {
+	r := kbin.Reader{Src: request}
+	key := kmsg.Key(r.Int16())
+	r.Int16() // version
+	correlation := r.Int32()
+	r.UnsafeString() // client id
+	switch key {
+	case kmsg.Produce:
+		return s.produce(c, correlation, &r)
+	case kmsg.Fetch:
+		c.fetch.parse(correlation, &r)
+		s.parked = append(s.parked, c)
+		return r.Complete()
+	default:
+		return fmt.Errorf("the floor does not serve %s", key.Name())
+	}
+}
+
+func (s *server) produce(c *conn, correlation int32, r *kbin.Reader) error {
+	r.Span(12) // transactional id, acks, timeout, count of topics
+	topic, partitions := r.UnsafeString(), r.ArrayLen()
+	start := len(c.output)
+	out := kbin.AppendInt32(kbin.AppendInt32(c.output, 0), correlation)
+	out = appendTopicList(out, topic, int(partitions))
+	for range partitions {
+		partition := r.Int32()
+		if err := s.store.append(partition, r.Bytes()); err != nil {
+			return err
+		}
+		out = append(kbin.AppendInt32(out, partition), make([]byte, 26)...) // no error, two offsets, a time
+	}
+	c.output = kbin.AppendInt32(out, 0) // throttle time
+	binary.BigEndian.PutUint32(c.output[start:], uint32(len(c.output)-start-4))
+	return r.Complete()
+}
+
+func appendTopicList(out []byte, topic string, partitions int) []byte {
+	return kbin.AppendArrayLen(kbin.AppendString(kbin.AppendArrayLen(out, 1), topic), partitions)
+}
+
+// flush writes the connection's output. If that fails the client has gone,
+// which its next read reports.
+func (c *conn) flush(flags uintptr) {
+	for unsent := c.output; len(unsent) > 0; {
+		n, err := c.socket.Write(unsent, flags)
+		if err != nil {
+			break
+		}
+		unsent = unsent[n:]
+	}
+	c.output = c.output[:0]
+}

@@ -1,0 +1,155 @@
+package floor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+// Work is what the floor does with a batch before it answers.
+type Work string
+
+// The kinds of Work.
+const (
+	// Answer drops the batch.
+	Answer Work = "answer"
+	// Write appends it to its partition's file, which a Fetch reads with sendfile.
+	Write Work = "write"
+	// Sync makes the batches of each turn of the loop durable with one write.
+	Sync Work = "sync"
+)
+
+const (
+	blockBytes   = 4 << 10
+	groupBytes   = 4 << 20
+	journalBytes = 16 * groupBytes
+)
+
+// partitionLog is a file of batches that all have the same size and count.
+type partitionLog struct {
+	fd        int // -1 until the first append
+	size      int64
+	endOffset int64
+}
+
+func (l *partitionLog) position(offset int64) int64 { return offset * l.size / l.endOffset }
+
+type store struct {
+	work Work
+	dir  string
+	logs []partitionLog
+
+	journal         int    // -1 unless work is Sync
+	journalPosition int64  // the journal is a ring
+	group           []byte // page-aligned, as O_DIRECT needs
+}
+
+func openStore(work Work, dir string) (*store, error) {
+	s := &store{work: work, dir: dir, journal: -1}
+	switch work {
+	case Answer, Write:
+		return s, nil
+	case Sync:
+		return s, s.openJournal()
+	default:
+		return nil, fmt.Errorf("unknown work %q: want %s, %s or %s", work, Answer, Write, Sync)
+	}
+}
+
+// openJournal writes the whole ring once, so that later writes change no metadata.
+func (s *store) openJournal() (err error) {
+	path := filepath.Join(s.dir, "journal")
+	if s.journal, err = unix.Open(path, unix.O_CREAT|unix.O_WRONLY|unix.O_CLOEXEC|unix.O_DIRECT|unix.O_DSYNC, 0o600); err != nil {
+		return fmt.Errorf("open %s for direct writes: %w", path, err)
+	}
+	if s.group, err = unix.Mmap(-1, 0, groupBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err != nil {
+		return fmt.Errorf("map the journal's buffer: %w", err)
+	}
+	for err == nil && s.journalPosition < journalBytes {
+		s.group = s.group[:groupBytes]
+		err = s.commit()
+	}
+	return err
+}
+
+func (s *store) log(partition int32) *partitionLog {
+	for len(s.logs) <= int(partition) {
+		s.logs = append(s.logs, partitionLog{fd: -1})
+	}
+	return &s.logs[partition]
+}
+
+func (s *store) append(partition int32, b batch.Batch) error {
+	switch s.work {
+	case Write:
+		return s.write(partition, b)
+	case Sync:
+		if len(s.group)+len(b) > groupBytes {
+			if err := s.commit(); err != nil {
+				return err
+			}
+		}
+		s.group = append(s.group, b...)
+	}
+	return nil
+}
+
+func (s *store) write(partition int32, b batch.Batch) (err error) {
+	log := s.log(partition)
+	if log.fd < 0 {
+		path := filepath.Join(s.dir, strconv.Itoa(int(partition)))
+		if log.fd, err = unix.Open(path, unix.O_CREAT|unix.O_RDWR|unix.O_CLOEXEC, 0o600); err != nil {
+			return fmt.Errorf("create %s: %w", path, err)
+		}
+	}
+	b.SetBaseOffset(log.endOffset)
+	if err := writeAt(log.fd, b, log.size); err != nil {
+		return err
+	}
+	log.size, log.endOffset = log.size+int64(len(b)), b.NextOffset()
+	return nil
+}
+
+// commit returns when the batches given to append under Sync are durable.
+func (s *store) commit() error {
+	if len(s.group) == 0 {
+		return nil
+	}
+	blocks := s.group[:(len(s.group)+blockBytes-1)/blockBytes*blockBytes]
+	if s.journalPosition+int64(len(blocks)) > journalBytes {
+		s.journalPosition = 0
+	}
+	err := writeAt(s.journal, blocks, s.journalPosition)
+	s.journalPosition += int64(len(blocks))
+	s.group = s.group[:0]
+	return err
+}
+
+func writeAt(fd int, b []byte, position int64) error {
+	n, err := unix.Pwrite(fd, b, position)
+	if err == nil && n < len(b) {
+		return io.ErrShortWrite
+	}
+	return err
+}
+
+func (s *store) close() (err error) {
+	for _, log := range s.logs {
+		if log.fd >= 0 {
+			err = errors.Join(err, unix.Close(log.fd))
+		}
+	}
+	if s.journal >= 0 {
+		err = errors.Join(err, unix.Close(s.journal))
+	}
+	if s.group != nil {
+		err = errors.Join(err, unix.Munmap(s.group[:groupBytes]))
+	}
+	return err
+}

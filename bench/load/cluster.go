@@ -1,0 +1,151 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	retryInterval = 10 * time.Millisecond
+	retryLimit    = time.Minute
+)
+
+// Cluster does the untimed work around a run, through an ordinary client.
+type Cluster struct {
+	client *kgo.Client
+	admin  *kadm.Client
+}
+
+// Connect returns a client for the cluster that the broker at addr belongs to.
+func Connect(addr string) (*Cluster, error) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(retryInterval), kgo.RequestTimeoutOverhead(retryLimit),
+		kgo.RetryBackoffFn(func(int) time.Duration { return retryInterval }))
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{client: client, admin: kadm.NewClient(client)}, nil
+}
+
+// Admin gives access to the rest of the cluster's administration.
+func (c *Cluster) Admin() *kadm.Client { return c.admin }
+
+// Close drops the client's connections.
+func (c *Cluster) Close() { c.client.Close() }
+
+// CreateTopic creates a topic for the shape, with the cluster's default
+// replication factor, and waits until every partition's leader serves it.
+func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, settings map[string]string) (*Topic, error) {
+	configs := make(map[string]*string, len(settings))
+	for key, value := range settings {
+		configs[key] = &value
+	}
+	topic := NewTopic(name, shape)
+	_, err := c.admin.CreateTopic(ctx, int32(shape.Partitions), -1, configs, name)
+	if err == nil {
+		err = retry(ctx, func() error { return c.findLeaders(ctx, topic) })
+	}
+	for i := 0; err == nil && i < len(topic.identities); i++ {
+		err = retry(ctx, func() error { return c.initProducer(ctx, &topic.identities[i]) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("create topic %s: %w", name, err)
+	}
+	return topic, nil
+}
+
+// DeleteTopic deletes a topic. The broker may remove its files later.
+func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
+	if _, err := c.admin.DeleteTopic(ctx, name); err != nil {
+		return fmt.Errorf("delete topic %s: %w", name, err)
+	}
+	return nil
+}
+
+func (c *Cluster) findLeaders(ctx context.Context, topic *Topic) error {
+	metadata, err := c.admin.Metadata(ctx, topic.Name)
+	if err != nil {
+		return err
+	}
+	detail := metadata.Topics[topic.Name]
+	if detail.Err != nil {
+		return detail.Err
+	}
+	led := make(map[int32][]int32)
+	for _, partition := range detail.Partitions.Sorted() {
+		if partition.Err != nil {
+			return partition.Err
+		}
+		led[partition.Leader] = append(led[partition.Leader], partition.Partition)
+	}
+	topic.ID, topic.Leaders = detail.ID, nil
+	for _, broker := range metadata.Brokers {
+		if partitions := led[broker.NodeID]; len(partitions) > 0 {
+			addr := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+			topic.Leaders = append(topic.Leaders, Leader{Addr: addr, Partitions: partitions})
+		}
+	}
+	if len(led) == 0 || len(led) != len(topic.Leaders) {
+		return kerr.LeaderNotAvailable
+	}
+	// A broker may name itself as the leader before it has opened the partition.
+	_, err = c.endOffsets(ctx, topic)
+	return err
+}
+
+func (c *Cluster) endOffsets(ctx context.Context, topic *Topic) ([]int64, error) {
+	listed, err := c.admin.ListEndOffsets(ctx, topic.Name)
+	if err != nil {
+		return nil, err
+	}
+	if err := listed.Error(); err != nil {
+		return nil, err
+	}
+	offsets := make([]int64, topic.shape.Partitions)
+	for partition := range offsets {
+		end, ok := listed.Lookup(topic.Name, int32(partition))
+		if !ok {
+			return nil, kerr.UnknownTopicOrPartition
+		}
+		offsets[partition] = end.Offset
+	}
+	return offsets, nil
+}
+
+func (c *Cluster) initProducer(ctx context.Context, producer *identity) error {
+	resp, err := kmsg.NewPtrInitProducerIDRequest().RequestWith(ctx, c.client)
+	if err != nil {
+		return err
+	}
+	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
+		return err
+	}
+	producer.id, producer.epoch = resp.ProducerID, resp.ProducerEpoch
+	return nil
+}
+
+// retry repeats attempt while it fails with an error that Kafka calls retriable.
+func retry(ctx context.Context, attempt func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, retryLimit)
+	defer cancel()
+	for {
+		err := attempt()
+		if !kerr.IsRetriable(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		case <-time.After(retryInterval):
+		}
+	}
+}

@@ -1,0 +1,225 @@
+package load
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/bench/floor"
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+var keyed = Shape{
+	Partitions: 8, Producers: 1, InFlight: 5, Acks: AcksAll, Idempotent: true,
+	BatchesPerRequest: 3, RecordsPerBatch: 2, KeyBytes: 16, ValueBytes: 200,
+}
+
+func topicAt(addr string, shape Shape) *Topic {
+	leader := Leader{Addr: addr}
+	for partition := range int32(shape.Partitions) {
+		leader.Partitions = append(leader.Partitions, partition)
+	}
+	return NewTopic("test", shape, leader)
+}
+
+// offlineProducer has no socket; its requests are taken from nextBurst.
+func offlineProducer(topic *Topic) *producer {
+	r := newRun(topic, Plan{})
+	r.originMs = 1_700_000_000_000
+	return newProducer(r, 0, topic.Leaders[0].Partitions)
+}
+
+// takeRequests decodes the producer's next bursts with kmsg, as a broker would.
+func takeRequests(t *testing.T, p *producer, bursts int) (requests []kmsg.ProduceRequest) {
+	t.Helper()
+	headerBytes := len(formatter.AppendRequest(nil, &kmsg.ApiVersionsRequest{}, 0))
+	for range bursts {
+		for frame := range slices.Chunk(bytes.Clone(p.nextBurst()), len(p.template.frame)) {
+			if got := int(binary.BigEndian.Uint32(frame[frameCorrelationAt:])); got != len(requests) {
+				t.Fatalf("request %d has correlation id %d", len(requests), got)
+			}
+			req := kmsg.ProduceRequest{Version: ProduceVersion}
+			if err := req.ReadFrom(frame[headerBytes:]); err != nil {
+				t.Fatal(err)
+			}
+			requests = append(requests, req)
+		}
+		p.answered = p.sent
+	}
+	return requests
+}
+
+func TestPatchedRequestsAreValid(t *testing.T) {
+	topic := topicAt("", keyed)
+	topic.identities[0].id, topic.identities[0].epoch = 42, 3
+	p := offlineProducer(topic)
+	requests := takeRequests(t, p, 20)
+	if len(requests) != 100 || topic.Written() != 600 {
+		t.Fatalf("got %d requests of %d records, want 100 of 600", len(requests), topic.Written())
+	}
+
+	var checker batch.Checker
+	rules := batch.Rules{MaxBytes: 1 << 20, RequireKeys: true, NowMs: p.run.originMs}
+	sequences := make([]int32, keyed.Partitions)
+	for _, req := range requests {
+		inRequest := make(map[int32]bool)
+		for _, partition := range req.Topics[0].Partitions {
+			b, err := checker.Check(bytes.Clone(partition.Records), &rules)
+			if err != nil || !bytes.Equal(b, partition.Records) {
+				t.Fatalf("a broker would refuse or correct a batch: %v", err)
+			}
+			if b.ProducerID() != 42 || b.ProducerEpoch() != 3 || b.BaseSequence() != sequences[partition.Partition] {
+				t.Fatalf("got producer %d, epoch %d, sequence %d; want 42, 3, %d",
+					b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), sequences[partition.Partition])
+			}
+			sequences[partition.Partition] += b.Count()
+			inRequest[partition.Partition] = true
+		}
+		if len(inRequest) != keyed.BatchesPerRequest {
+			t.Fatalf("a request has partitions %v, want %d different ones", inRequest, keyed.BatchesPerRequest)
+		}
+	}
+	if slices.Contains(sequences, 0) {
+		t.Errorf("a partition got nothing: %v", sequences)
+	}
+}
+
+func TestReadBackAcceptsOnlyWhatWasWritten(t *testing.T) {
+	cases := []struct {
+		name   string
+		damage func([]batch.Batch) []batch.Batch
+		want   string
+	}{
+		{"intact", func(log []batch.Batch) []batch.Batch { return log }, ""},
+		{"lost", func(log []batch.Batch) []batch.Batch { return slices.Delete(log, 2, 3) }, "record 2 of 5 was acknowledged but is lost"},
+		{"lost tail", func(log []batch.Batch) []batch.Batch { return log[:4] }, "record 4 of 5 was acknowledged but is lost"},
+		{"repeated", func(log []batch.Batch) []batch.Batch { return append(log, log[1]) }, "record 1 is repeated at offset 5"},
+		{"replaced", func(log []batch.Batch) []batch.Batch { log[3] = log[0]; return log }, "record 0 is repeated at offset 3"},
+		{"changed", func(log []batch.Batch) []batch.Batch { log[1][100]++; return log }, "the batch at offset 1 has a wrong checksum"},
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			topic := topicAt("", Shape{Partitions: 1, Producers: 1, InFlight: 5, BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 100})
+			var log []batch.Batch
+			for _, req := range takeRequests(t, offlineProducer(topic), 1) {
+				log = append(log, req.Topics[0].Partitions[0].Records)
+			}
+			var fetched []byte
+			for offset, b := range c.damage(log) {
+				b.SetBaseOffset(int64(offset))
+				fetched = append(fetched, b...)
+			}
+			fetched = append(fetched, fetched[:80]...) // a batch cut short, as a size limit leaves it
+
+			seen := newLedger(topic)
+			err := seen.addBatches(0, fetched)
+			if err == nil {
+				err = seen.complete()
+			}
+			if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+				t.Fatalf("got %v, want %q", err, c.want)
+			}
+		})
+	}
+}
+
+func TestARefusedBatchFailsTheRun(t *testing.T) {
+	partitions := []kmsg.ProduceResponseTopicPartition{{}, {}, {ErrorCode: kerr.OutOfOrderSequenceNumber.Code}}
+	resp := kmsg.ProduceResponse{Version: ProduceVersion, Topics: []kmsg.ProduceResponseTopic{{Topic: "test", Partitions: partitions}}}
+	answer := resp.AppendTo(make([]byte, answerBytesBeforeBody))
+	binary.BigEndian.PutUint32(answer, uint32(len(answer)-4))
+
+	p := offlineProducer(topicAt("", keyed))
+	if err := p.check(answer[:p.answerBytes]); !errors.Is(err, kerr.OutOfOrderSequenceNumber) {
+		t.Fatalf("got %v, want the broker's error", err)
+	}
+}
+
+func TestARequestAllocatesNothing(t *testing.T) {
+	p := offlineProducer(topicAt("", keyed))
+	p.run.opened = 0
+	allocations := testing.AllocsPerRun(100, func() {
+		p.nextBurst()
+		p.run.acknowledge(0)
+		p.answered = p.sent
+	})
+	if allocations != 0 {
+		t.Fatalf("a burst allocates %v times", allocations)
+	}
+}
+
+func TestALateRequestKeepsItsPlaceInTheSchedule(t *testing.T) {
+	p := offlineProducer(topicAt("", keyed))
+	p.run.RecordsPerSecond = 6 // one request a second
+	p.run.now = 2500 * time.Millisecond
+	p.nextBurst()
+	if want := []time.Duration{0, time.Second, 2 * time.Second}; p.sent != 3 || !slices.Equal(p.due[:3], want) {
+		t.Fatalf("sent %d requests due at %v, want 3 due at %v", p.sent, p.due, want)
+	}
+}
+
+func startFloor(t *testing.T, work floor.Work) (addr string) {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	addr, dir := listener.Addr().String(), t.TempDir()
+	served := make(chan error)
+	go func() { served <- floor.Serve(t.Context(), listener, work, dir) }()
+	t.Cleanup(func() {
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+	})
+	return addr
+}
+
+// The byte bound ends each of these runs, so none depends on the machine's speed.
+func TestRunAgainstTheFloor(t *testing.T) {
+	cases := []struct {
+		name  string
+		shape Shape
+		work  floor.Work
+		rate  float64
+	}{
+		{"pipelined", keyed, floor.Answer, 0},
+		{"requests larger than a socket's buffer", Shape{
+			Partitions: 2, Producers: 1, InFlight: 1, BatchesPerRequest: 1, RecordsPerBatch: 5, ValueBytes: 1 << 20,
+		}, floor.Answer, 0},
+		{"consumers", Shape{
+			Partitions: 3, Producers: 2, InFlight: 5, BatchesPerRequest: 2, RecordsPerBatch: 16, ValueBytes: 1024, Consumers: 3,
+		}, floor.Write, 0},
+		{"end to end", Shape{
+			Partitions: 4, Producers: 2, InFlight: 5, BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 1024, Consumers: 1, EndToEnd: true,
+		}, floor.Write, 20_000},
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			topic := topicAt(startFloor(t, c.work), c.shape)
+			inFlightBytes := int64(c.shape.Producers*c.shape.InFlight) * c.shape.recordsPerRequest() * c.shape.payloadBytes()
+			plan := Plan{Window: time.Hour, MaxBytes: 12 * inFlightBytes, RecordsPerSecond: c.rate, Sleep: true}
+			for run := int64(1); run <= 2; run++ { // the second starts from the first one's offsets
+				result, err := Run(context.Background(), topic, plan)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if topic.WrittenBytes() < run*plan.MaxBytes {
+					t.Fatalf("run %d ended after %d bytes, want %d", run, topic.WrittenBytes(), run*plan.MaxBytes)
+				}
+				if most := topic.Written() * int64(max(1, c.shape.Consumers)); result.Records <= 0 || result.Records > most {
+					t.Fatalf("run %d counted %d records, want 1 to %d", run, result.Records, most)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,276 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/penstock-io/penstock/bench/rawio"
+)
+
+const (
+	never = time.Duration(math.MaxInt64)
+	// stallLimit is how long a broker may leave every request unanswered.
+	stallLimit = 30 * time.Second
+	sleepMs    = 10
+	// lagWindows keeps consumers at the tail: a closed loop pauses when they
+	// trail it by this many times the records that it may have in flight.
+	lagWindows = 4
+	// rampShare is the part of Plan.MaxBytes after which the ramp ends early.
+	rampShare = 8
+)
+
+// Plan describes one run: an untimed ramp, the timed window, and an untimed
+// wait for whatever is still in flight.
+type Plan struct {
+	Ramp     time.Duration
+	Window   time.Duration
+	MaxBytes int64 // of payload; reaching it ends the window early
+
+	// RecordsPerSecond, if set, makes the loop open: requests fall due on a fixed
+	// schedule and are timed from then, however late the broker lets them leave.
+	// Otherwise each answer releases the next request.
+	RecordsPerSecond float64
+	// Sleep lets a closed loop sleep when idle, for when it shares a core with the
+	// broker. Otherwise it polls, so that the broker never pays for waking it, as
+	// it would not pay for a client on another machine.
+	Sleep bool
+
+	// OnOpen and OnClose, if set, are called at the window's two ends.
+	OnOpen, OnClose func()
+}
+
+// Result is what a run measured in its window.
+type Result struct {
+	Records int64
+	Window  time.Duration
+	Busy    time.Duration           // the time that the generator had work to do
+	Latency *hdrhistogram.Histogram // in nanoseconds, one value per request or timed batch
+}
+
+// run is the state that the loop and its clients share. Times count from origin.
+type run struct {
+	Plan
+	shape   Shape
+	topic   *Topic
+	poller  *rawio.Poller
+	clients []client // by token
+	sockets []rawio.Socket
+
+	origin   time.Time
+	originMs int64
+	now      time.Duration
+	opened   time.Duration // never, until the window opens
+	closed   time.Duration // never, until it closes
+
+	written, acknowledged, delivered int64 // records
+	result                           Result
+}
+
+// Run sends the plan's load to the topic. Any error from the broker ends it;
+// otherwise every record sent has been acknowledged.
+func Run(ctx context.Context, topic *Topic, plan Plan) (result Result, err error) {
+	if err := topic.check(); err != nil {
+		return Result{}, err
+	}
+	r := newRun(topic, plan)
+	if r.poller, err = rawio.NewPoller(); err != nil {
+		return Result{}, err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err := r.connectAll(); err != nil {
+		return Result{}, err
+	}
+	runtime.GC() // now, since nothing is allocated from here on
+	if err := r.loop(ctx); err != nil {
+		return Result{}, err
+	}
+	return r.result, nil
+}
+
+func newRun(topic *Topic, plan Plan) *run {
+	latency := hdrhistogram.New(1, int64(time.Hour), 3)
+	return &run{Plan: plan, shape: topic.shape, topic: topic, opened: never, closed: never, result: Result{Latency: latency}}
+}
+
+// connectAll deals the producers out among the leaders, and connects each
+// consumer to all of them.
+func (r *run) connectAll() error {
+	var layout *template
+	for i := range r.shape.Producers {
+		leader := r.topic.Leaders[i%len(r.topic.Leaders)]
+		p := newProducer(r, i, leader.Partitions)
+		if err := r.connect(p, &p.link, leader.Addr); err != nil {
+			return err
+		}
+		layout = &p.template
+	}
+	for range r.shape.Consumers {
+		for _, leader := range r.topic.Leaders {
+			c := newConsumer(r, leader.Partitions, layout)
+			if err := r.connect(c, &c.link, leader.Addr); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) connect(c client, l *link, addr string) error {
+	socket, err := rawio.Dial(addr)
+	if err != nil {
+		return err
+	}
+	l.socket, l.poller, l.token = socket, r.poller, int32(len(r.clients))
+	r.clients, r.sockets = append(r.clients, c), append(r.sockets, socket)
+	return r.poller.Add(socket, l.token)
+}
+
+func (r *run) close() error {
+	err := r.poller.Close()
+	for _, socket := range r.sockets {
+		err = errors.Join(err, socket.Close())
+	}
+	return err
+}
+
+func (r *run) loop(ctx context.Context) error {
+	r.origin = time.Now()
+	r.originMs = r.origin.UnixMilli()
+	if err := sendAll(r.clients); err != nil {
+		return err
+	}
+	var lastProgress time.Duration
+	for !r.finished() {
+		before := r.acknowledged + r.delivered
+		if err := r.turn(); err != nil {
+			return err
+		}
+		r.moveWindow()
+		if r.acknowledged+r.delivered > before {
+			lastProgress = r.now
+		} else if r.now-lastProgress > stallLimit {
+			return fmt.Errorf("no progress for %v: %d records sent, %d acknowledged, %d delivered",
+				stallLimit, r.written, r.acknowledged, r.delivered)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// turn polls once and serves the clients that are ready.
+func (r *run) turn() error {
+	timeoutMs := 0
+	if r.Sleep && !r.paced() {
+		timeoutMs = sleepMs
+	}
+	events, err := r.poller.Wait(timeoutMs)
+	if err != nil {
+		return fmt.Errorf("poll: %w", err)
+	}
+	r.tick()
+	began, writtenBefore := r.now, r.written
+	for _, event := range events {
+		if err := serve(r.clients[event.Fd], event.Events); err != nil {
+			return err
+		}
+	}
+	// The clock and the consumers release requests without an event on the producer.
+	if r.paced() || r.shape.Consumers > 0 {
+		if err := sendAll(r.clients[:r.shape.Producers]); err != nil {
+			return err
+		}
+	}
+	if (len(events) > 0 || r.written > writtenBefore) && r.opened != never && r.closed == never {
+		r.tick()
+		r.result.Busy += r.now - began
+	}
+	return nil
+}
+
+func sendAll(clients []client) error {
+	for _, c := range clients {
+		if err := c.send(); err != nil {
+			return fmt.Errorf("send a request: %w", err)
+		}
+	}
+	return nil
+}
+
+// moveWindow opens or closes the timed window when its time has come.
+func (r *run) moveWindow() {
+	sentBytes := r.written * r.shape.payloadBytes()
+	switch {
+	case r.opened == never:
+		if r.acknowledged > 0 && (r.now >= r.Ramp || sentBytes >= r.MaxBytes/rampShare) {
+			if r.OnOpen != nil {
+				r.OnOpen()
+			}
+			r.tick()
+			r.opened, r.result.Records = r.now, -r.completed()
+		}
+	case r.closed == never:
+		if r.now-r.opened >= r.Window || sentBytes >= r.MaxBytes {
+			r.closed, r.result.Window = r.now, r.now-r.opened
+			r.result.Records += r.completed()
+			if r.OnClose != nil {
+				r.OnClose()
+			}
+		}
+	}
+}
+
+// finished is true once the window has closed and nothing that fell due is unanswered.
+func (r *run) finished() bool {
+	return r.closed != never && r.acknowledged == r.written && r.delivered >= r.written*int64(r.shape.Consumers)
+}
+
+func (r *run) completed() int64 {
+	if r.shape.Consumers > 0 {
+		return r.delivered
+	}
+	return r.acknowledged
+}
+
+func (r *run) paced() bool { return r.RecordsPerSecond > 0 }
+
+func (r *run) tick() { r.now = time.Since(r.origin) }
+
+func (r *run) wallMs() int64 { return r.originMs + r.now.Milliseconds() }
+
+// nextDue says whether a producer may send its n-th request, and when it was due.
+func (r *run) nextDue(producer int, n int64) (time.Duration, bool) {
+	shape := &r.shape
+	if r.paced() {
+		recordsBefore := (n*int64(shape.Producers) + int64(producer)) * shape.recordsPerRequest()
+		due := time.Duration(float64(recordsBefore) / r.RecordsPerSecond * float64(time.Second))
+		return due, due <= r.now && due < r.closed
+	}
+	maxLag := lagWindows * int64(shape.Producers*shape.InFlight) * shape.recordsPerRequest()
+	return r.now, r.closed == never && (r.written-maxLag)*int64(shape.Consumers) <= r.delivered
+}
+
+func (r *run) acknowledge(due time.Duration) {
+	r.acknowledged += r.shape.recordsPerRequest()
+	if !r.shape.EndToEnd {
+		r.recordLatency(due)
+	}
+}
+
+// recordLatency counts what fell due inside the window, even if it completes
+// after it: leaving those out would hide the slowest.
+func (r *run) recordLatency(due time.Duration) {
+	if due < r.opened {
+		return
+	}
+	if err := r.result.Latency.RecordValue(int64(min(r.now-due, time.Hour))); err != nil {
+		panic(fmt.Sprintf("load: latency outside the histogram: %v", err))
+	}
+}

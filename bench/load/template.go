@@ -1,0 +1,129 @@
+package load
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+// Each value starts with a stamp:
+//
+//	0  the record's id, unique in its topic (8 bytes)
+//	8  when the record was due to be sent, in ns since the run began (8 bytes)
+const (
+	stampDueAt = 8
+	stampBytes = 16
+)
+
+// Where the patched fields are in a request frame and in a batch.
+const (
+	frameCorrelationAt = 8
+
+	batchPartitionBefore = 8 // the partition's index and the batch's size precede it
+	batchChecksumAt      = 17
+	batchChecksummedAt   = 21
+	batchFirstTimeAt     = 27
+	batchMaxTimeAt       = 35
+	batchSequenceAt      = 53
+)
+
+const (
+	answerBytesBeforeBody = 8 // the frame's size and the correlation id
+	produceTimeoutMs      = 30_000
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	formatter  = kmsg.NewRequestFormatter(kmsg.FormatterClientID("penstock-bench"))
+)
+
+// template is an encoded Produce request and the places to patch in it. Its
+// layout depends only on the shape and the topic's name.
+type template struct {
+	frame      []byte
+	batchAt    []int // in the frame
+	batchBytes int
+	valueAt    []int // in a batch
+}
+
+// newTemplate encodes a request whose keys and values are random, so that
+// nothing below the broker can compress them.
+func newTemplate(topic string, shape Shape, producer batch.Producer, random *rand.Rand) template {
+	var t template
+	var partitions []kmsg.ProduceRequestTopicPartition
+	var batches [][]byte
+	for range shape.BatchesPerRequest {
+		records := make([]batch.Record, shape.RecordsPerBatch)
+		values := make([][]byte, len(records))
+		for i := range records {
+			values[i] = randomBytes(random, shape.ValueBytes)
+			records[i] = batch.Record{Key: randomBytes(random, shape.KeyBytes), Value: values[i]}
+		}
+		encoded := batch.Append(nil, producer, batch.None, records)
+		t.batchBytes, t.valueAt = len(encoded), positions(encoded, values)
+		batches = append(batches, encoded)
+		partitions = append(partitions, kmsg.ProduceRequestTopicPartition{Records: encoded})
+	}
+	t.frame = formatter.AppendRequest(nil, &kmsg.ProduceRequest{
+		Version:       ProduceVersion,
+		Acks:          shape.Acks,
+		TimeoutMillis: produceTimeoutMs,
+		Topics:        []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: partitions}},
+	}, 0)
+	t.batchAt = positions(t.frame, batches)
+	return t
+}
+
+// batch returns the i-th batch of a copy of the frame, addressed to a partition.
+func (t *template) batch(frame []byte, i int, partition int32) []byte {
+	at := t.batchAt[i]
+	binary.BigEndian.PutUint32(frame[at-batchPartitionBefore:], uint32(partition))
+	return frame[at : at+t.batchBytes]
+}
+
+// stamp gives a batch's records consecutive ids and their times, and seals it.
+// The processor computes CRC32C several times faster than the kernel copies
+// the same bytes, so it is simply computed anew.
+func (t *template) stamp(b []byte, firstID int64, due time.Duration, nowMs int64) {
+	for i, at := range t.valueAt {
+		binary.BigEndian.PutUint64(b[at:], uint64(firstID)+uint64(i))
+		binary.BigEndian.PutUint64(b[at+stampDueAt:], uint64(due))
+	}
+	binary.BigEndian.PutUint64(b[batchFirstTimeAt:], uint64(nowMs))
+	binary.BigEndian.PutUint64(b[batchMaxTimeAt:], uint64(nowMs))
+	binary.BigEndian.PutUint32(b[batchChecksumAt:], crc32.Checksum(b[batchChecksummedAt:], castagnoli))
+}
+
+// positions finds parts, which whole holds in that order.
+func positions(whole []byte, parts [][]byte) []int {
+	found := make([]int, len(parts))
+	from := 0
+	for i, part := range parts {
+		at := bytes.Index(whole[from:], part)
+		if at < 0 {
+			panic("load: an encoding does not hold its input")
+		}
+		found[i] = from + at
+		from = found[i] + len(part)
+	}
+	return found
+}
+
+// randomBytes returns nil for a size of zero.
+func randomBytes(random *rand.Rand, size int) []byte {
+	var b []byte
+	for len(b) < size {
+		b = binary.BigEndian.AppendUint64(b, random.Uint64())
+	}
+	return b[:size]
+}
+
+// sizeOfTopicList is the size of an answer's fields up to the first partition:
+// the count of topics, the one topic's name, and the count of its partitions.
+func sizeOfTopicList(topic string) int { return 4 + 2 + len(topic) + 4 }
