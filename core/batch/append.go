@@ -35,23 +35,22 @@ func Append(dst []byte, producer Producer, codec Codec, records []Record) []byte
 	return dst
 }
 
-// renumber returns a copy of b in which each record's offset delta is its position. data is b's uncompressed
-// records, whose framing has been checked.
-func renumber(b Batch, data []byte) Batch {
+// renumber returns a copy of b in which each record's offset delta is its position. b is uncompressed, and its
+// framing has been checked.
+func renumber(b Batch) Batch {
 	var (
 		raw    rawRecord
 		record Record
-		out    = make([]byte, 0, len(data))
 		at     int
 	)
+	data, out := b.payload(), slices.Clone(b[:HeaderSize])
 	for i := range int64(b.Count()) {
 		at, _ = raw.parse(data, at)
 		record.setFields(data, raw.keyAt)
 		out = appendRecord(out, &record, raw.timestampDelta, i)
 	}
-	b = appendCompressed(slices.Clone(b[:HeaderSize]), b.Codec(), out)
-	finish(b)
-	return b
+	finish(out)
+	return out
 }
 
 // finish sets the length and the checksum.

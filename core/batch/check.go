@@ -27,8 +27,7 @@ type Checker struct {
 // memory. It sets the batch's timestamp type and max timestamp as the log must store them, and the checksum with
 // them; a refused payload is left untouched. It allocates nothing for a valid batch in steady state.
 //
-// Kafka accepts records whose offset deltas are not 0, 1, 2... Stored like that they would make consumers skip
-// or repeat records, so for such a batch Check returns a renumbered copy.
+// Use the result, not the payload: for uncompressed records with wrong offset deltas it is a repaired copy.
 //
 // The error is an *Error. The checks run in Kafka's order, so a batch with several faults gets the same code.
 func (c *Checker) Check(records []byte, rules *Rules) (Batch, error) {
@@ -52,8 +51,7 @@ func (c *Checker) Check(records []byte, rules *Rules) (Batch, error) {
 		return nil, err
 	}
 	if found.misnumbered {
-		b = renumber(b, data)
-		if err := checkEnvelope(b, rules); err != nil {
+		if b, err = repairOffsets(b, rules); err != nil {
 			return nil, err
 		}
 	}
@@ -141,4 +139,14 @@ func checkHeader(b Batch) error {
 			fmt.Sprintf("producer %d sent the negative sequence %d", b.ProducerID(), b.BaseSequence()))
 	}
 	return nil
+}
+
+// repairOffsets answers as Kafka does to offset deltas that are not 0, 1, 2...: it accepts them only without
+// compression. Kafka then stores them as they are, which makes consumers skip or repeat records.
+func repairOffsets(b Batch, rules *Rules) (Batch, error) {
+	if b.Codec() != None {
+		return nil, refuse(kerr.UnknownServerError, "the compressed records' offset deltas do not count up from 0")
+	}
+	b = renumber(b)
+	return b, checkEnvelope(b, rules)
 }

@@ -235,21 +235,22 @@ func TestLogAppendTime(t *testing.T) {
 	}
 }
 
-func TestMisnumberedRecordsAreRenumbered(t *testing.T) {
+func TestWrongOffsetDeltasAreNeverStored(t *testing.T) {
 	want := jsonRecords(200, 10)
 	want[1].Headers = []batch.Header{{Key: []byte("h")}}
 	sent := slices.Clone(want)
 	for i := range sent {
 		sent[i].Offset = 0
 	}
-	for _, s := range shapes {
-		d := newDraft(s, sent)
-		d.ProducerID, d.ProducerEpoch, d.FirstSequence = 7, 1, 40
-		b := accept(t, d.encode(), defaultRules())
-		wantRecords(t, b, want)
-		if b.Codec() != s.codec || b.ProducerID() != 7 || b.LastSequence() != 239 {
-			t.Errorf("%s: the header changed: %x", s.name, b[:batch.HeaderSize])
-		}
+	d := newDraft(plain, sent)
+	d.ProducerID, d.ProducerEpoch, d.FirstSequence = 7, 1, 40
+	b := accept(t, d.encode(), defaultRules())
+	wantRecords(t, b, want)
+	if b.ProducerID() != 7 || b.LastSequence() != 239 {
+		t.Errorf("the header changed: %x", b[:batch.HeaderSize])
+	}
+	for _, s := range shapes[1:] {
+		wantRefusal(t, newDraft(s, sent).encode(), defaultRules(), kerr.UnknownServerError)
 	}
 
 	payload, rules := newDraft(plain, sent).encode(), defaultRules()

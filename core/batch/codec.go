@@ -51,8 +51,6 @@ func appendCompressed(dst []byte, codec Codec, data []byte) []byte {
 	out := bytes.NewBuffer(dst)
 	var err error
 	switch codec {
-	case None:
-		out.Write(data)
 	case Gzip:
 		err = writeAndClose(gzip.NewWriter(out), data)
 	case Snappy:
