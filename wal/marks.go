@@ -1,0 +1,49 @@
+package wal
+
+import "hash/crc32"
+
+// A segment's file of ingestion times has a mark for each batch that arrived in
+// another second than the one before it. Marks are only ever appended, and wait
+// in the journal for a checkpoint as the batches do. Numbers are little-endian.
+//
+//	0  version, uint32                        8  Unix time in seconds, uint32
+//	4  offset from the segment's base, uint32  12  CRC-32C of bytes 0 to 11
+const markBytes = 16
+
+type mark struct{ offset, ms int64 }
+
+// markIngestion notes that the next batch arrives at nowMs.
+func (s *segment) markIngestion(nowMs int64) {
+	second := nowMs / 1000
+	if second == s.markedSecond && s.Size > 0 {
+		return
+	}
+	start := len(s.marks)
+	s.marks = le.AppendUint32(s.marks, formatVersion)
+	s.marks = le.AppendUint32(s.marks, uint32(s.EndOffset-s.base))
+	s.marks = le.AppendUint32(s.marks, uint32(second))
+	s.marks = le.AppendUint32(s.marks, crc32.Checksum(s.marks[start:], castagnoli))
+	s.MarksBytes += markBytes
+	s.markedSecond = second
+}
+
+// marksStored returns how many bytes of marks are in the file.
+func (s *segmentImage) marksStored() int64 { return s.MarksBytes - int64(len(s.marks)) }
+
+// marksFrom returns the marks in memory from a position of the file on.
+func (s *segmentImage) marksFrom(position int64) []byte {
+	return s.marks[max(position-s.marksStored(), 0):]
+}
+
+// decodeMarks returns the marks up to the first that is damaged or not below limitOffset.
+func (s *segmentImage) decodeMarks(data []byte, limitOffset int64) []mark {
+	marks := make([]mark, 0, len(data)/markBytes)
+	for ; len(data) >= markBytes; data = data[markBytes:] {
+		m := mark{offset: s.base + int64(le.Uint32(data[4:])), ms: int64(le.Uint32(data[8:])) * 1000}
+		if le.Uint32(data) != formatVersion || le.Uint32(data[12:]) != crc32.Checksum(data[:12], castagnoli) || m.offset >= limitOffset {
+			break
+		}
+		marks = append(marks, m)
+	}
+	return marks
+}

@@ -1,0 +1,109 @@
+package wal
+
+import (
+	"container/list"
+	"sort"
+
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+// summary describes a segment's batches. It opens the index file.
+type summary struct {
+	EndOffset    int64
+	Size         int64
+	MaxTimestamp int64 // -1 if no batch has one
+	// FirstMs and NewestMs drive rolling and retention. They are the first and the
+	// greatest of the batches' max timestamps, with the time of ingestion standing
+	// in where a batch has none.
+	FirstMs, NewestMs int64
+	MarksBytes        int64 // of ingestion marks, stored or not
+}
+
+// segmentImage is a segment at one moment. The shard only ever appends to the
+// slices or replaces them, so another goroutine may read a copy.
+//
+// A segment covers the offsets from base to EndOffset, where the next one starts.
+// Its batches may leave gaps, but the last one ends at EndOffset.
+type segmentImage struct {
+	files *segmentFiles
+	base  int64
+	summary
+	// entries is the end of the index: at least what the index file lacks.
+	entries []indexEntry
+	// marks is the end of the ingestion marks: what their file lacks.
+	marks []byte
+}
+
+// segment is the shard's side of a segment.
+type segment struct {
+	segmentImage
+	origin int64 // the log's byte count where this segment starts
+	sealed bool
+
+	reserved      int64 // blocks are allocated up to here
+	reserveAt     int64 // the size at which to reserve ahead; 0 for never
+	reserving     bool
+	prefaulted    int64
+	lastWasPwrite bool
+
+	markedSecond   int64
+	marksJournaled int64  // the marks below this position need no journaling
+	indexed        int64  // the size that the index file covers
+	needsIndex     bool   // at the next checkpoint, however little has changed
+	sealedState    []byte // the State's frame, from sealing until the index is written
+	checkpointed   bool   // sealed, and no longer in need of the journal
+
+	pin         *Pin // nil unless the segment is in the cache
+	cached      *list.Element
+	cachedBytes int
+	usedTick    uint32
+}
+
+func newSegment(files *segmentFiles, base int64) *segment {
+	return &segment{segmentImage: emptyImage(files, base)}
+}
+
+func emptyImage(files *segmentFiles, base int64) segmentImage {
+	return segmentImage{files: files, base: base, summary: summary{EndOffset: base, MaxTimestamp: -1}}
+}
+
+// add accounts for a batch that has been written at the end.
+func (s *segmentImage) add(b batch.Batch, nowMs int64) {
+	if last := len(s.entries) - 1; last < 0 || s.Size-int64(s.entries[last].position) >= indexIntervalBytes {
+		s.entries = append(s.entries, indexEntry{
+			offsetDelta: uint32(s.EndOffset - s.base), position: uint32(s.Size), maxTimestampBefore: s.MaxTimestamp,
+		})
+	}
+	ms := batchTimeMs(b, nowMs)
+	if s.Size == 0 {
+		s.FirstMs = ms
+	}
+	s.NewestMs = max(s.NewestMs, ms)
+	s.MaxTimestamp = max(s.MaxTimestamp, b.MaxTimestamp())
+	s.EndOffset = b.NextOffset()
+	s.Size += int64(len(b))
+}
+
+func batchTimeMs(b batch.Batch, nowMs int64) int64 {
+	if ms := b.MaxTimestamp(); ms >= 0 {
+		return ms
+	}
+	return nowMs
+}
+
+// seal ends the segment. state must have seen exactly the log up to here.
+func (s *segment) seal(state State) {
+	s.sealed, s.needsIndex, s.sealedState = true, true, stateFrame(state)
+}
+
+// positionOf returns where a point of the log lies in this segment, or the nearer end.
+func (s *segment) positionOf(p point) int64 { return min(max(p.bytes-s.origin, 0), s.Size) }
+
+// segmentsFrom returns the segment that covers offset, and all after it.
+func (l *Log) segmentsFrom(offset int64) []*segment {
+	if offset >= l.active.base {
+		return l.segments[len(l.segments)-1:]
+	}
+	first := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].EndOffset > offset })
+	return l.segments[first:]
+}

@@ -1,0 +1,69 @@
+package wal
+
+import (
+	"math"
+	"time"
+)
+
+// Appending.
+const (
+	// pwriteBytes is the batch size from which one system call costs less than
+	// faulting in, write-protecting and unmapping the batch's pages.
+	pwriteBytes = 8 << 10
+	// A busy log's pages are made writable many at a time, ahead of its appends.
+	minPrefaultBytes = 16 << 10
+	maxPrefaultBytes = 256 << 10
+	// Disk blocks are reserved in steps that grow with the log's size and speed.
+	// From reserveAheadBytes up, the next step is taken early and off the shard.
+	minReserveBytes   = 16 << 10
+	maxReserveBytes   = 32 << 20
+	reserveAheadBytes = 1 << 20
+	// maxSegmentBytes keeps positions within the 32 bits that the formats give them.
+	maxSegmentBytes = math.MaxInt32
+)
+
+// Committing.
+const (
+	// inPlaceBytes is the amount of one log's waiting bytes from which they are
+	// synced in their segment, not written a second time to the journal.
+	inPlaceBytes = 128 << 10
+	// maxSyncs in-place syncs run at once, but only maxLazySyncs of those that
+	// no client waits for, so that they leave the disk's queue short.
+	maxSyncs     = 16
+	maxLazySyncs = 4
+	// syncPieceBytes bounds what one sync puts in front of a journal write.
+	syncPieceBytes = 4 << 20
+	// A sweep commits what nobody has asked to commit.
+	sweepInterval = time.Second
+	sweepBytes    = 128 << 20
+	// The disk is behind when this much, or anything this old, is not safe.
+	behindBytes = 512 << 20
+	behindAfter = 1500 * time.Millisecond
+)
+
+// Checkpointing. The journal also asks for a checkpoint when it fills up.
+const (
+	checkpointBytes    = 256 << 20
+	checkpointInterval = time.Minute
+	// checkpointPause separates the checkpoints that sealing, retention and
+	// retries ask for.
+	checkpointPause = time.Second
+	// A checkpoint syncs one file at a time, and one more for each so many logs.
+	logsPerCheckpointWorker = 256
+	// unindexedBytes is about the most that recovery reads for one writer beyond
+	// the last checkpoint. Its logs share it, down to minUnindexedBytes each.
+	unindexedBytes    = 512 << 20
+	minUnindexedBytes = 128 << 10
+)
+
+// Reading.
+const (
+	indexIntervalBytes = 32 << 10
+	readAheadBytes     = 1 << 20
+	scanBufferBytes    = 256 << 10
+	// A writer closes the segments that it has used least lately when it has
+	// too many open or their indexes take too much memory, and all idle ones.
+	minOpenSegments  = 16
+	cachedIndexBytes = 16 << 20
+	idleInterval     = time.Minute
+)
