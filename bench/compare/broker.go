@@ -2,7 +2,6 @@ package compare
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -120,9 +119,10 @@ func (b *broker) stop() error {
 	return b.process.Kill()
 }
 
-// holdsTopic looks below dir for a name with the topic's name or id in it.
+// holdsTopic looks below dir for the topic's files. Kafka names them after the
+// topic, and Penstock after its id.
 func holdsTopic(dir string, topic *load.Topic) (found bool, err error) {
-	marks := []string{topic.Name, hex.EncodeToString(topic.ID[:]), base64.RawURLEncoding.EncodeToString(topic.ID[:])}
+	id := hex.EncodeToString(topic.ID[:])
 	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) { // deleted under the walk
 			return nil
@@ -130,11 +130,9 @@ func holdsTopic(dir string, topic *load.Topic) (found bool, err error) {
 		if err != nil {
 			return err
 		}
-		for _, mark := range marks {
-			if strings.Contains(entry.Name(), mark) {
-				found = true
-				return fs.SkipAll
-			}
+		if strings.Contains(entry.Name(), topic.Name) || strings.Contains(entry.Name(), id) {
+			found = true
+			return fs.SkipAll
 		}
 		return nil
 	})

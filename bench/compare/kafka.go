@@ -185,7 +185,7 @@ func (r *rehearsal) trial(ctx context.Context) (_ Sample, err error) {
 	}
 	plan := r.plan()
 	plan.Ramp, plan.Window = trialRamp, trialWindow
-	return timeLoad(ctx, r.kafka.pid(), r.topic, plan)
+	return r.watch(r.kafka).timeLoad(ctx, r.topic, plan)
 }
 
 // setThreads resizes the pools of the running broker, which keeps its compiled

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/machine"
 )
@@ -29,73 +31,92 @@ type Sample struct {
 }
 
 // measure makes one run, on a topic of its own.
-func (s *session) measure(ctx context.Context, t target, w *Workload, plan load.Plan, profileName string) (sample Sample, err error) {
+func (s *session) measure(ctx context.Context, t target, w *Workload, plan load.Plan, run int) (sample Sample, err error) {
 	topic, err := t.open(ctx, w)
 	if err != nil {
 		return Sample{}, err
 	}
 	defer func() { err = errors.Join(err, t.release(context.WithoutCancel(ctx), topic)) }()
-	// A quarter more than the payload covers the batches' own bytes and a short drain.
-	if err := errors.Join(machine.Sync(s.dir), machine.WarmMemory(plan.MaxBytes+plan.MaxBytes/4)); err != nil {
+	before, err := s.syncDisk()
+	if err != nil {
 		return Sample{}, err
 	}
+	watcher := s.watch(t)
 	b, isBroker := t.(*broker)
-	if !isBroker {
-		return timeLoad(ctx, t.pid(), topic, plan)
+	if isBroker && b.label == penstockName && s.ProfileDir != "" {
+		watcher.profile = newProfile(ctx, b.process.AdminAddr, plan.Window, s.profilePath(w, run))
 	}
-	awaitProfile := func() error { return nil }
-	if s.ProfileDir != "" && b.label == penstockName {
-		plan.OnOpen, awaitProfile = profiler(ctx, b.process.AdminAddr, plan.Window, s.profilePath(profileName))
+	if sample, err = watcher.timeLoad(ctx, topic, plan); err != nil || !isBroker {
+		return sample, err
 	}
-	if b.process != nil {
-		sample, err = s.timeLoadAndDisk(ctx, b.pid(), w, topic, plan)
-	} else {
-		sample, err = timeLoad(ctx, b.pid(), topic, plan)
+
+	var verify errgroup.Group // beside the sync, which mostly waits
+	verify.Go(func() error { return b.cluster.Verify(ctx, topic) })
+	after, err := s.syncDisk()
+	if b.process != nil { // otherwise its disk is unknown
+		writtenPerSecond := sample.RecordsPerSecond / float64(max(1, w.Shape.Consumers))
+		sample.WriteBackCores = after.workers.Since(before.workers).Seconds() / float64(topic.Written()) * writtenPerSecond
+		sample.DiskBytesPerPayloadByte = float64(after.bytes-before.bytes) / float64(topic.WrittenBytes())
 	}
-	if err := errors.Join(err, awaitProfile()); err != nil {
-		return Sample{}, err
-	}
-	return sample, b.cluster.Verify(ctx, topic)
+	return sample, errors.Join(err, verify.Wait())
 }
 
-// timeLoadAndDisk adds what it cost the machine to put the run's records on the
-// disk. The count starts and ends with nothing dirty, so it does not matter
-// whether a broker writes during the run or leaves that for later.
-func (s *session) timeLoadAndDisk(ctx context.Context, pid int, w *Workload, topic *load.Topic, plan load.Plan) (Sample, error) {
-	workersBefore := machine.KernelWorkers()
-	diskBefore, err := machine.DiskBytesWritten(s.dir)
-	if err != nil {
-		return Sample{}, err
-	}
-	sample, err := timeLoad(ctx, pid, topic, plan)
-	if err != nil {
-		return Sample{}, err
-	}
+// diskWork is what the machine has spent on writing to the disk. It is read
+// with nothing dirty, so it does not matter whether a broker writes during a
+// run or leaves that for later.
+type diskWork struct {
+	workers machine.ThreadTimes
+	bytes   int64
+}
+
+func (s *session) syncDisk() (diskWork, error) {
 	if err := machine.Sync(s.dir); err != nil {
-		return Sample{}, err
+		return diskWork{}, err
 	}
-	writeBackPerRecord := machine.KernelWorkers().Since(workersBefore).Seconds() / float64(topic.Written())
-	sample.WriteBackCores = writeBackPerRecord * sample.RecordsPerSecond / float64(max(1, w.Shape.Consumers))
-	diskAfter, err := machine.DiskBytesWritten(s.dir)
-	sample.DiskBytesPerPayloadByte = float64(diskAfter-diskBefore) / float64(topic.WrittenBytes())
-	return sample, err
+	bytes, err := machine.DiskBytesWritten(s.dir)
+	return diskWork{workers: machine.KernelWorkers(), bytes: bytes}, err
 }
 
-// timeLoad runs the plan and, unless pid is zero, watches that process.
-func timeLoad(ctx context.Context, pid int, topic *load.Topic, plan load.Plan) (Sample, error) {
-	var cpuAtOpen, cpuAtClose time.Duration
-	var openErr, closeErr error
-	if onOpen := plan.OnOpen; pid != 0 {
-		plan.OnOpen = func() {
-			if onOpen != nil {
-				onOpen()
-			}
-			cpuAtOpen, openErr = machine.ProcessCPU(pid)
-		}
-		plan.OnClose = func() { cpuAtClose, closeErr = machine.ProcessCPU(pid) }
+// watcher is the load.Watcher of one run.
+type watcher struct {
+	pid     int // zero if there is no process to measure
+	reserve *machine.Reserve
+	profile *profile // nil unless one is wanted
+
+	cpuAtOpen, cpuAtClose time.Duration
+}
+
+func (s *session) watch(t target) *watcher { return &watcher{pid: t.pid(), reserve: s.reserve} }
+
+func (w *watcher) WindowOpened() error {
+	if w.profile != nil {
+		w.profile.start()
 	}
+	return w.readCPU(&w.cpuAtOpen)
+}
+
+func (w *watcher) WindowClosed() error { return w.readCPU(&w.cpuAtClose) }
+
+func (w *watcher) Sent(bytes int64) error { return w.reserve.Supply(bytes) }
+
+func (w *watcher) readCPU(into *time.Duration) (err error) {
+	if w.pid != 0 {
+		*into, err = machine.ProcessCPU(w.pid)
+	}
+	return err
+}
+
+// timeLoad runs the plan and returns all of its figures but the disk's.
+func (w *watcher) timeLoad(ctx context.Context, topic *load.Topic, plan load.Plan) (Sample, error) {
+	if err := w.reserve.Fill(); err != nil {
+		return Sample{}, err
+	}
+	plan.Watcher = w
 	result, err := load.Run(ctx, topic, plan)
-	if err := errors.Join(err, openErr, closeErr); err != nil {
+	if w.profile != nil {
+		err = errors.Join(err, w.profile.wait())
+	}
+	if err != nil {
 		return Sample{}, err
 	}
 	micros := func(percentile float64) float64 { return float64(result.Latency.ValueAtPercentile(percentile)) / 1e3 }
@@ -108,9 +129,9 @@ func timeLoad(ctx context.Context, pid int, topic *load.Topic, plan load.Plan) (
 		P999Micros:       micros(99.9),
 		LoadCores:        result.Busy.Seconds() / window,
 	}
-	if cpu := (cpuAtClose - cpuAtOpen).Seconds(); cpu > 0 {
+	if cpu := (w.cpuAtClose - w.cpuAtOpen).Seconds(); cpu > 0 {
 		sample.RecordsPerCPUSecond, sample.BrokerCores = float64(result.Records)/cpu, cpu/window
-		sample.AnonymousBytes, err = machine.AnonymousBytes(pid)
+		sample.AnonymousBytes, err = machine.AnonymousBytes(w.pid)
 	}
 	return sample, err
 }

@@ -13,14 +13,20 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-func (s *session) profilePath(name string) string { return filepath.Join(s.ProfileDir, name+".pprof") }
+func (s *session) profilePath(w *Workload, run int) string {
+	return filepath.Join(s.ProfileDir, fmt.Sprintf("%s-run%d.pprof", w.Name, run))
+}
 
-// profiler returns a function that starts a CPU profile of Penstock, as long as
-// the window in whole seconds, and one that waits until it has been saved.
-func profiler(ctx context.Context, adminAddr string, window time.Duration, path string) (start func(), await func() error) {
+// profile is a CPU profile of Penstock, as long as a window in whole seconds.
+type profile struct {
+	start func()
+	wait  func() error // until it has been saved
+}
+
+func newProfile(ctx context.Context, adminAddr string, window time.Duration, path string) *profile {
 	var fetch errgroup.Group
 	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", adminAddr, max(1, int(window.Seconds())))
-	return func() { fetch.Go(func() error { return download(ctx, url, path) }) }, fetch.Wait
+	return &profile{start: func() { fetch.Go(func() error { return download(ctx, url, path) }) }, wait: fetch.Wait}
 }
 
 func download(ctx context.Context, url, path string) error {

@@ -49,6 +49,7 @@ type session struct {
 	dir     string
 	began   time.Time
 	targets []target
+	reserve *machine.Reserve
 
 	serverCPUs string
 	loadCPU    int
@@ -73,6 +74,11 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
+	// An eighth more than the payload covers the batches' own bytes.
+	if s.reserve, err = machine.NewReserve(opts.MaxBytes + opts.MaxBytes/8); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.reserve.Close()) }()
 	if err := s.start(ctx); err != nil {
 		return nil, err
 	}
@@ -200,7 +206,7 @@ func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) 
 			if name == floorName && run > floorRuns {
 				continue
 			}
-			sample, err := s.measure(ctx, t, w, plan, fmt.Sprintf("%s-run%d", w.Name, run))
+			sample, err := s.measure(ctx, t, w, plan, run)
 			if err != nil {
 				return fmt.Errorf("%s, run %d: %w", name, run, err)
 			}

@@ -2,7 +2,6 @@ package load
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"errors"
 	"net"
@@ -184,6 +183,13 @@ func startFloor(t *testing.T, work floor.Work) (addr string) {
 	return addr
 }
 
+// windowCounter counts a run's window edges.
+type windowCounter struct{ opened, closed int64 }
+
+func (c *windowCounter) WindowOpened() error { c.opened++; return nil }
+func (c *windowCounter) WindowClosed() error { c.closed++; return nil }
+func (c *windowCounter) Sent(int64) error    { return nil }
+
 // The byte bound ends each of these runs, so none depends on the machine's speed.
 func TestRunAgainstTheFloor(t *testing.T) {
 	cases := []struct {
@@ -207,11 +213,15 @@ func TestRunAgainstTheFloor(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			topic := topicAt(startFloor(t, c.work), c.shape)
 			inFlightBytes := int64(c.shape.Producers*c.shape.InFlight) * c.shape.recordsPerRequest() * c.shape.payloadBytes()
-			plan := Plan{Window: time.Hour, MaxBytes: 12 * inFlightBytes, RecordsPerSecond: c.rate, Sleep: true}
+			var windows windowCounter
+			plan := Plan{Window: time.Hour, MaxBytes: 12 * inFlightBytes, RecordsPerSecond: c.rate, Sleep: true, Watcher: &windows}
 			for run := int64(1); run <= 2; run++ { // the second starts from the first one's offsets
-				result, err := Run(context.Background(), topic, plan)
+				result, err := Run(t.Context(), topic, plan)
 				if err != nil {
 					t.Fatal(err)
+				}
+				if windows != (windowCounter{run, run}) {
+					t.Fatalf("after run %d the windows were %+v", run, windows)
 				}
 				if topic.WrittenBytes() < run*plan.MaxBytes {
 					t.Fatalf("run %d ended after %d bytes, want %d", run, topic.WrittenBytes(), run*plan.MaxBytes)

@@ -106,6 +106,7 @@ func (p *producer) patch(frame []byte, due time.Duration) {
 		topic.endOffsets[partition] += int64(shape.RecordsPerBatch)
 	}
 	p.run.written += shape.recordsPerRequest()
+	p.run.requestBytes += int64(len(frame))
 }
 
 func (p *producer) receive() error {

@@ -41,8 +41,16 @@ type Plan struct {
 	// it would not pay for a client on another machine.
 	Sleep bool
 
-	// OnOpen and OnClose, if set, are called at the window's two ends.
-	OnOpen, OnClose func()
+	Watcher Watcher
+}
+
+// Watcher follows a run. Its methods are called on the loop, so they must be
+// quick; an error ends the run.
+type Watcher interface {
+	WindowOpened() error
+	WindowClosed() error
+	// Sent is called on each of the other turns, with the size of all Produce requests so far.
+	Sent(bytes int64) error
 }
 
 // Result is what a run measured in its window.
@@ -68,6 +76,7 @@ type run struct {
 	opened   time.Duration // never, until the window opens
 	closed   time.Duration // never, until it closes
 
+	requestBytes                     int64
 	written, acknowledged, delivered int64 // records
 	result                           Result
 }
@@ -151,7 +160,9 @@ func (r *run) loop(ctx context.Context) error {
 		if err := r.turn(); err != nil {
 			return err
 		}
-		r.moveWindow()
+		if err := r.moveWindow(); err != nil {
+			return err
+		}
 		if r.acknowledged+r.delivered > before {
 			lastProgress = r.now
 		} else if r.now-lastProgress > stallLimit {
@@ -188,7 +199,7 @@ func (r *run) turn() error {
 			return err
 		}
 	}
-	if (len(events) > 0 || r.written > writtenBefore) && r.opened != never && r.closed == never {
+	if (len(events) > 0 || r.written > writtenBefore) && r.inWindow() {
 		r.tick()
 		r.result.Busy += r.now - began
 	}
@@ -205,27 +216,22 @@ func sendAll(clients []client) error {
 }
 
 // moveWindow opens or closes the timed window when its time has come.
-func (r *run) moveWindow() {
-	sentBytes := r.written * r.shape.payloadBytes()
+func (r *run) moveWindow() error {
+	payloadBytes := r.written * r.shape.payloadBytes()
 	switch {
-	case r.opened == never:
-		if r.acknowledged > 0 && (r.now >= r.Ramp || sentBytes >= r.MaxBytes/rampShare) {
-			if r.OnOpen != nil {
-				r.OnOpen()
-			}
-			r.tick()
-			r.opened, r.result.Records = r.now, -r.completed()
-		}
-	case r.closed == never:
-		if r.now-r.opened >= r.Window || sentBytes >= r.MaxBytes {
-			r.closed, r.result.Window = r.now, r.now-r.opened
-			r.result.Records += r.completed()
-			if r.OnClose != nil {
-				r.OnClose()
-			}
-		}
+	case r.opened == never && r.acknowledged > 0 && (r.now >= r.Ramp || payloadBytes >= r.MaxBytes/rampShare):
+		r.opened, r.result.Records = r.now, -r.completed()
+		return r.Watcher.WindowOpened()
+	case r.inWindow() && (r.now-r.opened >= r.Window || payloadBytes >= r.MaxBytes):
+		r.closed, r.result.Window = r.now, r.now-r.opened
+		r.result.Records += r.completed()
+		return r.Watcher.WindowClosed()
+	default:
+		return r.Watcher.Sent(r.requestBytes)
 	}
 }
+
+func (r *run) inWindow() bool { return r.opened != never && r.closed == never }
 
 // finished is true once the window has closed and nothing that fell due is unanswered.
 func (r *run) finished() bool {

@@ -5,14 +5,18 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
-	"github.com/penstock-io/penstock/tools/wire"
 )
+
+const readBackBytes = 4 << 20
 
 // Verify reads the whole topic back. It fails unless the topic holds exactly
 // the records that were written: each once, and intact.
@@ -31,14 +35,15 @@ func (c *Cluster) Verify(ctx context.Context, topic *Topic) error {
 }
 
 func readBack(ctx context.Context, topic string, leader Leader, ends []int64, seen *ledger) (err error) {
-	conn, err := wire.Dial(leader.Addr)
+	conn, err := net.Dial("tcp", leader.Addr)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
+	f := &fetcher{conn: conn}
 	for _, partition := range leader.Partitions {
 		for seen.offsets[partition] < ends[partition] {
-			if err := errors.Join(ctx.Err(), readOnce(conn, topic, partition, seen)); err != nil {
+			if err := errors.Join(ctx.Err(), f.readOnce(topic, partition, seen)); err != nil {
 				return fmt.Errorf("partition %d: %w", partition, err)
 			}
 		}
@@ -46,12 +51,41 @@ func readBack(ctx context.Context, topic string, leader Leader, ends []int64, se
 	return nil
 }
 
-func readOnce(conn *wire.Conn, topic string, partition int32, seen *ledger) error {
-	answer, err := conn.Do(newFetch(topic, []int32{partition}, seen.offsets, fetchPartitionBytes))
+// fetcher reads every answer into one buffer. A client that allocated each
+// would take longer to read a run back than the run took.
+type fetcher struct {
+	conn   net.Conn
+	buffer []byte
+}
+
+func (f *fetcher) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	if err := f.conn.SetDeadline(time.Now().Add(stallLimit)); err != nil {
+		return nil, err
+	}
+	if _, err := f.conn.Write(formatter.AppendRequest(nil, req, 0)); err != nil {
+		return nil, err
+	}
+	var head [answerBytesBeforeBody]byte
+	if _, err := io.ReadFull(f.conn, head[:]); err != nil {
+		return nil, err
+	}
+	size := int(binary.BigEndian.Uint32(head[:])) - 4
+	if size < 0 || size > fetchMaxBytes {
+		return nil, fmt.Errorf("a Fetch answer claims %d bytes", size)
+	}
+	f.buffer = slices.Grow(f.buffer[:0], size)[:size]
+	if _, err := io.ReadFull(f.conn, f.buffer); err != nil {
+		return nil, err
+	}
+	resp := &kmsg.FetchResponse{Version: req.Version}
+	return resp, resp.ReadFrom(f.buffer)
+}
+
+func (f *fetcher) readOnce(topic string, partition int32, seen *ledger) error {
+	resp, err := f.fetch(newFetch(topic, []int32{partition}, seen.offsets, readBackBytes))
 	if err != nil {
 		return err
 	}
-	resp := answer.(*kmsg.FetchResponse)
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
 		return err
 	}
