@@ -54,7 +54,7 @@ var Workloads = []Workload{
 			Partitions: 1, Producers: 1, InFlight: 5, Acks: load.AcksLeader,
 			BatchesPerRequest: 1, RecordsPerBatch: 16, ValueBytes: 1024, Consumers: 16,
 		},
-		Floor: floor.Write,
+		Floor: floor.Deliver,
 		Goals: []Goal{{perCPU, 2}},
 	},
 	{
@@ -67,7 +67,7 @@ var Workloads = []Workload{
 			BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 1024, Consumers: 1, EndToEnd: true,
 		},
 		Paced: true,
-		Floor: floor.Write,
+		Floor: floor.Deliver,
 		Goals: []Goal{{p99, 2}, {p999, 2}},
 	},
 }

@@ -1,8 +1,6 @@
 package floor
 
 import (
-	"errors"
-
 	"github.com/twmb/franz-go/pkg/kbin"
 	"golang.org/x/sys/unix"
 )
@@ -70,8 +68,7 @@ func (c *conn) sendTail(w wanted, log *partitionLog) {
 	c.output = kbin.AppendInt32(c.output, int32(log.size-position))
 	c.flush(unix.MSG_MORE)
 	for position < log.size {
-		_, err := unix.Sendfile(int(c.socket), log.fd, &position, int(log.size-position))
-		if err != nil && !errors.Is(err, unix.EINTR) {
+		if c.socket.SendFile(log.fd, &position, int(log.size-position)) != nil {
 			return // as in flush
 		}
 	}

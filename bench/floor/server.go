@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	inputBytes = 64 << 10
+	inputBytes = 128 << 10
 	waitMs     = 10
 )
 
@@ -137,7 +137,10 @@ func (s *server) read(c *conn) error {
 		}
 		unread = unread[size:]
 	}
-	if len(unread) < len(c.input) {
+	if handled := c.input[:len(c.input)-len(unread)]; len(handled) > 0 {
+		if err := s.store.appendRequests(handled); err != nil {
+			return err
+		}
 		c.input = append(c.input[:0], unread...)
 	}
 	c.input = slices.Grow(c.input, frameSize(c.input)-len(c.input))

@@ -3,12 +3,12 @@ package floor
 import (
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/penstock-io/penstock/bench/rawio"
 	"github.com/penstock-io/penstock/core/batch"
 )
 
@@ -19,8 +19,10 @@ type Work string
 const (
 	// Answer drops the batch.
 	Answer Work = "answer"
-	// Write appends it to its partition's file, which a Fetch reads with sendfile.
+	// Write appends all the requests that one read brought to one file, with one write.
 	Write Work = "write"
+	// Deliver appends it to its partition's file, which a Fetch reads with sendfile.
+	Deliver Work = "deliver"
 	// Sync makes the batches of each turn of the loop durable with one write.
 	Sync Work = "sync"
 )
@@ -53,12 +55,12 @@ type store struct {
 func openStore(work Work, dir string) (*store, error) {
 	s := &store{work: work, dir: dir, journal: -1}
 	switch work {
-	case Answer, Write:
+	case Answer, Write, Deliver:
 		return s, nil
 	case Sync:
 		return s, s.openJournal()
 	default:
-		return nil, fmt.Errorf("unknown work %q: want %s, %s or %s", work, Answer, Write, Sync)
+		return nil, fmt.Errorf("unknown work %q: want %s, %s, %s or %s", work, Answer, Write, Deliver, Sync)
 	}
 }
 
@@ -87,7 +89,10 @@ func (s *store) log(partition int32) *partitionLog {
 
 func (s *store) append(partition int32, b batch.Batch) error {
 	switch s.work {
-	case Write:
+	case Deliver:
+		log := s.log(partition)
+		b.SetBaseOffset(log.endOffset)
+		log.endOffset = b.NextOffset()
 		return s.write(partition, b)
 	case Sync:
 		if len(s.group)+len(b) > groupBytes {
@@ -100,7 +105,15 @@ func (s *store) append(partition int32, b batch.Batch) error {
 	return nil
 }
 
-func (s *store) write(partition int32, b batch.Batch) (err error) {
+// appendRequests takes the whole requests of one read.
+func (s *store) appendRequests(requests []byte) error {
+	if s.work != Write {
+		return nil
+	}
+	return s.write(0, requests)
+}
+
+func (s *store) write(partition int32, b []byte) (err error) {
 	log := s.log(partition)
 	if log.fd < 0 {
 		path := filepath.Join(s.dir, strconv.Itoa(int(partition)))
@@ -108,12 +121,9 @@ func (s *store) write(partition int32, b batch.Batch) (err error) {
 			return fmt.Errorf("create %s: %w", path, err)
 		}
 	}
-	b.SetBaseOffset(log.endOffset)
-	if err := writeAt(log.fd, b, log.size); err != nil {
-		return err
-	}
-	log.size, log.endOffset = log.size+int64(len(b)), b.NextOffset()
-	return nil
+	err = rawio.WriteAt(log.fd, b, log.size)
+	log.size += int64(len(b))
+	return err
 }
 
 // commit returns when the batches given to append under Sync are durable.
@@ -125,17 +135,9 @@ func (s *store) commit() error {
 	if s.journalPosition+int64(len(blocks)) > journalBytes {
 		s.journalPosition = 0
 	}
-	err := writeAt(s.journal, blocks, s.journalPosition)
+	err := rawio.WriteAt(s.journal, blocks, s.journalPosition)
 	s.journalPosition += int64(len(blocks))
 	s.group = s.group[:0]
-	return err
-}
-
-func writeAt(fd int, b []byte, position int64) error {
-	n, err := unix.Pwrite(fd, b, position)
-	if err == nil && n < len(b) {
-		return io.ErrShortWrite
-	}
 	return err
 }
 

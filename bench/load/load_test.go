@@ -201,13 +201,13 @@ func TestRunAgainstTheFloor(t *testing.T) {
 		{"pipelined", keyed, floor.Answer, 0},
 		{"requests larger than a socket's buffer", Shape{
 			Partitions: 2, Producers: 1, InFlight: 1, BatchesPerRequest: 1, RecordsPerBatch: 5, ValueBytes: 1 << 20,
-		}, floor.Answer, 0},
+		}, floor.Write, 0},
 		{"consumers", Shape{
 			Partitions: 3, Producers: 2, InFlight: 5, BatchesPerRequest: 2, RecordsPerBatch: 16, ValueBytes: 1024, Consumers: 3,
-		}, floor.Write, 0},
+		}, floor.Deliver, 0},
 		{"end to end", Shape{
 			Partitions: 4, Producers: 2, InFlight: 5, BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 1024, Consumers: 1, EndToEnd: true,
-		}, floor.Write, 20_000},
+		}, floor.Deliver, 20_000},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {

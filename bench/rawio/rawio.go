@@ -1,4 +1,4 @@
-// Package rawio is the socket layer of the load generator and the floor: TCP
+// Package rawio is the I/O layer of the load generator and the floor: TCP
 // descriptors outside Go's poller, and system calls that skip the scheduler.
 //
 // It shares no code with the broker, so that a change there cannot move the
@@ -70,8 +70,30 @@ func (s Socket) Write(p []byte, flags uintptr) (int, error) {
 	return count(n, errno)
 }
 
+// SendFile sends up to n bytes of a file, and moves position past them.
+func (s Socket) SendFile(fd int, position *int64, n int) error {
+	sent, _, errno := unix.RawSyscall6(unix.SYS_SENDFILE, uintptr(s), uintptr(fd), uintptr(unsafe.Pointer(position)), uintptr(n), 0, 0)
+	_, err := count(sent, errno)
+	return err
+}
+
 // Close releases the socket, which also removes it from its Poller.
 func (s Socket) Close() error { return unix.Close(int(s)) }
+
+// WriteAt writes all of p to a file. The caller keeps its P meanwhile, which
+// spares it the wake-ups of the runtime's monitor.
+func WriteAt(fd int, p []byte, position int64) error {
+	for len(p) > 0 {
+		written, _, errno := unix.RawSyscall6(unix.SYS_PWRITE64, uintptr(fd),
+			uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), uintptr(position), 0, 0)
+		n, err := count(written, errno)
+		if err != nil {
+			return err
+		}
+		p, position = p[n:], position+int64(n)
+	}
+	return nil
+}
 
 // count reads a system call's result, taking "try again" as no progress.
 func count(n uintptr, errno syscall.Errno) (int, error) {
