@@ -2,7 +2,6 @@ package wal
 
 import (
 	"slices"
-	"time"
 
 	"github.com/penstock-io/penstock/wal/journal"
 )
@@ -15,12 +14,8 @@ type promised struct {
 
 // RequestCommit has everything appended so far join the next commit group.
 func (l *Log) RequestCommit() {
-	l.demanded = l.end.offset
-	l.want()
-}
-
-func (l *Log) want() {
-	if l.wanted = l.end.offset; l.wanted > l.journaled.offset {
+	l.wanted, l.demanded = l.end.offset, l.end.offset
+	if l.wanted > l.journaled.offset {
 		l.enqueue()
 	}
 }
@@ -162,40 +157,4 @@ func (l *Log) becomeSafe(upTo point) {
 	l.writer.unsafeBytes -= upTo.bytes - l.safe.bytes
 	l.safe, l.journaled = upTo, later(l.journaled, upTo)
 	l.observer.Committed()
-}
-
-// sweepIfDue commits what nobody has asked to commit. Sweeps go on until every
-// log is safe and none counts as just written.
-func (w *Writer) sweepIfDue(now time.Time) {
-	unswept := w.appendedBytes - w.sweptBytes
-	if unswept < sweepBytes && !due(w.sweepAt, now) {
-		if unswept > 0 && w.sweepAt.IsZero() {
-			w.sweepAt = now.Add(sweepInterval)
-		}
-		return
-	}
-	w.probeLag(now)
-	for _, l := range w.logs {
-		l.hotBytes, l.sweptBytes = l.sweptBytes, l.end.bytes
-		if l.err == nil {
-			l.want()
-		}
-	}
-	w.sweptBytes, w.sweepAt = w.appendedBytes, time.Time{}
-	if unswept > 0 || w.unsafeBytes > 0 {
-		w.sweepAt = now.Add(sweepInterval)
-	}
-}
-
-// probeLag asks whether all that an earlier sweep found has become safe in time,
-// and if so makes this sweep the one to ask about.
-func (w *Writer) probeLag(now time.Time) {
-	if slices.ContainsFunc(w.logs, func(l *Log) bool { return l.err == nil && l.safe.bytes < l.dueBytes }) {
-		w.lagging = now.Sub(w.probeAt) >= behindAfter
-		return
-	}
-	w.lagging, w.probeAt = false, now
-	for _, l := range w.logs {
-		l.dueBytes = l.end.bytes
-	}
 }

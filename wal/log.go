@@ -40,6 +40,7 @@ type Log struct {
 	wanted       int64 // the offset up to which a commit is due
 	demanded     int64 // the part of that for which a client waits
 	queued       bool  // in writer.queue
+	backlogged   bool  // in writer.backlog
 	inPlace      inPlaceSync
 
 	sweptBytes int64 // the end at the latest sweep

@@ -36,6 +36,8 @@ const (
 	// A sweep commits what nobody has asked to commit.
 	sweepInterval = time.Second
 	sweepBytes    = 128 << 20
+	// sweptGroupBytes of that join each group, so that it keeps no client waiting.
+	sweptGroupBytes = 256 << 10
 	// The disk is behind when this much, or anything this old, is not safe.
 	behindBytes = 512 << 20
 	behindAfter = 1500 * time.Millisecond
@@ -64,6 +66,6 @@ const (
 	// A writer closes the segments that it has used least lately when it has
 	// too many open or their indexes take too much memory, and all idle ones.
 	minOpenSegments  = 16
-	cachedIndexBytes = 16 << 20
+	cachedIndexBytes = 32 << 20
 	idleInterval     = time.Minute
 )

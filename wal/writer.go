@@ -27,6 +27,7 @@ type Writer struct {
 	syncs     int
 	lazySyncs int
 
+	backlog    []*Log // swept, and not yet in the queue
 	sweepAt    time.Time
 	sweptBytes int64 // appendedBytes at the latest sweep
 	probeAt    time.Time
@@ -126,8 +127,11 @@ func (w *Writer) Turn(now time.Time) (next time.Time) {
 
 func (w *Writer) work(now time.Time) (next time.Time) {
 	w.sweepIfDue(now)
-	if len(w.queue) > 0 && !w.journal.Busy() {
-		w.submit()
+	for len(w.queue)+len(w.backlog) > 0 && !w.journal.Busy() {
+		w.admitBacklog()
+		if w.submit(); len(w.queue) > 0 {
+			break
+		}
 	}
 	if len(w.syncQueue) > 0 {
 		w.startSyncs()
