@@ -1,0 +1,171 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/wal"
+)
+
+const (
+	// DefaultPartitions asks for the cluster's num.partitions.
+	DefaultPartitions = -1
+	// MaxPartitionsPerChange is Kafka's bound on one request.
+	MaxPartitionsPerChange = 10_000
+
+	maxPartitions = 200_000
+
+	// kraftTopic is a name that Kafka keeps for itself.
+	kraftTopic = "__cluster_metadata"
+)
+
+var errTooManyAtOnce = errcode.Newf(kerr.PolicyViolation, "one request may create at most %d partitions", MaxPartitionsPerChange)
+
+// TopicSpec describes a topic to create.
+type TopicSpec struct {
+	Name       string
+	Partitions int32
+	Overrides  map[string]string
+	// Refusal is the caller's own objection. As in Kafka, it is reported only if
+	// the name and the settings are in order.
+	Refusal error
+}
+
+// DefaultSpec describes a topic that is created because it was needed. An internal
+// one is shaped like Kafka's, with smaller segments so that it compacts sooner.
+func DefaultSpec(name string) TopicSpec {
+	if !IsInternal(name) {
+		return TopicSpec{Name: name, Partitions: DefaultPartitions}
+	}
+	return TopicSpec{Name: name, Partitions: 50, Overrides: map[string]string{
+		"cleanup.policy":   "compact",
+		"compression.type": "producer",
+		"segment.bytes":    "16777216",
+	}}
+}
+
+// Created is the outcome for one TopicSpec.
+type Created struct {
+	Topic *meta.Topic
+	Err   error
+}
+
+// CreateTopics creates, in one change, those of specs that are in order. With
+// dryRun it only says what would happen.
+func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	var (
+		results  = make([]Created, len(specs))
+		names    = slices.Collect(maps.Keys(c.Directory().ByName))
+		accepted []*meta.Topic
+		logs     []wal.ID
+		err      error
+	)
+	for i, spec := range specs {
+		topic, refusal := c.planTopic(spec, names)
+		if results[i] = (Created{Topic: topic, Err: refusal}); refusal != nil {
+			continue
+		}
+		names, accepted = append(names, topic.Name), append(accepted, topic)
+		if logs = append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...); len(logs) > MaxPartitionsPerChange {
+			err = errTooManyAtOnce
+			break
+		}
+	}
+	if err == nil && !dryRun && len(accepted) > 0 {
+		err = c.store(accepted, logs)
+	}
+	for i := range results {
+		if err != nil && results[i].Err == nil {
+			results[i] = Created{Err: err}
+		}
+	}
+	return results
+}
+
+func (c *Controller) planTopic(spec TopicSpec, takenNames []string) (*meta.Topic, error) {
+	if err := c.checkNewName(spec.Name, takenNames); err != nil {
+		return nil, err
+	}
+	overrides, err := config.CheckOverrides(c.TopicDefaults(), spec.Overrides)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Refusal != nil {
+		return nil, spec.Refusal
+	}
+	count := spec.Partitions
+	if count == DefaultPartitions {
+		defaults, err := config.ResolveTopic(c.TopicDefaults())
+		if err != nil {
+			return nil, err
+		}
+		count = defaults.NumPartitions
+	}
+	switch {
+	case count <= 0:
+		return nil, errcode.Newf(kerr.InvalidPartitions, "a topic needs at least one partition, not %d", count)
+	case count > MaxPartitionsPerChange:
+		return nil, errTooManyAtOnce
+	}
+	return &meta.Topic{ID: meta.NewTopicID(), Name: spec.Name, Partitions: make([]meta.Partition, count), Settings: overrides}, nil
+}
+
+func (c *Controller) checkNewName(name string, takenNames []string) error {
+	if err := CheckTopicName(name); err != nil {
+		return err
+	}
+	if name == kraftTopic {
+		return errcode.Newf(kerr.InvalidRequest, "the name %s is reserved", name)
+	}
+	if c.Directory().ByName[name] != nil {
+		return errcode.Newf(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
+	}
+	if !strings.ContainsAny(name, "._") {
+		return nil
+	}
+	if i := slices.IndexFunc(takenNames, func(taken string) bool { return collide(name, taken) }); i >= 0 {
+		return errcode.Newf(kerr.InvalidTopicException, "topic %s collides with %s: '.' and '_' count as the same", name, takenNames[i])
+	}
+	return nil
+}
+
+// store makes new versions of topics durable and serves them. Their new logs are
+// durable first, so a partition in the metadata without a log is always a loss.
+func (c *Controller) store(stored []*meta.Topic, newLogs []wal.ID) error {
+	if len(c.placement.holders)+len(newLogs) > maxPartitions {
+		return errcode.Newf(kerr.PolicyViolation, "a broker holds at most %d partitions", maxPartitions)
+	}
+	if err := c.placement.create(newLogs); err != nil {
+		return err
+	}
+	if _, err := c.opts.Store.Apply(meta.Change{Put: stored}); err != nil {
+		// The logs stay: the change may have reached the disk all the same.
+		return errcode.Newf(kerr.KafkaStorageError, "store metadata: %v", err)
+	}
+	topics, err := c.openTopics(stored)
+	if err != nil {
+		return err
+	}
+	c.publish(topics, nil)
+	for _, t := range topics {
+		c.opts.Logger.Info("topic stored", "topic", t.Name, "id", t.ID, "partitions", len(t.Partitions))
+	}
+	return nil
+}
+
+func logIDs(topic meta.TopicID, from, to int) []wal.ID {
+	ids := make([]wal.ID, 0, to-from)
+	for index := from; index < to; index++ {
+		ids = append(ids, wal.ID{Topic: topic, Partition: int32(index)})
+	}
+	return ids
+}

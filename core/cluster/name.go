@@ -1,0 +1,34 @@
+package cluster
+
+import (
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/errcode"
+)
+
+const maxTopicNameBytes = 249
+
+// CheckTopicName applies Kafka's rules for the name of a topic.
+func CheckTopicName(name string) error {
+	illegal := func(r rune) bool {
+		legal := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("._-", r)
+		return !legal
+	}
+	switch {
+	case name == "" || name == "." || name == "..":
+		return errcode.Newf(kerr.InvalidTopicException, "%q cannot be a topic name", name)
+	case len(name) > maxTopicNameBytes:
+		return errcode.Newf(kerr.InvalidTopicException, "a topic name has at most %d characters", maxTopicNameBytes)
+	case strings.ContainsFunc(name, illegal):
+		return errcode.Newf(kerr.InvalidTopicException, "topic name %q has a character other than ASCII letters, digits, '.', '_' and '-'", name)
+	}
+	return nil
+}
+
+// collide reports whether two names differ only in dots against underscores,
+// which Kafka forbids because metric names cannot tell them apart.
+func collide(a, b string) bool {
+	return len(a) == len(b) && strings.ReplaceAll(a, ".", "_") == strings.ReplaceAll(b, ".", "_")
+}

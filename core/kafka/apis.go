@@ -1,0 +1,74 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/metrics"
+)
+
+// api is one Kafka API. Each is declared beside its handler.
+type api struct {
+	min, max int16
+	serve    handler
+
+	// overlaps lets a request start while earlier ones of the same API wait. The
+	// handler must then keep their effects in order itself.
+	overlaps            bool
+	advertiseFromZero   bool
+	plainResponseHeader bool
+
+	key          kmsg.Key
+	flexibleFrom int16
+}
+
+// handler starts a request on its connection's shard. An error closes the connection.
+type handler func(c *conn, req request) error
+
+// apiTable holds the APIs by key. ApiVersions answers from it.
+type apiTable [metrics.APIKeys]*api
+
+func newAPITable() apiTable {
+	var table apiTable
+	for key, declared := range map[kmsg.Key]api{
+		kmsg.Produce:              produceAPI,
+		kmsg.Fetch:                fetchAPI,
+		kmsg.ListOffsets:          listOffsetsAPI,
+		kmsg.Metadata:             metadataAPI,
+		kmsg.OffsetCommit:         offsetCommitAPI,
+		kmsg.OffsetFetch:          offsetFetchAPI,
+		kmsg.FindCoordinator:      findCoordinatorAPI,
+		kmsg.JoinGroup:            joinGroupAPI,
+		kmsg.Heartbeat:            heartbeatAPI,
+		kmsg.LeaveGroup:           leaveGroupAPI,
+		kmsg.SyncGroup:            syncGroupAPI,
+		kmsg.ApiVersions:          apiVersionsAPI,
+		kmsg.CreateTopics:         createTopicsAPI,
+		kmsg.DeleteTopics:         deleteTopicsAPI,
+		kmsg.InitProducerID:       initProducerIDAPI,
+		kmsg.OffsetForLeaderEpoch: offsetForLeaderEpochAPI,
+		kmsg.DescribeConfigs:      describeConfigsAPI,
+	} {
+		declared.key, declared.flexibleFrom = key, firstFlexibleVersion(key)
+		table[key] = &declared
+	}
+	return table
+}
+
+func firstFlexibleVersion(key kmsg.Key) int16 {
+	req := key.Request()
+	for version := range req.MaxVersion() + 1 {
+		if req.SetVersion(version); req.IsFlexible() {
+			return version
+		}
+	}
+	return req.MaxVersion() + 1
+}
+
+func (t *apiTable) lookup(key int16) *api {
+	if key < 0 || int(key) >= len(t) {
+		return nil
+	}
+	return t[key]
+}
+
+func (a *api) supports(version int16) bool { return a.min <= version && version <= a.max }

@@ -1,0 +1,227 @@
+package kafka
+
+import (
+	"errors"
+	"time"
+
+	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/netpoll"
+)
+
+// A connection at one of its bounds is not read from until it is below it again.
+const (
+	maxCallsInFlight = 256
+	maxBytesInFlight = 4 << 20
+	maxUnsentBytes   = 256 << 10
+)
+
+// One connection's share of a turn of the loop.
+const (
+	readsPerTurn    = 4
+	requestsPerTurn = 256
+)
+
+// conn is one client connection. Its requests take effect in the order they
+// arrived, and are answered in that order. It belongs to one station at a time.
+type conn struct {
+	shard.Link
+
+	server     *Server
+	sock       *netpoll.Conn
+	station    *station
+	self       endpoint
+	clientHost string
+
+	first, last   *call // unanswered, oldest first
+	callsInFlight int
+	bytesInFlight int
+
+	fetcher  *fetcher
+	affinity affinity
+
+	lastActive time.Time
+	scheduled  bool  // it is queued on the shard, or running
+	finishing  error // why it takes no more requests, or nil
+	closed     bool
+}
+
+func newConn(server *Server, sock *netpoll.Conn) *conn {
+	// The slash is how Kafka's tools show a client's host.
+	c := &conn{server: server, sock: sock, self: server.advertised, clientHost: "/" + sock.Remote.Addr().String()}
+	if c.self.host == "" {
+		c.self = endpoint{host: sock.Local.Addr().String(), port: int32(sock.Local.Port())}
+	}
+	return c
+}
+
+func (c *conn) shard() *shard.Shard { return c.station.shard }
+
+// arrive makes st the connection's home.
+func (c *conn) arrive(st *station) {
+	c.station, c.lastActive = st, st.shard.Now()
+	st.conns[c] = struct{}{}
+	st.shard.Metrics.Connections.Add(1)
+	if err := c.sock.Attach(st.shard.Poller(), c.wake); err != nil {
+		c.close(err)
+	} else if st.draining {
+		c.close(errShuttingDown)
+	}
+}
+
+func (c *conn) leave() {
+	delete(c.station.conns, c)
+	c.shard().Metrics.Connections.Add(-1)
+}
+
+// wake has the connection served later in this turn.
+func (c *conn) wake() {
+	if !c.scheduled {
+		c.scheduled = true
+		c.shard().Defer(c)
+	}
+}
+
+// Run sends the answers that are ready and starts the requests that may start.
+func (c *conn) Run(s *shard.Shard) {
+	more := false
+	if !c.closed {
+		more = c.takeRequests()
+	}
+	c.collectAnswers()
+	if !c.closed && c.sock.PendingBytes() > 0 {
+		wasFull := c.sock.PendingBytes() >= maxUnsentBytes
+		c.flush()
+		more = more || (wasFull && c.sock.PendingBytes() == 0)
+	}
+
+	idle := c.first == nil && c.sock.PendingBytes() == 0
+	switch {
+	case c.closed:
+	case c.finishing != nil && idle:
+		c.close(c.finishing)
+	case c.affinity.destination != nil && idle:
+		c.move()
+		return
+	case more:
+		s.Yield(c)
+		return
+	}
+	c.scheduled = false
+}
+
+// takeRequests reports whether it stopped only because its turn was up.
+func (c *conn) takeRequests() bool {
+	reads := 0
+	for requests := 0; requests < requestsPerTurn; {
+		c.collectAnswers()
+		if c.sock.HungUp() {
+			c.hurry()
+		}
+		if !c.hasRoom() {
+			return false
+		}
+		frame, want, err := nextFrame(c.sock.Unread())
+		if frame != nil {
+			var started bool
+			if started, err = c.start(frame); !started && err == nil {
+				return false
+			}
+			requests++
+		}
+		switch {
+		case err != nil:
+			c.refuse(err)
+			return false
+		case frame != nil:
+		case !c.sock.Readable():
+			return false
+		case reads == readsPerTurn:
+			return true
+		default:
+			reads++
+			c.fill(want)
+		}
+	}
+	return true
+}
+
+func (c *conn) hasRoom() bool {
+	return !c.closed && c.finishing == nil && c.affinity.destination == nil &&
+		c.callsInFlight < maxCallsInFlight && c.bytesInFlight < maxBytesInFlight &&
+		c.sock.PendingBytes() < maxUnsentBytes
+}
+
+// start begins the request in frame, unless it must wait for earlier ones.
+func (c *conn) start(frame []byte) (started bool, err error) {
+	req, err := c.server.apis.parseHeader(frame)
+	if err != nil {
+		return false, err
+	}
+	if c.last != nil && (c.last.api != req.api || !req.api.overlaps) {
+		return false, nil
+	}
+	c.shard().Metrics.Requests[req.api.key].Add(1)
+	err = req.api.serve(c, req)
+	c.sock.Consume(sizeBytes + len(frame))
+	return true, err
+}
+
+func (c *conn) fill(want int) {
+	n, err := c.sock.Fill(want)
+	if err != nil {
+		// A client that only shut down its sending side still gets what is ready.
+		c.flush()
+		c.close(err)
+		return
+	}
+	c.lastActive = c.shard().Now()
+	c.shard().Metrics.BytesReceived.Add(uint64(n))
+}
+
+func (c *conn) flush() {
+	sent, err := c.sock.Flush()
+	if sent.Bytes > 0 {
+		c.lastActive = c.shard().Now()
+		c.shard().Metrics.BytesSent.Add(uint64(sent.Bytes))
+	}
+	if sent.SendfileBytes > 0 {
+		c.shard().Metrics.SendfileBytes.Add(uint64(sent.SendfileBytes))
+	}
+	if err != nil {
+		c.close(err)
+	}
+}
+
+// refuse ends the connection over a request that cannot be understood.
+func (c *conn) refuse(cause error) {
+	c.shard().Metrics.MalformedRequests.Add(1)
+	c.server.Logger.Info("closing a connection after a bad request", "client", c.sock.Remote, "cause", cause)
+	c.finish(cause)
+}
+
+// finish closes the connection once its earlier requests are answered.
+func (c *conn) finish(cause error) {
+	if c.finishing == nil {
+		c.finishing = cause
+		c.hurry()
+	}
+}
+
+// hurry ends a long poll that nobody is left to wait for.
+func (c *conn) hurry() {
+	if c.fetcher != nil && c.first == &c.fetcher.call {
+		c.fetcher.fetch.Hurry()
+	}
+}
+
+// close drops the socket. Calls in flight still complete, and are discarded.
+func (c *conn) close(cause error) {
+	if c.closed {
+		return
+	}
+	c.closed = true
+	c.hurry()
+	c.leave()
+	c.server.Logger.Debug("connection closed", "client", c.sock.Remote, "cause", errors.Join(cause, c.sock.Close()))
+	c.server.conns.Done()
+}

@@ -1,0 +1,94 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/errcode"
+)
+
+var createTopicsAPI = api{min: 2, max: 7, serve: blocking(caller.createTopics)}
+
+const defaultReplication = -1
+
+func (c caller) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+	nameOf := func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }
+	repeated := repeats(req.Topics, nameOf)
+
+	resp := kmsg.NewPtrCreateTopicsResponse()
+	var specs []cluster.TopicSpec
+	for _, t := range distinctBy(req.Topics, nameOf) {
+		if repeated[t.Topic] {
+			refusal := errcode.New(kerr.InvalidRequest, "the request names this topic more than once")
+			resp.Topics = append(resp.Topics, c.createdTopic(t.Topic, cluster.Created{Err: refusal}))
+			continue
+		}
+		specs = append(specs, c.topicSpec(t))
+	}
+	for i, created := range c.Controller.CreateTopics(specs, req.ValidateOnly) {
+		resp.Topics = append(resp.Topics, c.createdTopic(specs[i].Name, created))
+	}
+	return resp
+}
+
+func (s *Server) topicSpec(t kmsg.CreateTopicsRequestTopic) cluster.TopicSpec {
+	spec := cluster.TopicSpec{Name: t.Topic, Partitions: t.NumPartitions, Overrides: make(map[string]string)}
+	switch {
+	case len(t.ReplicaAssignment) > 0:
+		spec.Partitions, spec.Refusal = int32(len(t.ReplicaAssignment)), s.checkAssignment(t)
+	case t.ReplicationFactor != defaultReplication && t.ReplicationFactor < 1:
+		spec.Refusal = errcode.New(kerr.InvalidReplicationFactor, "the replication factor must be positive, or -1 for the default")
+	case t.ReplicationFactor > 1 && (t.NumPartitions > 0 || t.NumPartitions == cluster.DefaultPartitions):
+		spec.Refusal = errcode.Newf(kerr.InvalidReplicationFactor, "a replication factor of %d needs more brokers than the one there is", t.ReplicationFactor)
+	}
+	for _, setting := range t.Configs {
+		if setting.Value == nil {
+			spec.Refusal = errcode.Newf(kerr.InvalidConfig, "%s has a null value", setting.Name)
+			continue
+		}
+		spec.Overrides[setting.Name] = *setting.Value
+	}
+	return spec
+}
+
+func (s *Server) checkAssignment(t kmsg.CreateTopicsRequestTopic) error {
+	if t.NumPartitions != cluster.DefaultPartitions || t.ReplicationFactor != defaultReplication {
+		return errcode.New(kerr.InvalidRequest, "with an assignment, the partition count and the replication factor must be -1")
+	}
+	seen := make([]bool, len(t.ReplicaAssignment))
+	for _, a := range t.ReplicaAssignment {
+		if a.Partition < 0 || int(a.Partition) >= len(seen) || seen[a.Partition] {
+			return errcode.New(kerr.InvalidReplicaAssignment, "an assignment must name each partition once, counting from 0")
+		}
+		seen[a.Partition] = true
+		if err := s.checkReplicas(a.Replicas); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) checkReplicas(replicas []int32) error {
+	if self := s.Controller.NodeID(); len(replicas) != 1 || replicas[0] != self {
+		return errcode.Newf(kerr.InvalidReplicaAssignment, "the only possible replica is broker %d", self)
+	}
+	return nil
+}
+
+func (s *Server) createdTopic(name string, created cluster.Created) kmsg.CreateTopicsResponseTopic {
+	t := kmsg.NewCreateTopicsResponseTopic()
+	t.Topic, t.ErrorCode, t.ErrorMessage = name, errcode.Of(created.Err), errcode.Message(created.Err)
+	t.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+	if created.Err != nil {
+		return t
+	}
+	t.TopicID, t.NumPartitions, t.ReplicationFactor = created.Topic.ID, int32(len(created.Topic.Partitions)), 1
+	for setting, values := range config.DescribeTopic(s.Controller.TopicDefaults(), created.Topic.Settings) {
+		t.Configs = append(t.Configs, kmsg.CreateTopicsResponseTopicConfig{
+			Name: setting.Name, Value: &values[0].Value, Source: int8(values[0].Source),
+		})
+	}
+	return t
+}

@@ -1,0 +1,60 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/meta"
+)
+
+var deleteTopicsAPI = api{min: 1, max: 6, serve: blocking(caller.deleteTopics)}
+
+func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	answer := func(name *string, id meta.TopicID, err error) {
+		resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{
+			Topic: name, TopicID: id, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+	var refs []topicRef
+	for _, name := range req.TopicNames {
+		refs = append(refs, topicRef{name: name})
+	}
+	for _, t := range req.Topics {
+		switch byID := t.TopicID != (meta.TopicID{}); {
+		case byID == (t.Topic != nil):
+			answer(t.Topic, t.TopicID, errcode.New(kerr.InvalidRequest, "a topic is named by its name or by its id, and not by both"))
+		case byID:
+			refs = append(refs, topicRef{byID: true, id: t.TopicID})
+		default:
+			refs = append(refs, topicRef{name: *t.Topic})
+		}
+	}
+
+	topics := c.Controller.Directory()
+	repeated := repeats(refs, func(ref topicRef) topicRef { return ref })
+	errRepeated := errcode.New(kerr.InvalidRequest, "the request names this topic more than once")
+	for _, ref := range distinct(refs) {
+		name, topic := &ref.name, ref.lookup(topics)
+		if ref.byID {
+			name = nil
+		}
+		if repeated[ref] {
+			answer(name, ref.id, errRepeated)
+			continue
+		}
+		if _, missing := ref.partition(topic, 0); missing != nil {
+			answer(name, ref.id, missing)
+			continue
+		}
+		_, named := repeated[topicRef{name: topic.Name}]
+		_, identified := repeated[topicRef{byID: true, id: topic.ID}]
+		if !named || !identified {
+			answer(&topic.Name, topic.ID, c.Controller.DeleteTopic(topic.ID))
+		} else if !ref.byID {
+			answer(&topic.Name, topic.ID, errRepeated)
+		}
+	}
+	return resp
+}

@@ -1,0 +1,106 @@
+package kafka
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/errcode"
+)
+
+var describeConfigsAPI = api{min: 1, max: 4, serve: blocking(caller.describeConfigs)}
+
+type describedConfig = kmsg.DescribeConfigsResponseResourceConfig
+
+func (c caller) describeConfigs(req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	resp := kmsg.NewPtrDescribeConfigsResponse()
+	for _, asked := range req.Resources {
+		configs, err := c.configsOf(asked.ResourceType, asked.ResourceName)
+		configs = slices.DeleteFunc(configs, func(described describedConfig) bool {
+			return len(asked.ConfigNames) > 0 && !slices.Contains(asked.ConfigNames, described.Name)
+		})
+		for i := range configs {
+			if !req.IncludeSynonyms {
+				configs[i].ConfigSynonyms = nil
+			}
+			if !req.IncludeDocumentation {
+				configs[i].Documentation = nil
+			}
+		}
+		resp.Resources = append(resp.Resources, kmsg.DescribeConfigsResponseResource{
+			ResourceType: asked.ResourceType, ResourceName: asked.ResourceName, Configs: configs,
+			ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+	return resp
+}
+
+func (s *Server) configsOf(kind kmsg.ConfigResourceType, name string) ([]describedConfig, error) {
+	switch {
+	case kind == kmsg.ConfigResourceTypeTopic:
+		return s.topicConfigs(name)
+	case kind != kmsg.ConfigResourceTypeBroker:
+		return nil, errcode.Newf(kerr.InvalidRequest, "resources of type %s have no settings here", kind)
+	case name == "":
+		return nil, nil
+	case name != strconv.Itoa(int(s.Controller.NodeID())):
+		return nil, errcode.Newf(kerr.InvalidRequest, "this is broker %d, not %q", s.Controller.NodeID(), name)
+	default:
+		return s.brokerConfigs(), nil
+	}
+}
+
+func (s *Server) topicConfigs(name string) (configs []describedConfig, err error) {
+	if err := cluster.CheckTopicName(name); err != nil {
+		return nil, err
+	}
+	topic := s.Controller.Directory().ByName[name]
+	if topic == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	for setting, values := range config.DescribeTopic(s.Controller.TopicDefaults(), topic.Overrides) {
+		configs = append(configs, describeSetting(setting.Name, setting, values))
+	}
+	return configs, nil
+}
+
+// brokerConfigs shows the cluster's topic defaults under their broker-level
+// names, and the few facts that tools look for on a broker.
+func (s *Server) brokerConfigs() (configs []describedConfig) {
+	for setting := range config.Settings() {
+		if values := setting.Values(s.Controller.TopicDefaults(), nil); len(values) > 0 && (setting.Synonym != "" || setting.ClusterOnly) {
+			described := describeSetting(cmp.Or(setting.Synonym, setting.Name), setting, values)
+			described.ReadOnly = setting.ClusterOnly
+			configs = append(configs, described)
+		}
+	}
+	fact := func(name string, kind kmsg.ConfigType, value string) describedConfig {
+		return describedConfig{Name: name, Value: &value, ConfigType: kind, ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig}
+	}
+	return append(configs,
+		fact("auto.create.topics.enable", kmsg.ConfigTypeBoolean, strconv.FormatBool(s.Config.AutoCreateTopics)),
+		fact("broker.id", kmsg.ConfigTypeInt, strconv.Itoa(int(s.Controller.NodeID()))),
+		fact("default.replication.factor", kmsg.ConfigTypeInt, "1"),
+		fact("delete.topic.enable", kmsg.ConfigTypeBoolean, "true"),
+		fact("group.initial.rebalance.delay.ms", kmsg.ConfigTypeInt, strconv.FormatInt(s.Config.GroupInitialRebalanceDelayMs, 10)),
+		fact("node.id", kmsg.ConfigTypeInt, strconv.Itoa(int(s.Controller.NodeID()))),
+	)
+}
+
+func describeSetting(name string, setting *config.Setting, values []config.Value) describedConfig {
+	described := describedConfig{
+		Name: name, Value: &values[0].Value, Source: kmsg.ConfigSource(values[0].Source),
+		ConfigType: kmsg.ConfigType(setting.Type), Documentation: new(setting.Documentation()),
+	}
+	for _, v := range setting.Synonyms(values) {
+		described.ConfigSynonyms = append(described.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+			Name: v.Name, Value: &v.Value, Source: kmsg.ConfigSource(v.Source),
+		})
+	}
+	return described
+}

@@ -1,0 +1,80 @@
+package kafka
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	sizeBytes = 4
+
+	// maxProduceBytes is Kafka's socket.request.max.bytes.
+	maxProduceBytes = 100 << 20
+	// Other requests carry no records, and decode to many times their size.
+	maxRequestBytes = 8 << 20
+
+	maxPartitionsPerRequest = 100_000
+)
+
+// header is what a response needs to know of its request.
+type header struct {
+	api           *api
+	version       int16
+	correlationID int32
+}
+
+func (h header) flexible() bool { return h.version >= h.api.flexibleFrom }
+
+// request points into the connection's input, so it is valid only while its
+// handler runs.
+type request struct {
+	header
+	clientID string
+	body     []byte
+}
+
+// nextFrame returns the frame that input starts with, without its size. If that
+// is incomplete it returns how much input the frame needs, when it can tell.
+func nextFrame(input []byte) (frame []byte, want int, err error) {
+	if len(input) < sizeBytes {
+		return nil, 0, nil
+	}
+	size, limit := int(int32(binary.BigEndian.Uint32(input))), maxProduceBytes
+	rest := input[sizeBytes:]
+	if len(rest) >= 2 && kmsg.Key(binary.BigEndian.Uint16(rest)) != kmsg.Produce {
+		limit = maxRequestBytes
+	}
+	switch {
+	case size <= 0 || size > limit:
+		return nil, 0, fmt.Errorf("request size %d is not between 1 and %d", size, limit)
+	case len(rest) < size:
+		return nil, sizeBytes + size, nil
+	}
+	return rest[:size], 0, nil
+}
+
+func (t *apiTable) parseHeader(frame []byte) (request, error) {
+	d := newDecoder(frame, false)
+	key := d.Int16()
+	req := request{header: header{api: t.lookup(key), version: d.Int16(), correlationID: d.Int32()}}
+	if req.api == nil {
+		return req, fmt.Errorf("unsupported API %d (%s)", key, kmsg.NameForKey(key))
+	}
+	if !req.api.supports(req.version) {
+		// A client learns the versions from this API, so it answers any of its own.
+		if req.api.key == kmsg.ApiVersions && d.Ok() {
+			return req, nil
+		}
+		return req, fmt.Errorf("unsupported version %d of %s", req.version, req.api.key.Name())
+	}
+	req.clientID, _ = d.nullableString()
+	d.flexible = req.flexible()
+	d.skipTags()
+	req.body = d.Src
+	if !d.Ok() {
+		return req, fmt.Errorf("the header of a %s request is cut short", req.api.key.Name())
+	}
+	return req, nil
+}

@@ -1,0 +1,103 @@
+package kafka
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/coordinator"
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/group"
+	"github.com/penstock-io/penstock/netpoll"
+)
+
+// kmsgCall is a call whose request and response kmsg codes.
+type kmsgCall struct {
+	call
+	body []byte
+}
+
+func (k *kmsgCall) writeTo(out *netpoll.Output) {
+	r := k.beginResponse(out)
+	out.Bytes = append(out.Bytes, k.body...)
+	r.end()
+}
+
+func (*kmsgCall) release() {}
+
+// encode may run on any goroutine, before complete.
+func (k *kmsgCall) encode(resp kmsg.Response) {
+	resp.SetVersion(k.version)
+	k.body = resp.AppendTo(nil)
+}
+
+func (k *kmsgCall) reply(resp kmsg.Response) {
+	k.encode(resp)
+	k.complete()
+}
+
+// caller is who sent a request, and what serves it.
+type caller struct {
+	*Server
+	client group.Client
+	// self is the address under which this client can reach the broker.
+	self endpoint
+}
+
+// decoded makes a handler of a function that takes the decoded request on the
+// connection's shard, and sees to it that the call is replied to.
+func decoded[Req kmsg.Request](start func(caller, *kmsgCall, Req)) handler {
+	return func(c *conn, req request) error {
+		msg := req.api.key.Request()
+		msg.SetVersion(req.version)
+		// kmsg's byte slices point into their input, and this one is about to be reused.
+		if err := msg.ReadFrom(bytes.Clone(req.body)); err != nil {
+			return fmt.Errorf("malformed %s request, version %d: %w", req.api.key.Name(), req.version, err)
+		}
+		who := caller{
+			Server: c.server,
+			client: group.Client{ID: strings.Clone(req.clientID), Host: c.clientHost},
+			self:   c.self,
+		}
+		k := new(kmsgCall)
+		c.enqueue(&k.call, req, k)
+		start(who, k, msg.(Req))
+		return nil
+	}
+}
+
+// blocking runs handle on a goroutine, where it may wait for shards and disks. A
+// connection has at most one such request at a time.
+func blocking[Req kmsg.Request, Resp kmsg.Response](handle func(caller, Req) Resp) handler {
+	return decoded(func(who caller, k *kmsgCall, req Req) {
+		home := k.conn.shard()
+		who.handlers.Go(func() {
+			k.encode(handle(who, req))
+			home.Post(k.complete)
+		})
+	})
+}
+
+// toGroup passes a request to its group's coordinator, from shard to shard.
+// refuse makes the response when that cannot serve.
+func toGroup[Req kmsg.Request, Resp kmsg.Response](
+	groupOf func(Req) string,
+	method func(*group.Coordinator, time.Time, group.Client, Req, func(Resp)),
+	refuse func(req Req, code int16) Resp,
+) handler {
+	return decoded(func(who caller, k *kmsgCall, req Req) {
+		coordinator.Ask(k.conn.shard(), who.Groups.For(groupOf(req)),
+			func(groups *group.Coordinator, now time.Time, reply func(Resp)) {
+				method(groups, now, who.client, req, reply)
+			},
+			func(resp Resp, err error) {
+				if err != nil {
+					resp = refuse(req, errcode.Of(err))
+				}
+				k.reply(resp)
+			})
+	})
+}

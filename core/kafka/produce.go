@@ -1,0 +1,176 @@
+package kafka
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/netpoll"
+)
+
+// Kafka refuses versions below 3 but advertises them, because librdkafka turns
+// compression off unless it sees version 0.
+var produceAPI = api{min: 3, max: 13, advertiseFromZero: true, overlaps: true, serve: serveProduce}
+
+const (
+	acksNone   = 0
+	acksLeader = 1
+	acksAll    = -1
+
+	zstdFromVersion = 7
+
+	maxFreeProduces     = 1024
+	maxReusedPartitions = 1024
+)
+
+var (
+	errInternalTopic     = errcode.New(kerr.InvalidTopicException, "clients cannot write to an internal topic")
+	errAcks              = errcode.New(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1")
+	errLargerThanSegment = errcode.New(kerr.RecordListTooLarge, "the batch is larger than the topic's segment.bytes")
+	errNoTransactionalID = errcode.New(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id in its request")
+)
+
+// produceCall is a Produce request and its results. Stations reuse them.
+type produceCall struct {
+	call
+
+	transactional bool
+	acks          int16
+	topics        []produceTopic
+	partitions    []producePartition // those of all topics, in order
+
+	pending  int
+	input    *netpoll.Buffer // held while another shard may read it
+	appended func()          // p.appendDone, bound once
+}
+
+type produceTopic struct {
+	ref        topicRef
+	topic      *cluster.Topic
+	partitions int
+}
+
+type producePartition struct {
+	shard.Append
+	index int32
+}
+
+func serveProduce(c *conn, req request) error {
+	p := c.station.newProduce()
+	// Decoding comes first and whole, so that a malformed request appends nothing.
+	if err := p.decode(req, c.server.Controller.Directory()); err != nil {
+		return err
+	}
+	c.enqueue(&p.call, req, p)
+	p.pending = 1
+	rest := p.partitions
+	for i := range p.topics {
+		t := &p.topics[i]
+		for j := range t.partitions {
+			p.submit(t, &rest[j])
+		}
+		rest = rest[t.partitions:]
+	}
+	p.appendDone()
+	return nil
+}
+
+func (p *produceCall) submit(t *produceTopic, part *producePartition) {
+	c := p.conn
+	if part.Err = p.admit(t, part); part.Err != nil {
+		part.StartOffset = -1
+		return
+	}
+	owner := part.Partition.Owner()
+	if owner != c.shard() && p.input == nil {
+		p.input = c.sock.Hold()
+	}
+	c.vote(owner)
+	part.AcksAll, part.Done = p.acks == acksAll, p.appended
+	p.pending++
+	c.shard().Submit(&part.Append)
+}
+
+// admit finds the partition and checks the batch, here rather than on the owner.
+func (p *produceCall) admit(t *produceTopic, part *producePartition) (err error) {
+	if part.Partition, err = t.ref.partition(t.topic, part.index); err != nil {
+		return err
+	}
+	switch {
+	case p.acks != acksNone && p.acks != acksLeader && p.acks != acksAll:
+		return errAcks
+	case t.topic.Internal:
+		return errInternalTopic
+	}
+	st, settings := p.conn.station, t.topic.Settings
+	part.Batch, err = st.checker.Check(part.Batch, &batch.Rules{
+		MaxBytes:      settings.MaxMessageBytes,
+		RequireKeys:   settings.Compact,
+		AllowZstd:     p.version >= zstdFromVersion,
+		LogAppendTime: settings.LogAppendTime,
+		NowMs:         st.shard.NowMs(),
+		BeforeMaxMs:   settings.TimestampBeforeMaxMs,
+		AfterMaxMs:    settings.TimestampAfterMaxMs,
+	})
+	switch {
+	case err != nil:
+		st.shard.Metrics.BatchesRejected.Add(1)
+		return err
+	case part.Batch.IsTransactional() && !p.transactional:
+		return errNoTransactionalID
+	case int64(len(part.Batch)) > settings.SegmentBytes:
+		return errLargerThanSegment
+	}
+	return nil
+}
+
+func (p *produceCall) appendDone() {
+	if p.pending--; p.pending > 0 {
+		return
+	}
+	if p.input != nil {
+		p.conn.shard().Poller().Release(p.input)
+		p.input = nil
+	}
+	if p.acks == acksNone {
+		p.hangUpOnFailure()
+	}
+	p.complete()
+}
+
+// hangUpOnFailure is the only way to tell a producer that wants no answers.
+func (p *produceCall) hangUpOnFailure() {
+	for i := range p.partitions {
+		if err := p.partitions[i].Err; err != nil {
+			p.conn.finish(fmt.Errorf("an acks=0 write failed: %w", err))
+			return
+		}
+	}
+}
+
+func (st *station) newProduce() *produceCall {
+	last := len(st.produces) - 1
+	if last < 0 {
+		p := new(produceCall)
+		p.appended = p.appendDone
+		return p
+	}
+	p := st.produces[last]
+	st.produces = st.produces[:last]
+	return p
+}
+
+func (p *produceCall) release() {
+	st := p.conn.station
+	if len(st.produces) == maxFreeProduces || max(cap(p.partitions), cap(p.topics)) > maxReusedPartitions {
+		return
+	}
+	clear(p.topics)
+	clear(p.partitions)
+	p.call, p.topics, p.partitions = call{}, p.topics[:0], p.partitions[:0]
+	st.produces = append(st.produces, p)
+}

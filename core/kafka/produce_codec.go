@@ -1,0 +1,83 @@
+package kafka
+
+import (
+	"errors"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/netpoll"
+)
+
+func (p *produceCall) decode(req request, topics *cluster.Directory) error {
+	d := newDecoder(req.body, req.flexible())
+	_, p.transactional = d.nullableString()
+	p.acks = d.Int16()
+	d.Int32() // the timeout for replicas, of which there are none
+	for range d.count() {
+		var t produceTopic
+		t.ref, t.topic = d.topicRef(req.version, topics)
+		t.partitions = d.count()
+		for range t.partitions {
+			index := d.Int32()
+			p.partitions = append(p.partitions, producePartition{index: index, Append: shard.Append{Batch: d.nullableBytes()}})
+			d.skipTags()
+		}
+		d.skipTags()
+		if t.partitions > 0 {
+			p.topics = append(p.topics, t)
+		}
+	}
+	d.skipTags()
+	return d.err(req.header)
+}
+
+func (p *produceCall) writeTo(out *netpoll.Output) {
+	if p.acks == acksNone {
+		return
+	}
+	r := p.beginResponse(out)
+	r.length(len(p.topics))
+	rest := p.partitions
+	for i := range p.topics {
+		t := &p.topics[i]
+		r.topicRef(&t.ref)
+		r.length(t.partitions)
+		for j := range t.partitions {
+			rest[j].encode(r.encoder, p.version)
+		}
+		rest = rest[t.partitions:]
+		r.noTags()
+	}
+	r.int32(0) // throttle time
+	r.noTags()
+	r.end()
+}
+
+func (part *producePartition) encode(e encoder, version int16) {
+	var bad []batch.RecordError
+	if part.Err != nil {
+		part.BaseOffset, part.TimestampMs = -1, -1
+		if rejection, ok := errors.AsType[*batch.Error](part.Err); ok {
+			bad = rejection.Records
+		}
+	}
+	e.int32(part.index)
+	e.int16(errcode.Of(part.Err))
+	e.int64(part.BaseOffset)
+	e.int64(part.TimestampMs)
+	if version >= 5 {
+		e.int64(part.StartOffset)
+	}
+	if version >= 8 {
+		e.length(len(bad))
+		for i := range bad {
+			e.int32(bad[i].Index)
+			e.nullableString(&bad[i].Reason)
+			e.noTags()
+		}
+		e.nullableString(errcode.Message(part.Err))
+	}
+	e.noTags()
+}

@@ -1,0 +1,31 @@
+package kafka
+
+import "slices"
+
+// Requests may name a thing twice. Some APIs refuse that, and some answer once.
+
+// repeats returns the keys that occur more than once among items.
+func repeats[Item any, Key comparable](items []Item, keyOf func(Item) Key) map[Key]bool {
+	repeated := make(map[Key]bool, len(items))
+	for _, item := range items {
+		key := keyOf(item)
+		_, seen := repeated[key]
+		repeated[key] = seen
+	}
+	return repeated
+}
+
+// distinctBy keeps the first item with each key. It reuses items.
+func distinctBy[Item any, Key comparable](items []Item, keyOf func(Item) Key) []Item {
+	seen := make(map[Key]bool, len(items))
+	return slices.DeleteFunc(items, func(item Item) bool {
+		key := keyOf(item)
+		repeat := seen[key]
+		seen[key] = true
+		return repeat
+	})
+}
+
+func distinct[Key comparable](keys []Key) []Key {
+	return distinctBy(keys, func(key Key) Key { return key })
+}

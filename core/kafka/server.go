@@ -1,0 +1,105 @@
+// Package kafka speaks the Kafka protocol: one file per API, and one table, in
+// apis.go, of their handlers and versions.
+//
+// Connections live on shards. Produce and Fetch are served there without
+// allocating; requests for a coordinator travel to its shard; the rest, which may
+// wait for a disk, run on a goroutine. Handlers on a shard must never block.
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/coordinator"
+	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/netpoll"
+)
+
+const (
+	acceptRetryPause = 100 * time.Millisecond
+
+	// drainTimeout is how long a shutdown waits for answers to requests in flight.
+	drainTimeout = 2 * time.Second
+)
+
+// Options is what a Server serves.
+type Options struct {
+	Config     config.Kafka
+	Controller *cluster.Controller
+	Groups     *coordinator.Groups
+	Shards     []*shard.Shard
+	Logger     *slog.Logger
+}
+
+// Server is a Kafka listener.
+type Server struct {
+	Options
+
+	apis       apiTable
+	listener   *netpoll.Listener
+	advertised endpoint // no host: the address that the client reached
+	stations   []*station
+
+	accepting sync.WaitGroup
+	conns     sync.WaitGroup
+	handlers  sync.WaitGroup
+}
+
+type endpoint struct {
+	host string
+	port int32
+}
+
+// Serve starts accepting connections from listener, until that is closed.
+func Serve(listener *netpoll.Listener, opts Options) (*Server, error) {
+	s := &Server{Options: opts, apis: newAPITable(), listener: listener}
+	if addr := opts.Config.AdvertisedAddr; addr != "" {
+		host, portText, splitErr := net.SplitHostPort(addr)
+		port, err := strconv.ParseUint(portText, 10, 16)
+		if err := errors.Join(splitErr, err); err != nil {
+			return nil, fmt.Errorf("advertised address: %w", err)
+		}
+		s.advertised = endpoint{host: host, port: int32(port)}
+	}
+	for _, sh := range opts.Shards {
+		s.stations = append(s.stations, newStation(sh))
+	}
+	s.accepting.Go(s.accept)
+	return s, nil
+}
+
+func (s *Server) accept() {
+	for dealt := 0; ; dealt++ {
+		sock, err := s.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			// Usually out of descriptors, which closing connections will cure.
+			s.Logger.Warn("cannot accept a connection", "cause", err)
+			time.Sleep(acceptRetryPause)
+			continue
+		}
+		s.conns.Add(1)
+		c, home := newConn(s, sock), s.stations[dealt%len(s.stations)]
+		home.shard.Post(func() { c.arrive(home) })
+	}
+}
+
+// Close gives requests in flight a moment to be answered, and closes every
+// connection. The listener must be closed, and the shards must still run.
+func (s *Server) Close() {
+	s.accepting.Wait()
+	for _, st := range s.stations {
+		st.shard.Post(func() { st.drain(drainTimeout) })
+	}
+	s.conns.Wait()
+	s.handlers.Wait()
+}

@@ -1,0 +1,37 @@
+// Package metrics holds the counters that shards keep, and shows them to
+// Prometheus. Each shard writes only its own, so counting never makes two cores
+// share a cache line.
+package metrics
+
+import (
+	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
+)
+
+// APIKeys bounds the Kafka API keys that are counted.
+const APIKeys = 128
+
+// Shard is one shard's counters. The shard adds to them; anyone may read.
+type Shard struct {
+	_ cpu.CacheLinePad
+
+	Turns     atomic.Uint64
+	TasksSent atomic.Uint64
+
+	RecordsAppended atomic.Uint64
+	BytesAppended   atomic.Uint64
+	AppendFailures  atomic.Uint64
+	BatchesRejected atomic.Uint64
+	ColdReads       atomic.Uint64
+
+	BytesReceived     atomic.Uint64
+	BytesSent         atomic.Uint64
+	SendfileBytes     atomic.Uint64
+	Connections       atomic.Int64
+	ConnectionsMoved  atomic.Uint64
+	MalformedRequests atomic.Uint64
+	Requests          [APIKeys]atomic.Uint64
+
+	_ cpu.CacheLinePad
+}

@@ -1,0 +1,66 @@
+package netpoll
+
+import (
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
+
+// Conn is a non-blocking TCP connection. It holds buffers only while it has
+// unread input or unsent output, so an idle one costs a few hundred bytes.
+type Conn struct {
+	Local, Remote netip.AddrPort
+
+	fd      int
+	poller  *Poller
+	slot    int32
+	onReady func()
+
+	// With edge-triggered events these stay set until a call proves otherwise.
+	readable bool
+	writable bool
+	hungUp   bool
+
+	in         *Buffer
+	start, end int // the unread bytes of in
+	out        *Output
+}
+
+// Attach makes p the connection's poller. onReady runs, from p.Dispatch,
+// whenever the connection may have become readable or writable; it must only
+// note that there is work to do.
+func (c *Conn) Attach(p *Poller, onReady func()) error {
+	if err := p.add(c); err != nil {
+		return err
+	}
+	c.poller, c.onReady = p, onReady
+	return nil
+}
+
+// Detach frees the connection to be attached on another thread, with its unread
+// input. No output may be pending, and no Buffer of it held.
+func (c *Conn) Detach() {
+	c.poller.remove(c)
+	c.poller = nil
+}
+
+func (c *Conn) notify(events uint32) {
+	const broken = unix.EPOLLERR | unix.EPOLLHUP
+	c.hungUp = c.hungUp || events&(unix.EPOLLRDHUP|broken) != 0
+	c.readable = c.readable || c.hungUp || events&unix.EPOLLIN != 0
+	c.writable = c.writable || events&(unix.EPOLLOUT|broken) != 0
+	c.onReady()
+}
+
+// HungUp reports whether the peer has stopped sending. Input may remain.
+func (c *Conn) HungUp() bool { return c.hungUp }
+
+// Close drops unread input and unsent output, and closes the socket.
+func (c *Conn) Close() error {
+	if c.poller != nil {
+		c.Consume(c.end - c.start)
+		c.dropOutput()
+		c.Detach()
+	}
+	return unix.Close(c.fd)
+}

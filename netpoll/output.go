@@ -1,0 +1,104 @@
+package netpoll
+
+const (
+	maxPooledOutputs     = 64
+	maxPooledOutputBytes = 256 << 10
+)
+
+// Pin keeps a Region's file open and mapped until it is released.
+type Pin interface{ Release() }
+
+// Region is a range of a mapped file, sent without being copied to a buffer.
+type Region struct {
+	Pin      Pin
+	FD       int
+	Position int64
+	Bytes    []byte
+}
+
+// Output is what a connection has yet to send: Bytes, with file regions spliced
+// in between them. Callers only ever append.
+type Output struct {
+	Bytes []byte
+
+	splices      []splice
+	splicedBytes int
+	sentBytes    int // of Bytes
+	sentSplices  int
+}
+
+type splice struct {
+	at int // the region goes before Bytes[at]
+	Region
+}
+
+// Splice appends a region, and takes over its pin.
+func (o *Output) Splice(r Region) {
+	o.splices = append(o.splices, splice{at: len(o.Bytes), Region: r})
+	o.splicedBytes += len(r.Bytes)
+}
+
+// Len counts everything appended so far, regions included.
+func (o *Output) Len() int { return len(o.Bytes) + o.splicedBytes }
+
+func (o *Output) drained() bool {
+	return o.sentBytes == len(o.Bytes) && o.sentSplices == len(o.splices)
+}
+
+// advance marks n more bytes as sent.
+func (o *Output) advance(n int) {
+	for o.sentSplices < len(o.splices) {
+		next := &o.splices[o.sentSplices]
+		before := min(n, next.at-o.sentBytes)
+		o.sentBytes += before
+		n -= before
+
+		inside := min(n, len(next.Bytes))
+		next.Bytes = next.Bytes[inside:]
+		next.Position += int64(inside)
+		n -= inside
+		if len(next.Bytes) > 0 || o.sentBytes < next.at {
+			return
+		}
+		next.Pin.Release()
+		o.sentSplices++
+	}
+	o.sentBytes += n
+}
+
+// Output returns the connection's pending output, to append to before Flush.
+func (c *Conn) Output() *Output {
+	if c.out != nil {
+		return c.out
+	}
+	if last := len(c.poller.outputs) - 1; last >= 0 {
+		c.out, c.poller.outputs = c.poller.outputs[last], c.poller.outputs[:last]
+	} else {
+		c.out = new(Output)
+	}
+	return c.out
+}
+
+// PendingBytes is the size of the output appended since it was last empty.
+func (c *Conn) PendingBytes() int {
+	if c.out == nil {
+		return 0
+	}
+	return c.out.Len()
+}
+
+func (c *Conn) dropOutput() {
+	o := c.out
+	if o == nil {
+		return
+	}
+	c.out = nil
+	for _, unsent := range o.splices[o.sentSplices:] {
+		unsent.Pin.Release()
+	}
+	if cap(o.Bytes) <= maxPooledOutputBytes && len(c.poller.outputs) < maxPooledOutputs {
+		clear(o.splices)
+		*o = Output{Bytes: o.Bytes[:0], splices: o.splices[:0]}
+		c.poller.outputs = append(c.poller.outputs, o)
+	}
+}

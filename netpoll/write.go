@@ -1,0 +1,121 @@
+package netpoll
+
+import (
+	"io"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Below this size one gathered write from the mapping beats sendfile.
+	sendfileMinBytes = 32 << 10
+
+	maxVectors = 1024 // IOV_MAX
+)
+
+// Sent counts the bytes that one Flush wrote.
+type Sent struct {
+	Bytes         int
+	SendfileBytes int // of Bytes
+}
+
+// Flush writes as much pending output as the socket takes. If some is left,
+// onReady runs when there is room again.
+func (c *Conn) Flush() (Sent, error) {
+	var sent Sent
+	o := c.out
+	if o == nil || !c.writable {
+		return sent, nil
+	}
+	// Sendfile cannot share a call with the bytes around it. Without the cork
+	// each of those few bytes would travel as a packet of their own.
+	if slices.ContainsFunc(o.splices[o.sentSplices:], splice.large) {
+		c.cork(1)
+		defer c.cork(0)
+	}
+	for !o.drained() {
+		var (
+			n     uintptr
+			errno unix.Errno
+		)
+		switch unsent := o.splices[o.sentSplices:]; {
+		case len(unsent) == 0:
+			n, errno = c.send(o.Bytes[o.sentBytes:])
+		case unsent[0].at == o.sentBytes && unsent[0].large():
+			if n, errno = c.sendfile(unsent[0].Region); errno == 0 {
+				sent.SendfileBytes += int(n)
+			}
+		default:
+			n, errno = c.sendGathered(o.Bytes, o.sentBytes, unsent)
+		}
+		switch {
+		case errno == unix.EAGAIN:
+			c.writable = false
+			return sent, nil
+		case errno == unix.EINTR:
+			continue
+		case errno != 0:
+			return sent, errno
+		case n == 0:
+			return sent, io.ErrShortWrite // the file ends inside a region
+		}
+		o.advance(int(n))
+		sent.Bytes += int(n)
+	}
+	c.dropOutput()
+	return sent, nil
+}
+
+func (s splice) large() bool { return len(s.Bytes) >= sendfileMinBytes }
+
+func (c *Conn) cork(on int32) {
+	// On a broken socket the write that follows reports the error.
+	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(c.fd), unix.IPPROTO_TCP, unix.TCP_CORK,
+		uintptr(unsafe.Pointer(&on)), unsafe.Sizeof(on), 0)
+}
+
+func (c *Conn) send(b []byte) (uintptr, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd),
+		uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)), unix.MSG_NOSIGNAL, 0, 0)
+	return n, errno
+}
+
+func (c *Conn) sendfile(r Region) (uintptr, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDFILE, uintptr(c.fd), uintptr(r.FD),
+		uintptr(unsafe.Pointer(&r.Position)), uintptr(len(r.Bytes)), 0, 0)
+	return n, errno
+}
+
+// sendGathered writes bytes[from:] and the small regions between them, up to
+// the first large region.
+func (c *Conn) sendGathered(bytes []byte, from int, splices []splice) (uintptr, unix.Errno) {
+	vectors := c.poller.vectors[:0]
+	to := len(bytes)
+	for _, s := range splices {
+		if s.large() || len(vectors)+3 > maxVectors {
+			to = s.at
+			break
+		}
+		vectors = appendVector(appendVector(vectors, bytes[from:s.at]), s.Bytes)
+		from = s.at
+	}
+	vectors = appendVector(vectors, bytes[from:to])
+	c.poller.vectors = vectors
+
+	message := unix.Msghdr{Iov: &vectors[0]}
+	message.SetIovlen(len(vectors))
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(c.fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	clear(vectors)
+	return n, errno
+}
+
+func appendVector(vectors []unix.Iovec, b []byte) []unix.Iovec {
+	if len(b) == 0 {
+		return vectors
+	}
+	vector := unix.Iovec{Base: &b[0]}
+	vector.SetLen(len(b))
+	return append(vectors, vector)
+}
