@@ -25,10 +25,10 @@ const (
 
 	// Kafka is warm when its last plateauTrials rates beat the earlier ones by
 	// under plateauGain, and its compiler has gone quiet. The rate alone would
-	// mislead: on one core it is flat for as long as the compiler is saturated.
+	// mislead: it is flat for as long as the compiler works on one large method.
 	plateauTrials      = 2
 	plateauGain        = 1.03
-	quietCompilerCores = 0.05
+	quietCompilerCores = 0.1
 )
 
 // Threads are the sizes of Kafka's two request thread pools.
@@ -119,11 +119,19 @@ func (s *session) tuneKafka(ctx context.Context, w *Workload) (tuning Tuning, er
 	return tuning, r.setThreads(ctx, tuning.Threads)
 }
 
+// warmUp lends Kafka the load's core as well, so that its compiler need not
+// share one with the requests.
 func (r *rehearsal) warmUp(ctx context.Context) (warm bool, err error) {
+	if err := machine.Pin(r.kafka.pid(), append([]int{r.loadCPU}, r.serverCPUs...)...); err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, machine.Pin(r.kafka.pid(), r.serverCPUs...)) }()
+	plan := r.plan()
+	plan.Sleep = true
 	var rates []float64
 	for began := time.Now(); time.Since(began) < r.WarmUpLimit; {
 		compilerBefore, trialBegan := r.compilerTimes(), time.Now()
-		sample, err := r.trial(ctx)
+		sample, err := r.trial(ctx, plan)
 		if err != nil {
 			return false, err
 		}
@@ -159,7 +167,7 @@ func (r *rehearsal) probe(ctx context.Context, choices []Threads) (Threads, floa
 		if err := r.setThreads(ctx, threads); err != nil {
 			return Threads{}, 0, err
 		}
-		sample, err := r.trial(ctx)
+		sample, err := r.trial(ctx, r.plan())
 		if err != nil {
 			return Threads{}, 0, err
 		}
@@ -173,7 +181,7 @@ func (r *rehearsal) probe(ctx context.Context, choices []Threads) (Threads, floa
 }
 
 // trial keeps its topic until that holds half of a run's bytes.
-func (r *rehearsal) trial(ctx context.Context) (_ Sample, err error) {
+func (r *rehearsal) trial(ctx context.Context, plan load.Plan) (_ Sample, err error) {
 	if full := r.topic; full.WrittenBytes() > r.MaxBytes/2 {
 		r.topic = nil
 		if err := r.kafka.release(ctx, full); err != nil {
@@ -183,7 +191,6 @@ func (r *rehearsal) trial(ctx context.Context) (_ Sample, err error) {
 			return Sample{}, err
 		}
 	}
-	plan := r.plan()
 	plan.Ramp, plan.Window = trialRamp, trialWindow
 	return r.watch(r.kafka).timeLoad(ctx, r.topic, plan)
 }

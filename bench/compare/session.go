@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,9 +52,8 @@ type session struct {
 	targets []target
 	reserve *machine.Reserve
 
-	serverCPUs string
 	loadCPU    int
-	sharedCPU  bool // the servers may use the load's core too
+	serverCPUs []int // with the load's among them only if the machine has no other
 
 	kafka        *broker // nil unless started
 	kafkaThreads Threads
@@ -105,7 +105,7 @@ func (s *session) start(ctx context.Context) error {
 	}
 	if s.starts(Penstock) { // first, since it is quick and its build can fail
 		s.progress("building and starting Penstock")
-		options := servers.PenstockOptions{Dir: filepath.Join(s.dir, Penstock), Shards: s.Shards, CPUs: s.serverCPUs}
+		options := servers.PenstockOptions{Dir: filepath.Join(s.dir, Penstock), Shards: s.Shards, CPUs: s.serverCPUList()}
 		process, err := servers.StartPenstock(ctx, options)
 		if err != nil {
 			return err
@@ -116,7 +116,7 @@ func (s *session) start(ctx context.Context) error {
 	}
 	if s.starts(Kafka) {
 		s.progress("starting Apache Kafka %s", servers.KafkaVersion)
-		process, err := startKafka(ctx, filepath.Join(s.dir, Kafka), s.serverCPUs)
+		process, err := startKafka(ctx, filepath.Join(s.dir, Kafka), s.serverCPUList())
 		if err != nil {
 			return err
 		}
@@ -130,11 +130,11 @@ func (s *session) start(ctx context.Context) error {
 		}
 	}
 	if s.starts(Floor) {
-		s.targets = append(s.targets, &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUs})
+		s.targets = append(s.targets, &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUList()})
 	}
 	// The load never yields its P, so a profile's download needs another.
 	runtime.GOMAXPROCS(2)
-	return machine.PinSelf(s.loadCPU)
+	return machine.Pin(os.Getpid(), s.loadCPU)
 }
 
 func (s *session) add(b *broker, err error) (*broker, error) {
@@ -150,12 +150,17 @@ func (s *session) divideCPUs() error {
 	if err != nil {
 		return err
 	}
+	s.loadCPU, s.serverCPUs = cpus[0], cpus[max(0, len(cpus)-s.Shards):]
+	return nil
+}
+
+// serverCPUList is in taskset's form.
+func (s *session) serverCPUList() string {
 	var list []string
-	for _, cpu := range cpus[max(0, len(cpus)-s.Shards):] {
+	for _, cpu := range s.serverCPUs {
 		list = append(list, strconv.Itoa(cpu))
 	}
-	s.serverCPUs, s.loadCPU, s.sharedCPU = strings.Join(list, ","), cpus[0], len(cpus) <= s.Shards
-	return nil
+	return strings.Join(list, ",")
 }
 
 func (s *session) close() (err error) {
@@ -173,7 +178,7 @@ func (s *session) newReport() (*Report, error) {
 	report := &Report{Machine: description}
 	report.Setup = fmt.Sprintf("Load on CPU %d. Runs: %d, alternating, each of %v or %d MiB.", s.loadCPU, s.Runs, s.Window, s.MaxBytes>>20)
 	if len(s.Servers) > 0 {
-		report.Setup = fmt.Sprintf("Servers on CPU %s. %s", s.serverCPUs, report.Setup)
+		report.Setup = fmt.Sprintf("Servers on CPU %s. %s", s.serverCPUList(), report.Setup)
 	}
 	if s.kafka != nil {
 		report.Setup += fmt.Sprintf(" Apache Kafka %s with a 2 GiB heap and G1.", servers.KafkaVersion)
@@ -185,7 +190,7 @@ func (s *session) newReport() (*Report, error) {
 }
 
 func (s *session) plan() load.Plan {
-	return load.Plan{Ramp: ramp, Window: s.Window, MaxBytes: s.MaxBytes, Sleep: s.sharedCPU}
+	return load.Plan{Ramp: ramp, Window: s.Window, MaxBytes: s.MaxBytes, Sleep: slices.Contains(s.serverCPUs, s.loadCPU)}
 }
 
 func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) (err error) {

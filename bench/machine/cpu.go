@@ -30,21 +30,29 @@ func AllowedCPUs() ([]int, error) {
 	return cpus, nil
 }
 
-// PinSelf confines this process's threads, and so all later ones, to one processor.
-func PinSelf(cpu int) error {
+// Pin confines a process's threads, and so all later ones, to some processors.
+// It goes round until it finds none that was born meanwhile with the old mask.
+func Pin(pid int, cpus ...int) error {
 	var set unix.CPUSet
-	set.Set(cpu)
-	threads, err := os.ReadDir("/proc/self/task")
-	if err != nil {
-		return err
+	for _, cpu := range cpus {
+		set.Set(cpu)
 	}
-	for _, thread := range threads {
-		tid, err := strconv.Atoi(thread.Name())
-		if err == nil {
-			err = unix.SchedSetaffinity(tid, &set)
+	pinned := make(map[string]bool)
+	for known := -1; known < len(pinned); {
+		known = len(pinned)
+		threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+		if err != nil {
+			return err
 		}
-		if err != nil && !errors.Is(err, unix.ESRCH) {
-			return fmt.Errorf("pin to CPU %d: %w", cpu, err)
+		for _, thread := range threads {
+			tid, err := strconv.Atoi(thread.Name())
+			if err == nil {
+				err = unix.SchedSetaffinity(tid, &set)
+			}
+			if err != nil && !errors.Is(err, unix.ESRCH) {
+				return fmt.Errorf("pin process %d to CPUs %v: %w", pid, cpus, err)
+			}
+			pinned[thread.Name()] = true
 		}
 	}
 	return nil
