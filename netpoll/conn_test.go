@@ -80,11 +80,11 @@ func TestMessagesOfEverySizeArriveWholeAndHeldOnesStayIntact(t *testing.T) {
 		for !conn.Readable() {
 			poll(poller)
 		}
-		if _, err := conn.Fill(want); errors.Is(err, io.EOF) {
+		_, err := conn.Fill(want)
+		if errors.Is(err, io.EOF) {
 			break
-		} else {
-			must(t, err)
 		}
+		must(t, err)
 	}
 	if len(received) != len(messages) {
 		t.Fatalf("got %d messages, want %d", len(received), len(messages))
