@@ -141,8 +141,7 @@ func (r *recovery) loadSealed(s *segment, nextBase int64) error {
 	return err
 }
 
-// readTail takes in the batches beyond what s describes, as far as they are intact
-// and continuous. A batch's checksum covers neither its offset nor its length.
+// readTail takes in the batches beyond what s describes, as far as they are intact.
 func (r *recovery) readTail(s *segment, apply func(batch.Batch, int64)) error {
 	err := s.files.useIfPresent(dataSuffix, func(file vfs.File) (err error) {
 		s.reserved, err = file.Size()
@@ -157,9 +156,6 @@ func (r *recovery) readTail(s *segment, apply func(batch.Batch, int64)) error {
 	}
 	ingestedMs := r.nowMs
 	err = s.files.scan(s.Size, s.reserved, s.EndOffset, func(b batch.Batch) error {
-		if b.BaseOffset() != s.EndOffset {
-			return ErrCorrupt
-		}
 		for ; len(marks) > 0 && marks[0].offset <= b.BaseOffset(); marks = marks[1:] {
 			ingestedMs = marks[0].ms
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/wal/vfs"
 	"github.com/penstock-io/penstock/wal/vfs/crashfs"
 )
@@ -139,14 +140,19 @@ func fileSizes(t *testing.T, paths []string) (sizes []int64) {
 }
 
 func TestDamageUnderAnIndexShowsWhenItIsRead(t *testing.T) {
-	s, p := storedLog(t)
-	flipByte(t, s.files(dataSuffix)[0], 5000)
-	s = start(t, vfs.OS, s.root)
-	p = s.open(p.id, p.limits)
-	_, err := p.Read(0, noLimit, 1<<20)
-	wantErr(t, err, ErrCold)
-	wantErr(t, p.warm(0, 1<<20), ErrCorrupt)
-	wantErr(t, p.failure, ErrCorrupt)
+	for _, position := range []int{4, 5000} { // in a base offset, and under a checksum
+		s, p := storedLog(t)
+		flipByte(t, s.files(dataSuffix)[0], position)
+		s = start(t, vfs.OS, s.root)
+		p = s.open(p.id, p.limits)
+		v := p.View(noLimit)
+		wantErr(t, v.Scan(0, func(batch.Batch) error { return nil }), ErrCorrupt)
+		v.Close()
+		_, err := p.Read(0, noLimit, 1<<20)
+		wantErr(t, err, ErrCold)
+		wantErr(t, p.warm(0, 1<<20), ErrCorrupt)
+		wantErr(t, p.failure, ErrCorrupt)
+	}
 }
 
 func TestIndexesAreRebuilt(t *testing.T) {

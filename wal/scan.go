@@ -19,8 +19,9 @@ var errEnough = errors.New("scan ended early")
 
 var scanBuffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, scanBufferBytes) }}
 
-// scan visits the batches between two positions, of which the first is at or
-// after nextOffset. It checks each, and fails with ErrCorrupt at the first bad one.
+// scan visits the batches between two positions, of which the first is at
+// nextOffset. It fails with ErrCorrupt at the first bad one. A batch's checksum does
+// not cover its base offset, so only continuity vouches for that.
 //
 // It reads instead of mapping: a goroutine asleep in a page fault would hold up
 // the garbage collector, and with it every shard.
@@ -37,7 +38,7 @@ func (f *segmentFiles) scan(from, to, nextOffset int64, visit func(batch.Batch) 
 			if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 				return f.drive.check(err)
 			}
-			if err != nil || !b.ChecksumOK() || b.BaseOffset() < nextOffset {
+			if err != nil || !b.ChecksumOK() || b.BaseOffset() != nextOffset {
 				return f.damagedAt(from)
 			}
 			if err := visit(b); err != nil {

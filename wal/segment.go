@@ -23,7 +23,6 @@ type summary struct {
 // slices or replaces them, so another goroutine may read a copy.
 //
 // A segment covers the offsets from base to EndOffset, where the next one starts.
-// Its batches may leave gaps, but the last one ends at EndOffset.
 type segmentImage struct {
 	files *segmentFiles
 	base  int64
