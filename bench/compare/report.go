@@ -76,10 +76,14 @@ func (r *Result) verdict(g Goal) []string {
 	}
 	ratio := fmt.Sprintf("%.2f×", g.Metric.advantage(penstock, kafka))
 	goal, met := g.judge(kafka, penstock, median(floorName))
-	if met {
+	switch {
+	case !met:
+		return []string{ratio, goal, "**missed**"}
+	case !r.Kafka.Warm:
+		return []string{ratio, goal, "met, **but Kafka was still warming up**"}
+	default:
 		return []string{ratio, goal, "met"}
 	}
-	return []string{ratio, goal, "**missed**"}
 }
 
 func (r *Report) detailTable() string {

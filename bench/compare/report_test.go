@@ -41,7 +41,9 @@ func TestMarkdownGivesMediansAndVerdicts(t *testing.T) {
 	report := Report{
 		Servers: []Server{{Name: penstockName}, {Name: kafkaName}},
 		Results: []*Result{
-			{Workload: "fast", goals: goals, Samples: map[string][]Sample{penstockName: runs(9e5, 2e5, 3e5), kafkaName: runs(5e4, 7e4)}},
+			{Workload: "cold", goals: goals, Samples: map[string][]Sample{penstockName: runs(300), kafkaName: runs(100)}},
+			{Workload: "fast", goals: goals, Kafka: Tuning{Warm: true},
+				Samples: map[string][]Sample{penstockName: runs(9e5, 2e5, 3e5), kafkaName: runs(5e4, 7e4)}},
 			{Workload: "slow", goals: goals, Samples: map[string][]Sample{penstockName: runs(150), kafkaName: runs(100)}},
 			{Workload: "lossy", goals: goals, Failure: "record 7 is lost"},
 		},
@@ -49,6 +51,7 @@ func TestMarkdownGivesMediansAndVerdicts(t *testing.T) {
 	text := report.Markdown()
 	for _, want := range []string{
 		"| fast | records/s | 300k (200k to 900k) | 60.0k (50.0k to 70.0k) | 5.00× | 2× | met |\n",
+		"| cold | records/s | 300 | 100 | 3.00× | 2× | met, **but Kafka was still warming up** |\n",
 		"| slow | records/s | 150 | 100 | 1.50× | 2× | **missed** |\n",
 		"| lossy | records/s | – | – | – | – | **failed** |\n",
 		"**Failed:** record 7 is lost",
