@@ -145,15 +145,18 @@ func TestFetchSessionReportsAFailingPartitionEveryTime(t *testing.T) {
 	})
 }
 
-func TestFetchSessionOutlivesItsConnection(t *testing.T) {
+// A broker may drop a session at any time, but must then say so.
+func TestFetchSessionOnANewConnectionIsContinuedOrRefused(t *testing.T) {
 	onEachBroker(t, func(c *client) {
-		topic := c.createTopic(1)
-		s := openSession(c.another(), fetchRequest(topic, from(0, 0)))
+		topic, first := c.createTopic(1), c.another()
+		s := openSession(first, fetchRequest(topic, from(0, 0)))
+		c.must(first.conn.Close())
 		c.produce(topic, 0, plain(numbered(1)))
-		for range 4 {
-			c.must(s.conn.Close())
-			s.client = c.another()
-			equal(c, "on a new connection", s.poll(fetchRequest(topic)), listed{0: {0}})
+
+		response := do[*kmsg.FetchResponse](c, s.next(fetchRequest(topic)))
+		c.wantCode("Fetch", response.ErrorCode, nil, kerr.FetchSessionIDNotFound)
+		if response.ErrorCode == 0 {
+			equal(c, "fetched", baseOffsets(only(c, fetchedPartitions(response)).RecordBatches), []int64{0})
 		}
 	})
 }
