@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -94,44 +96,52 @@ func nextExtent(backing vfs.File, position int64) (start, end int64, err error) 
 	if err == nil {
 		end, err = unix.Seek(backing.FD(), start, unix.SEEK_HOLE)
 	}
-	return start &^ (pageBytes - 1), (end + pageBytes - 1) &^ (pageBytes - 1), err
+	return start &^ (pageBytes - 1), wholePages(end), err
 }
 
+var readBuffers = sync.Pool{New: func() any { return new([64 * pageBytes]byte) }}
+
 func (n *inode) observeData(backing vfs.File, start, end int64, at tick) error {
-	read := new(content)
-	for position := start; position < end; position += pageBytes {
-		count, err := backing.ReadAt(read[:], position)
+	buffer := readBuffers.Get().(*[64 * pageBytes]byte)
+	defer readBuffers.Put(buffer)
+	for start < end {
+		pages := buffer[:min(int64(len(buffer)), wholePages(end)-start)]
+		count, err := backing.ReadAt(pages, start)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		clear(read[count:])
-		index := int(position / pageBytes)
-		if index >= len(n.pages) && *read == *zeros {
-			continue
-		}
-		for index >= len(n.pages) {
-			n.pages = append(n.pages, page{history: untouched})
-		}
-		if n.pages[index].set(read, at) {
-			read = new(content)
+		clear(pages[count:])
+		for data := range slices.Chunk(pages, pageBytes) {
+			n.setPage(int(start/pageBytes), (*content)(data), at)
+			start += pageBytes
 		}
 	}
 	return nil
 }
 
-// set records what the page holds now, and reports whether that is a change.
-func (p *page) set(now *content, at tick) bool {
-	if *p.current() == *now {
-		return false
+func (n *inode) setPage(index int, now *content, at tick) {
+	if index >= len(n.pages) && *now == *zeros {
+		return
 	}
-	*p = page{history: p.with(at, now)}
-	return true
+	for index >= len(n.pages) {
+		n.pages = append(n.pages, page{history: untouched})
+	}
+	n.pages[index].set(now, at)
 }
+
+// set records a copy of what the page holds now, if that is a change.
+func (p *page) set(now *content, at tick) {
+	if *p.current() != *now {
+		*p = page{history: p.with(at, new(*now))}
+	}
+}
+
+func wholePages(bytes int64) int64 { return (bytes + pageBytes - 1) &^ (pageBytes - 1) }
 
 // settle makes durable the size and a range of bytes, as they were at a tick.
 func (n *inode) settle(start, end int64, at tick) {
 	n.size = n.size.settle(at)
-	cutOff := (n.size[0].value + pageBytes - 1) &^ (pageBytes - 1)
+	cutOff := wholePages(n.size[0].value)
 	for _, pages := range [][]page{n.span(start, end), n.span(cutOff, math.MaxInt64)} {
 		for i := range pages {
 			if !pages[i].dropped {

@@ -69,13 +69,17 @@ func (o outage) file(node *inode) *inode {
 	sectorsToCut := o.random.IntN(unsyncedSectors + 1)
 	left := &inode{size: settled(size), pages: make([]page, len(pages))}
 	for i, p := range pages {
+		if len(p.history) == 1 && int64(i+1)*pageBytes <= size {
+			left.pages[i].history = p.history
+			continue
+		}
 		data := *p.current()
 		if len(p.history) > 1 {
 			data = o.page(p.history, fate, sectorsToCut)
 			sectorsToCut -= pageBytes / sectorBytes
 		}
 		clear(data[min(pageBytes, size-int64(i)*pageBytes):])
-		left.pages[i].history = settled(shared(data, p.history))
+		left.pages[i].history = settled(&data)
 	}
 	return left
 }
@@ -98,15 +102,4 @@ func (o outage) page(versions history[*content], fate fate, sectorsToCut int) (d
 		copy(data[start:start+sectorBytes], versions[version].value[start:])
 	}
 	return data
-}
-
-// shared returns a pointer to data, reusing a version that holds the same.
-func shared(data content, versions history[*content]) *content {
-	for _, v := range versions {
-		if *v.value == data {
-			return v.value
-		}
-	}
-	fresh := data
-	return &fresh
 }

@@ -1,6 +1,7 @@
 package crashfs
 
 import (
+	"bufio"
 	"errors"
 	"maps"
 	"math"
@@ -86,16 +87,15 @@ func (s *Snapshot) restore(root string, dirs map[string]*directory) (*FS, error)
 	return f, nil
 }
 
-// writeTo makes a sparse file that holds the inode's current bytes.
+// writeTo makes a file of the current bytes. Its untouched end is a hole.
 func (n *inode) writeTo(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640)
 	if err != nil {
 		return err
 	}
-	for index, page := range n.pages {
-		if data := page.current(); err == nil && *data != *zeros {
-			_, err = file.WriteAt(data[:], int64(index)*pageBytes)
-		}
+	writer := bufio.NewWriterSize(file, min(len(n.pages), 32)*pageBytes)
+	for _, page := range n.pages {
+		_, _ = writer.Write(page.current()[:]) // Flush reports the error
 	}
-	return errors.Join(err, file.Truncate(n.size.current()), file.Close())
+	return errors.Join(writer.Flush(), file.Truncate(n.size.current()), file.Close())
 }
