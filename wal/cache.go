@@ -55,8 +55,12 @@ func (p *Pin) release() bool {
 	return holders == 0
 }
 
+// close unmaps one segment at a time, or a wave of evictions would take a thread each.
 func (p *Pin) close() {
-	if err := errors.Join(p.mapping.Close(), p.file.Close()); err != nil {
+	err := p.file.Close()
+	p.drive.unmapping.Lock()
+	defer p.drive.unmapping.Unlock()
+	if err = errors.Join(err, p.mapping.Close()); err != nil {
 		p.drive.logger.Warn("cannot close a segment", "error", err)
 	}
 }

@@ -30,6 +30,9 @@ type Drive struct {
 	journals *journal.Pool
 	failure  atomic.Pointer[error]
 
+	warmUps   chan struct{} // holds a token for each that is running
+	unmapping sync.Mutex
+
 	mu sync.Mutex
 	// unopened has the base offsets of each log that has not been opened yet.
 	unopened map[ID][]int64
@@ -41,7 +44,7 @@ type Drive struct {
 // cluster id. It then replays and retires every journal.
 func OpenDrive(fs vfs.FS, path, clusterID string, logger *slog.Logger) (*Drive, error) {
 	d := &Drive{fs: fs, path: path, logger: logger.With("drive", path), unrecovered: map[ID]bool{}}
-	d.manifest.drive = d
+	d.manifest.drive, d.warmUps = d, make(chan struct{}, maxWarmUps)
 	d.segments.drive, d.segments.path = d, filepath.Join(path, segmentDirName)
 	err := fs.MkdirAll(path)
 	if err == nil {

@@ -146,6 +146,8 @@ func (l *Log) Warm(offset int64, maxBytes int, done func(error)) {
 	image.files.acquire()
 	var pin *Pin
 	l.background(func() {
+		l.drive.warmUps <- struct{}{}
+		defer func() { <-l.drive.warmUps }()
 		if err = image.readAhead(offset, int64(maxBytes)); err == nil && !wasOpen {
 			pin, err = image.files.openPin(vfs.Existing, mappingBytes)
 		}

@@ -63,6 +63,8 @@ const (
 	indexIntervalBytes = 32 << 10
 	readAheadBytes     = 1 << 20
 	scanBufferBytes    = 256 << 10
+	// maxWarmUps run at once on a drive. Each takes a thread and a scan buffer.
+	maxWarmUps = 16
 	// A writer closes the segments that it has used least lately when it has
 	// too many open or their indexes take too much memory, and all idle ones.
 	minOpenSegments  = 16
