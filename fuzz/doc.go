@@ -1,0 +1,14 @@
+// Package fuzz holds the crash and fault suites. It has only tests, at three
+// levels, and each file's name starts with its level:
+//
+//   - wal: the log alone, on a file system that loses power;
+//   - broker: a whole broker in this process, on the same file system;
+//   - process: the penstock command, killed with SIGKILL.
+//
+// Workloads and power losses follow from one seed. To try others, and more
+// power losses at each sync point:
+//
+//	go test ./fuzz -seed 7 -losses 10
+//
+// The suites use only exported APIs, and need no privileges.
+package fuzz

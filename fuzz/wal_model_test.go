@@ -1,0 +1,113 @@
+package fuzz
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/wal"
+)
+
+// A digest is a wal.State that depends on every batch ever applied, so a snapshot
+// that is stale, or a batch that is applied twice or not at all, changes it.
+type digest uint32
+
+func (d *digest) Apply(b batch.Batch, _ int64) {
+	*d = digest(crc32.Update(uint32(*d), crc32.IEEETable, b[:batch.HeaderSize]))
+}
+
+func (d *digest) Snapshot(dst []byte) []byte { return binary.BigEndian.AppendUint32(dst, uint32(*d)) }
+
+func (d *digest) Restore(snapshot []byte) error {
+	_, err := binary.Decode(snapshot, binary.BigEndian, d)
+	return err
+}
+
+// presence says what a crash may make of a log as a whole.
+type presence int
+
+const (
+	absent    presence = iota
+	undecided          // it is being created or removed
+	present
+)
+
+// A logModel is all that a log has been told and has promised. A copy is a record
+// of one moment, since batches is only ever appended to.
+type logModel struct {
+	presence    presence
+	batches     []batch.Batch // from offset 0, whatever retention has done
+	start, safe int64
+}
+
+const modelLogs = 5
+
+// A walModel has one log for each partition of modelID.
+type walModel [modelLogs]logModel
+
+func modelID(partition int) wal.ID { return wal.ID{Topic: [16]byte{1}, Partition: int32(partition)} }
+
+// below returns the batches that lie wholly below an offset.
+func (m logModel) below(offset int64) []batch.Batch {
+	count := len(m.batches)
+	for count > 0 && m.batches[count-1].NextOffset() > offset {
+		count--
+	}
+	return slices.Clip(m.batches[:count])
+}
+
+func (m logModel) checkPresence(found bool) error {
+	switch {
+	case m.presence == present && !found:
+		return fmt.Errorf("%w: the log is gone", errLost)
+	case m.presence == absent && found:
+		return errors.New("a removed log is back")
+	}
+	return nil
+}
+
+// check holds a recovered log to the model.
+func (m logModel) check(log *wal.Log, state digest) error {
+	start, end := log.StartOffset(), log.EndOffset()
+	if start > m.start || end < m.safe {
+		return fmt.Errorf("%w: it has offsets %d to %d, and %d to %d were safe", errLost, start, end, m.start, m.safe)
+	}
+	if log.SafeOffset() != end {
+		return fmt.Errorf("it ends at %d, but is safe only up to %d", end, log.SafeOffset())
+	}
+	history, wantState, wantEnd := m.below(end), digest(0), int64(0)
+	for _, b := range history {
+		wantState.Apply(b, 0)
+		wantEnd = b.NextOffset()
+	}
+	if end != wantEnd {
+		return fmt.Errorf("it ends at %d, where no appended batch does", end)
+	}
+	if err := checkBatches(log, history[len(m.below(start)):]); err != nil {
+		return err
+	}
+	if state != wantState {
+		return fmt.Errorf("its state is not that of offsets 0 to %d; it starts at %d", end, start)
+	}
+	return nil
+}
+
+func checkBatches(log *wal.Log, want []batch.Batch) error {
+	view := log.View(log.EndOffset())
+	defer view.Close()
+	err := view.Scan(log.StartOffset(), func(b batch.Batch) error {
+		if len(want) == 0 || !bytes.Equal(b, want[0]) {
+			return fmt.Errorf("the batch at offset %d is repeated, out of order or invented", b.BaseOffset())
+		}
+		want = want[1:]
+		return nil
+	})
+	if err == nil && len(want) > 0 {
+		return fmt.Errorf("%w: a scan stops at offset %d", errLost, want[0].BaseOffset())
+	}
+	return err
+}
