@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -62,7 +61,7 @@ func recordBroker(t *testing.T, disk *crashfs.FS, batchesPerStream int) (moments
 	b := mustStartBroker(t, disk, brokerConfig(disk.Root(), 2))
 	must(t, load.run(b))
 	must(t, b.stop())
-	record(crashfs.SyncPoint{Kind: "the end", Path: disk.Root()})
+	record(crashfs.SyncPoint{Kind: theEnd, Path: disk.Root()})
 	return moments
 }
 
@@ -201,13 +200,13 @@ func (m brokerMoment) checkCommit(c client, p topicPartition) error {
 func TestBrokerKeepsItsPromisesThroughPowerLossAtEverySyncPoint(t *testing.T) {
 	moments := recordBroker(t, newDisk(t), 20)
 	t.Logf("%d sync points", len(moments))
-	checkEach(t, len(moments)**losses, func(i int, random *rand.Rand) error {
-		m := moments[i%len(moments)]
+	// One at a time: a broker sizes the Go scheduler for its own shards alone.
+	for i := range len(moments) * *losses {
+		m, random := moments[i%len(moments)], newRandom(uint64(1+i))
 		if err := m.image.restart(t, randomPowerLoss(random), 1+random.IntN(3), m.check); err != nil {
-			return fmt.Errorf("at %v: %w", m.point, err)
+			t.Fatalf("seed %d: at %v: %v", *seed, m.point, err)
 		}
-		return nil
-	})
+	}
 }
 
 func TestBrokerCheckerSeesLossWhenSyncsDoNothing(t *testing.T) {

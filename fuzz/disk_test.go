@@ -16,6 +16,9 @@ import (
 // errLost marks a checker's finding that something promised is gone.
 var errLost = errors.New("acknowledged data is lost")
 
+// theEnd stands in for a sync point after a shutdown.
+const theEnd crashfs.SyncKind = "the end"
+
 func newDisk(t *testing.T) *crashfs.FS {
 	t.Helper()
 	disk, err := crashfs.New(t.TempDir())
@@ -66,7 +69,7 @@ func (c crash) inspect(snapshot *crashfs.Snapshot, check func(*crashfs.FS) error
 func checkEach(t *testing.T, count int, check func(i int, random *rand.Rand) error) {
 	t.Helper()
 	group, ctx := errgroup.WithContext(t.Context())
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(runtime.NumCPU())
 	for i := 0; i < count && ctx.Err() == nil; i++ {
 		group.Go(func() error { return check(i, newRandom(uint64(1+i))) })
 	}

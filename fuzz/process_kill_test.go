@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -110,8 +111,10 @@ func (l *killLoad) check(addr string) error {
 	return nil
 }
 
+func killShards(life int) int { return 1 + life%3 }
+
 func killConfig(life int) string {
-	return fmt.Sprintf("shards: {count: %d}\nstorage: {wal: {rotation: {max_bytes: 262144}}}\n", 1+life%3)
+	return fmt.Sprintf("shards: {count: %d}\nstorage: {wal: {rotation: {max_bytes: 262144}}}\n", killShards(life))
 }
 
 // live kills the broker part-way through a burst of records, restarts it with
@@ -132,6 +135,10 @@ func (l *killLoad) live(ctx context.Context, server *servers.Process, nextLife, 
 	}
 	if err := l.await(recordsPerLife - killAfter); err != nil {
 		return err
+	}
+	log := server.LogTail()
+	if last := strings.LastIndex(log, " shards="); last < 0 || !strings.HasPrefix(log[last:], fmt.Sprintf(" shards=%d ", killShards(nextLife))) {
+		return fmt.Errorf("the broker is not running %d shards", killShards(nextLife))
 	}
 	return l.check(server.Addr)
 }

@@ -27,6 +27,13 @@ func (d *digest) Restore(snapshot []byte) error {
 	return err
 }
 
+func digestOf(batches []batch.Batch) (d digest) {
+	for _, b := range batches {
+		d.Apply(b, 0)
+	}
+	return d
+}
+
 // presence says what a crash may make of a log as a whole.
 type presence int
 
@@ -42,6 +49,9 @@ type logModel struct {
 	presence    presence
 	batches     []batch.Batch // from offset 0, whatever retention has done
 	start, safe int64
+	// mayForget lets the state leave out batches that retention has deleted. A full
+	// disk has no room for a snapshot, and retention is how it gets room.
+	mayForget bool
 }
 
 const modelLogs = 5
@@ -79,21 +89,19 @@ func (m logModel) check(log *wal.Log, state digest) error {
 	if log.SafeOffset() != end {
 		return fmt.Errorf("it ends at %d, but is safe only up to %d", end, log.SafeOffset())
 	}
-	history, wantState, wantEnd := m.below(end), digest(0), int64(0)
-	for _, b := range history {
-		wantState.Apply(b, 0)
-		wantEnd = b.NextOffset()
-	}
-	if end != wantEnd {
+	history, expired := m.below(end), len(m.below(start))
+	if end > 0 && (len(history) == 0 || history[len(history)-1].NextOffset() != end) {
 		return fmt.Errorf("it ends at %d, where no appended batch does", end)
 	}
-	if err := checkBatches(log, history[len(m.below(start)):]); err != nil {
+	if err := checkBatches(log, history[expired:]); err != nil {
 		return err
 	}
-	if state != wantState {
-		return fmt.Errorf("its state is not that of offsets 0 to %d; it starts at %d", end, start)
+	for forgotten := 0; forgotten == 0 || m.mayForget && forgotten <= expired; forgotten++ {
+		if state == digestOf(history[forgotten:]) {
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("its state is not that of offsets 0 to %d; it starts at %d", end, start)
 }
 
 func checkBatches(log *wal.Log, want []batch.Batch) error {

@@ -69,8 +69,8 @@ func runWAL(disk *crashfs.FS, model walModel, random *rand.Rand, script walScrip
 		r.step()
 	}
 	r.close()
-	if script.visit != nil && r.err == nil {
-		script.visit(r.moment(crashfs.SyncPoint{Kind: "the end", Path: disk.Root()}))
+	if script.visit != nil {
+		script.visit(r.moment(crashfs.SyncPoint{Kind: theEnd, Path: disk.Root()}))
 	}
 	return r.err
 }
@@ -191,7 +191,13 @@ func (r *walRun) append(i, valueBytes int) {
 	b := batch.Batch(batch.Append(nil, batch.NoProducer, batch.None, records))
 	b.SetBaseOffset(log.EndOffset())
 	r.model[i].batches = append(r.model[i].batches, b)
-	r.note(log.Append(b, r.now.UnixMilli()))
+	if err := log.Append(b, r.now.UnixMilli()); err != nil {
+		r.model[i].batches = r.model[i].below(b.BaseOffset())
+		if !errors.Is(err, wal.ErrNoSpace) {
+			r.note(err)
+		}
+		return
+	}
 	r.states[i].Apply(b, r.now.UnixMilli())
 	if r.random.IntN(4) > 0 {
 		log.RequestCommit()
@@ -212,8 +218,9 @@ func (r *walRun) remove(i int) {
 	r.model[i].presence, r.model[i].start, r.model[i].safe = undecided, log.StartOffset(), log.SafeOffset()
 	log.Detach(func() {
 		r.Background(func() {
-			r.note(r.drive.RemoveLogs([]wal.ID{modelID(i)}))
-			r.model[i] = logModel{}
+			if r.note(r.drive.RemoveLogs([]wal.ID{modelID(i)})); r.err == nil {
+				r.model[i] = logModel{}
+			}
 		}, func() {})
 	})
 }

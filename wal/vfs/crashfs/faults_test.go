@@ -59,6 +59,9 @@ func TestRetriedSyncDoesNotSaveWhatFailed(t *testing.T) {
 	repair()
 	d.ok(file.Sync())
 	d.mayLeave(d.Snapshot(), "f=a", "f=b")
+	d.ok(write(file, "b", 0))
+	d.ok(file.Sync())
+	d.mayLeave(d.Snapshot(), "f=b")
 }
 
 func TestColdPagesWaitForTheirRead(t *testing.T) {

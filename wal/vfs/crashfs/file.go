@@ -73,6 +73,7 @@ func (f *file) write(data []byte, offset int64) (written int, at tick, err error
 		}
 	}
 	at = f.fs.tick()
+	f.node.setDropped(offset, end, false) // even the same bytes dirty a page again
 	return len(data), at, errors.Join(full, f.node.observe(f.backing, offset, end, at))
 }
 
@@ -147,7 +148,7 @@ func (f *file) finishSync(kind SyncKind, start, end int64, began tick) error {
 	if err != nil {
 		f.fs.mu.Lock()
 		defer f.fs.mu.Unlock()
-		f.node.drop(start, end)
+		f.node.setDropped(start, end, true)
 	}
 	return err
 }

@@ -28,7 +28,7 @@ var (
 type page struct {
 	history[*content]
 	// dropped is set when a sync fails. As on Linux, the page then passes for
-	// clean, and later syncs skip it until it changes again.
+	// clean, and later syncs skip it until it is written again.
 	dropped bool
 	cold    bool
 }
@@ -151,11 +151,10 @@ func (n *inode) settle(start, end int64, at tick) {
 	}
 }
 
-// drop records that a range could not be written back.
-func (n *inode) drop(start, end int64) {
+func (n *inode) setDropped(start, end int64, dropped bool) {
 	pages := n.span(start, end)
 	for i := range pages {
-		pages[i].dropped = len(pages[i].history) > 1
+		pages[i].dropped = dropped && len(pages[i].history) > 1
 	}
 }
 
