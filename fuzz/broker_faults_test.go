@@ -213,3 +213,26 @@ func awaitStall(t *testing.T, stall *crashfs.Stall) {
 		t.Fatal("the broker never waited for the disk")
 	}
 }
+
+// Without a reboot, pages that a sync failed to write can still be read, and pass
+// for clean. Recovery must not build on them.
+func TestRestartAfterAFailedSyncSurvivesPowerLoss(t *testing.T) {
+	forEachValueSize(t, func(t *testing.T, value []byte) {
+		disk := newDisk(t)
+		cfg := brokerConfig(disk.Root(), 1)
+		b := mustStartBroker(t, disk, cfg)
+		p := b.mustCreate("t", 1)[0]
+		b.mustProduce(p, acksAll, firstValue(p))
+		repair := disk.Fail(crashfs.Syncs, disk.Root())
+		_, err := b.produce(p, acksAll, encode(batch.NoProducer, value))
+		mustFail(t, err, kerr.KafkaStorageError)
+		mustFail(t, b.stop(), kerr.KafkaStorageError)
+		repair()
+
+		b = mustStartBroker(t, disk, cfg)
+		b.mustServe(p)
+		served, err := b.readAll(p)
+		must(t, err)
+		must(t, survives(t, disk, powerLoss(crashfs.LoseAll), p, served...))
+	})
+}

@@ -209,6 +209,9 @@ func (l *Log) finishFlush(flush *logFlush) {
 		if f.marks {
 			s.marks = slices.Clone(s.marksFrom(f.image.MarksBytes))
 		}
+		if s.needsIndex && !f.index && l.err == nil {
+			l.writer.checkpointSoon = true // the disk was full, and the State may now be stored nowhere
+		}
 		if f.index {
 			s.indexed = f.image.Size
 			if f.sealed == s.sealed { // or it was sealed meanwhile, and needs its last index

@@ -3,6 +3,7 @@ package wal
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"time"
@@ -154,7 +155,7 @@ func (r *recovery) readTail(s *segment, apply func(batch.Batch, int64)) error {
 	if err != nil {
 		return err
 	}
-	ingestedMs := r.nowMs
+	ingestedMs, unsafeBytes := r.nowMs, int64(0)
 	err = s.files.scan(s.Size, s.reserved, s.EndOffset, func(b batch.Batch) error {
 		for ; len(marks) > 0 && marks[0].offset <= b.BaseOffset(); marks = marks[1:] {
 			ingestedMs = marks[0].ms
@@ -162,15 +163,28 @@ func (r *recovery) readTail(s *segment, apply func(batch.Batch, int64)) error {
 		if b.BaseOffset() >= r.record.Durable { // it outlived a crash that its mark may not have
 			ingestedMs = r.nowMs
 			s.markIngestion(ingestedMs)
+			unsafeBytes += int64(len(b))
 		}
 		s.add(b, ingestedMs)
 		apply(b, ingestedMs)
 		return nil
 	})
-	if errors.Is(err, ErrCorrupt) {
+	if err != nil && !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	return r.rewrite(s, s.Size-unsafeBytes, unsafeBytes)
+}
+
+// rewrite writes a range over itself. If a sync failed before this start, the kernel
+// holds its pages as clean although the disk lacks them, and a sync would skip them.
+func (r *recovery) rewrite(s *segment, position, length int64) error {
+	if length == 0 {
 		return nil
 	}
-	return err
+	return s.files.use(dataSuffix, vfs.Existing, func(file vfs.File) error {
+		_, err := io.Copy(io.NewOffsetWriter(file, position), io.NewSectionReader(file, position, length))
+		return r.drive.check(err)
+	})
 }
 
 // readMarks returns the marks of the durable batches that the index does not
