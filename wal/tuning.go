@@ -9,10 +9,10 @@ import (
 const (
 	// pwriteBytes is the batch size from which one system call costs less than
 	// faulting in, write-protecting and unmapping the batch's pages.
-	pwriteBytes = 8 << 10
+	pwriteBytes = 64 << 10
 	// A busy log's pages are made writable many at a time, ahead of its appends.
 	minPrefaultBytes = 16 << 10
-	maxPrefaultBytes = 256 << 10
+	maxPrefaultBytes = 1 << 20
 	// Disk blocks are reserved in steps that grow with the log's size and speed.
 	// From reserveAheadBytes up, the next step is taken early and off the shard.
 	minReserveBytes   = 16 << 10

@@ -15,8 +15,10 @@ func AnonymousBytes(pid int) (int64, error) {
 
 const (
 	hugePageBytes = 2 << 20
-	// reserveLead is how far a Reserve stays ahead of the bytes written.
-	reserveLead = 256 << 20
+	// A Reserve stays ahead of the bytes written by a lead that grows with them, so
+	// that a slow run does not leave freed memory lying long enough to go cold.
+	minReserveLead = 32 << 20
+	reserveLead    = 256 << 20
 )
 
 // Reserve keeps warm memory for the page cache.
@@ -62,7 +64,8 @@ func (r *Reserve) Fill() error {
 // Supply frees memory for a run that has written this much since Fill. It makes
 // a system call only once per huge page.
 func (r *Reserve) Supply(writtenBytes int64) error {
-	end := min(int(writtenBytes+reserveLead)/hugePageBytes*hugePageBytes, len(r.memory))
+	lead := min(minReserveLead+writtenBytes/2, reserveLead)
+	end := min(int(writtenBytes+lead)/hugePageBytes*hugePageBytes, len(r.memory))
 	if end <= r.freed {
 		return nil
 	}
