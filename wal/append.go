@@ -165,10 +165,10 @@ func (s *segment) reservedUpTo(target int64) {
 // prefault trades a fault for each page for one system call. A slow log is left
 // to fault, since the pages would be written back and protected again unused.
 func (l *Log) prefault(s *segment, end int64) {
-	window := min(l.recentBytes()/16, maxPrefaultBytes)
-	if window < minPrefaultBytes {
+	if l.recentBytes() < busyLogBytes {
 		return
 	}
+	window := min(max(l.recentBytes()/64, minPrefaultBytes), maxPrefaultBytes)
 	from := max(s.Size, s.prefaulted)
 	s.prefaulted = min((end+window)&^(minPrefaultBytes-1), s.reserved, int64(len(s.pin.bytes)))
 	s.pin.mapping.Prefault(from, s.prefaulted-from)

@@ -11,6 +11,7 @@ const (
 	// faulting in, write-protecting and unmapping the batch's pages.
 	pwriteBytes = 64 << 10
 	// A busy log's pages are made writable many at a time, ahead of its appends.
+	busyLogBytes     = 256 << 10
 	minPrefaultBytes = 16 << 10
 	maxPrefaultBytes = 1 << 20
 	// Disk blocks are reserved in steps that grow with the log's size and speed.
@@ -32,7 +33,7 @@ const (
 	maxSyncs     = 16
 	maxLazySyncs = 4
 	// syncPieceBytes bounds what one sync puts in front of a journal write.
-	syncPieceBytes = 4 << 20
+	syncPieceBytes = 8 << 20
 	// A sweep commits what nobody has asked to commit.
 	sweepInterval = time.Second
 	sweepBytes    = 128 << 20

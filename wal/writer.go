@@ -94,7 +94,7 @@ func (w *Writer) remove(l *Log) {
 }
 
 // Behind reports whether the disk is so far behind that even appends which need
-// not be durable should wait for the safe offset.
+// not be durable should wait until it has caught up a little.
 func (w *Writer) Behind() bool {
 	return w.unsafeBytes > behindBytes || w.lagging && w.unsafeBytes > 0
 }

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -58,8 +59,7 @@ func (a *Append) Run(*Shard) {
 	}
 	a.StartOffset = p.log.StartOffset()
 	from := p.log.EndOffset()
-	// Holding answers back is also how a disk that lags slows producers down.
-	wait := (a.AcksAll && (!p.settings.WriteCaching || a.Batch.IsTransactional())) || p.writer.Behind()
+	wait := a.AcksAll && (!p.settings.WriteCaching || a.Batch.IsTransactional())
 
 	original, duplicate, err := p.state.Check(a.Batch)
 	switch {
@@ -84,7 +84,23 @@ func (a *Append) Run(*Shard) {
 		return
 	}
 	p.wakeWatchers()
+	if p.writer.Behind() {
+		p.owner.throttled = append(p.owner.throttled, a)
+		return
+	}
 	a.finish(nil)
+}
+
+// releaseThrottled sends the answers that were held back to slow producers down
+// to the pace of their disk.
+func (s *Shard) releaseThrottled() {
+	s.throttled = slices.DeleteFunc(s.throttled, func(a *Append) bool {
+		if a.Partition.refusal == nil && a.Partition.writer.Behind() {
+			return false
+		}
+		a.finish(a.Partition.refusal)
+		return true
+	})
 }
 
 func (a *Append) finish(err error) {

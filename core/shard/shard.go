@@ -38,6 +38,7 @@ type Shard struct {
 
 	writers       []*wal.Writer
 	writerDue     time.Time
+	throttled     []*Append
 	partitions    map[wal.ID]*Partition
 	rotationBytes int64
 
@@ -97,6 +98,7 @@ func (s *Shard) work() {
 		for _, w := range s.writers {
 			s.writerDue = earlier(s.writerDue, w.Turn(s.now))
 		}
+		s.releaseThrottled()
 		if s.runnable.empty() {
 			s.flushOutboxes()
 			return
