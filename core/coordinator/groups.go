@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"iter"
 	"log/slog"
 
 	"github.com/penstock-io/penstock/core/cluster"
@@ -25,6 +26,16 @@ func (t groupTopics) ByName(name string) (group.Topic, bool) {
 
 func (t groupTopics) ByID(id [16]byte) (group.Topic, bool) {
 	return groupTopic(t.controller.Directory().ByID[id])
+}
+
+func (t groupTopics) All() iter.Seq[group.Topic] {
+	return func(yield func(group.Topic) bool) {
+		for _, topic := range t.controller.Directory().ByName {
+			if described, _ := groupTopic(topic); !yield(described) {
+				return
+			}
+		}
+	}
 }
 
 func groupTopic(t *cluster.Topic) (group.Topic, bool) {

@@ -19,8 +19,15 @@ type Log struct {
 }
 
 // Append writes records as one batch. After an error nothing was written.
-func (l *Log) Append(records []batch.Record) error {
-	encoded := batch.Append(l.scratch[:0], batch.NoProducer, batch.None, records)
+func (l *Log) Append(records []batch.Record) error { return l.append(batch.NoProducer, records) }
+
+// AppendInTransaction is Append as part of a producer's open transaction.
+func (l *Log) AppendInTransaction(producerID int64, epoch int16, records []batch.Record) error {
+	return l.append(batch.Producer{ID: producerID, Epoch: epoch, BaseSequence: -1, Transactional: true}, records)
+}
+
+func (l *Log) append(producer batch.Producer, records []batch.Record) error {
+	encoded := batch.Append(l.scratch[:0], producer, batch.None, records)
 	if cap(encoded) <= maxKeptScratchBytes {
 		l.scratch = encoded
 	}

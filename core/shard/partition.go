@@ -38,6 +38,8 @@ type Partition struct {
 	waiters     []safeWaiter
 	firstWaiter int
 	watchers    []*Read
+
+	partitionCompaction
 }
 
 // Storage is a recovered log, and the owning shard's writer on its drive.

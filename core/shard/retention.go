@@ -39,5 +39,8 @@ func (p *Partition) applyRetention() {
 	if p.settings.Delete {
 		p.log.Retain(wal.Retention{Ms: p.settings.RetentionMs, Bytes: p.settings.RetentionBytes}, nowMs, p.highWatermark())
 	}
+	if p.settings.Compact {
+		p.compactIfDue()
+	}
 	p.state.Expire(nowMs-producerExpiry.Milliseconds(), p.log.StartOffset())
 }

@@ -42,6 +42,8 @@ type Shard struct {
 	partitions    map[wal.ID]*Partition
 	rotationBytes int64
 
+	shardCompaction
+
 	stopping   bool
 	stopped    chan struct{}
 	background sync.WaitGroup

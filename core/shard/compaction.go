@@ -1,0 +1,7 @@
+package shard
+
+type partitionCompaction struct{}
+
+type shardCompaction struct{}
+
+func (p *Partition) compactIfDue() {}
