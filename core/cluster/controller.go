@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/wal"
@@ -97,8 +98,14 @@ func (c *Controller) NodeID() int32 { return c.opts.NodeID }
 // ClusterID is the id that is stamped on all of the cluster's data.
 func (c *Controller) ClusterID() string { return c.opts.Store.Snapshot().ClusterID }
 
-// TopicDefaults are the cluster's defaults for topic settings.
-func (c *Controller) TopicDefaults() map[string]string { return c.opts.TopicDefaults }
+// TopicDefaults are the settings that topics inherit.
+func (c *Controller) TopicDefaults() config.Defaults {
+	return c.defaultsIn(c.opts.Store.Snapshot().Defaults)
+}
+
+func (c *Controller) defaultsIn(stored map[meta.Scope]map[string]string) config.Defaults {
+	return config.Defaults{File: c.opts.TopicDefaults, Cluster: stored[meta.AllBrokers], Broker: stored[meta.Scope(c.opts.NodeID)]}
+}
 
 // OnChange has listener called after each change of the directory. It must not
 // call the Controller, except for Directory.

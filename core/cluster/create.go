@@ -81,7 +81,7 @@ func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 		}
 	}
 	if err == nil && !dryRun && len(accepted) > 0 {
-		err = c.store(accepted, logs)
+		err = c.store(meta.Change{Put: accepted}, logs)
 	}
 	for i := range results {
 		if err != nil && results[i].Err == nil {
@@ -104,7 +104,7 @@ func (c *Controller) planTopic(spec TopicSpec, takenNames []string) (*meta.Topic
 	}
 	count := spec.Partitions
 	if count == DefaultPartitions {
-		defaults, err := config.ResolveTopic(c.TopicDefaults())
+		defaults, err := c.TopicDefaults().Resolve(nil)
 		if err != nil {
 			return nil, err
 		}
@@ -136,36 +136,4 @@ func (c *Controller) checkNewName(name string, takenNames []string) error {
 		return errcode.Newf(kerr.InvalidTopicException, "topic %s collides with %s: '.' and '_' count as the same", name, takenNames[i])
 	}
 	return nil
-}
-
-// store makes new versions of topics durable and serves them. Their new logs are
-// durable first, so a partition in the metadata without a log is always a loss.
-func (c *Controller) store(stored []*meta.Topic, newLogs []wal.ID) error {
-	if len(c.placement.holders)+len(newLogs) > maxPartitions {
-		return errcode.Newf(kerr.PolicyViolation, "a broker holds at most %d partitions", maxPartitions)
-	}
-	if err := c.placement.create(newLogs); err != nil {
-		return err
-	}
-	if _, err := c.opts.Store.Apply(meta.Change{Put: stored}); err != nil {
-		// The logs stay: the change may have reached the disk all the same.
-		return errcode.Newf(kerr.KafkaStorageError, "store metadata: %v", err)
-	}
-	topics, err := c.openTopics(stored)
-	if err != nil {
-		return err
-	}
-	c.publish(topics, nil)
-	for _, t := range topics {
-		c.opts.Logger.Info("topic stored", "topic", t.Name, "id", t.ID, "partitions", len(t.Partitions))
-	}
-	return nil
-}
-
-func logIDs(topic meta.TopicID, from, to int) []wal.ID {
-	ids := make([]wal.ID, 0, to-from)
-	for index := from; index < to; index++ {
-		ids = append(ids, wal.ID{Topic: topic, Partition: int32(index)})
-	}
-	return ids
 }

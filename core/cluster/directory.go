@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
@@ -41,6 +42,9 @@ type Directory struct {
 	ByName map[string]*Topic
 	ByID   map[meta.TopicID]*Topic
 }
+
+// Names returns the topics' names in order.
+func (d *Directory) Names() []string { return slices.Sorted(maps.Keys(d.ByName)) }
 
 func (d *Directory) with(put, drop []*Topic) *Directory {
 	next := &Directory{ByName: maps.Clone(d.ByName), ByID: maps.Clone(d.ByID)}

@@ -29,13 +29,16 @@ func (c *Controller) openTopics(stored []*meta.Topic) ([]*Topic, error) {
 		openings []opening
 	)
 	for _, m := range stored {
-		settings, err := config.ResolveTopic(c.TopicDefaults(), m.Settings)
+		settings, err := c.TopicDefaults().Resolve(m.Settings)
 		if err != nil {
 			return nil, fmt.Errorf("topic %s: %w", m.Name, err)
 		}
 		t := &Topic{ID: m.ID, Name: m.Name, Internal: IsInternal(m.Name), Overrides: m.Settings, Settings: &settings}
 		if old := c.Directory().ByID[m.ID]; old != nil {
 			t.Partitions = slices.Clone(old.Partitions)
+			if *old.Settings != settings {
+				reconfigure(t)
+			}
 		}
 		for index := len(t.Partitions); index < len(m.Partitions); index++ {
 			id := wal.ID{Topic: m.ID, Partition: int32(index)}
@@ -63,6 +66,13 @@ func (c *Controller) openTopics(stored []*meta.Topic) ([]*Topic, error) {
 	close(queue)
 	workers.Wait()
 	return topics, nil
+}
+
+// reconfigure need not wait: whatever reaches a shard after it finds the new settings.
+func reconfigure(t *Topic) {
+	for _, p := range t.Partitions {
+		p.Owner().Post(func() { p.Configure(t.Settings) })
+	}
 }
 
 func (c *Controller) openPartition(o opening) error {

@@ -34,11 +34,14 @@ type Shards struct {
 
 // Kafka holds the Kafka listener's addresses and the broker-wide Kafka settings.
 type Kafka struct {
-	ListenAddr                   string
-	AdvertisedAddr               string // empty: the address that the client reached
-	AutoCreateTopics             bool
-	GroupInitialRebalanceDelayMs int64
-	RetentionCheckIntervalMs     int64
+	ListenAddr                       string
+	AdvertisedAddr                   string // empty: the address that the client reached
+	GroupConsumerHeartbeatIntervalMs int64
+	GroupConsumerSessionTimeoutMs    int64
+	OffsetsRetentionMinutes          int64
+	AutoCreateTopics                 bool
+	GroupInitialRebalanceDelayMs     int64
+	RetentionCheckIntervalMs         int64
 }
 
 // Admin configures the listener for probes, metrics and profiles.
@@ -70,9 +73,12 @@ type Log struct {
 // Default returns the configuration of a broker that is given none.
 func Default() Config {
 	return Config{
-		DataDir:       "./penstock-data",
-		NodeID:        1,
-		Kafka:         Kafka{ListenAddr: "127.0.0.1:9092", AutoCreateTopics: true, RetentionCheckIntervalMs: 5000},
+		DataDir: "./penstock-data",
+		NodeID:  1,
+		Kafka: Kafka{
+			ListenAddr: "127.0.0.1:9092", AutoCreateTopics: true, RetentionCheckIntervalMs: 5000,
+			GroupConsumerHeartbeatIntervalMs: 5000, GroupConsumerSessionTimeoutMs: 45_000, OffsetsRetentionMinutes: 7 * 24 * 60,
+		},
 		Admin:         Admin{ListenAddr: "127.0.0.1:9644"},
 		TopicDefaults: map[string]string{},
 		Storage:       Storage{RotationMaxBytes: 512 << 20},

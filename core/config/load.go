@@ -39,6 +39,7 @@ func Load(sources Sources) (Config, error) {
 	l.readVariables()
 	l.readFlags(sources.Flags)
 	l.checkTopicDefaults()
+	l.checkHeartbeat()
 	if len(l.problems) > 0 {
 		return Config{}, errors.Join(l.problems[:min(len(l.problems), maxProblems)]...)
 	}
@@ -162,5 +163,13 @@ func (l *loader) checkTopicDefaults() {
 	_, err := ResolveTopic(l.cfg.TopicDefaults)
 	if conflict, ok := errors.AsType[*SettingError](err); ok {
 		l.fail(l.origins[topicDefaultsPrefix+conflict.Name], "%s%v", topicDefaultsPrefix, conflict)
+	}
+}
+
+// checkHeartbeat refuses a session that would end between two heartbeats.
+func (l *loader) checkHeartbeat() {
+	const session, interval = "kafka.group_consumer_session_timeout_ms", "kafka.group_consumer_heartbeat_interval_ms"
+	if k := l.cfg.Kafka; k.GroupConsumerSessionTimeoutMs <= k.GroupConsumerHeartbeatIntervalMs {
+		l.fail(l.origins[session], "%s must exceed %s", session, interval)
 	}
 }

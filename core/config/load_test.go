@@ -69,7 +69,7 @@ log: {level: debug, format: json}
 func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 	want := Config{
 		DataDir: "/data", NodeID: 7, Shards: Shards{Count: 3, CPUs: []int{4, 5, 0}},
-		Kafka:    Kafka{"0.0.0.0:19092", "broker.example:9092", false, 3000, 100},
+		Kafka:    Kafka{"0.0.0.0:19092", "broker.example:9092", 5000, 45_000, 10_080, false, 3000, 100},
 		HTTPAddr: "[::1]:8080", Admin: Admin{":0"},
 		TopicDefaults: map[string]string{"num.partitions": "6", "cleanup.policy": "compact,delete", "retention.ms": "7200000"},
 		Storage:       Storage{LocalWALRoots: []string{"/a", "/b"}, RotationMaxBytes: 4096},

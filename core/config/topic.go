@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -99,7 +98,7 @@ func ResolveTopic(layers ...map[string]string) (Topic, error) {
 
 // CheckOverrides checks the settings that a client wants for one topic, alone and on top of the cluster's defaults. It
 // returns them in canonical form, ready to store. The error is a *SettingError.
-func CheckOverrides(clusterDefaults, overrides map[string]string) (map[string]string, error) {
+func CheckOverrides(defaults Defaults, overrides map[string]string) (map[string]string, error) {
 	canonical := make(map[string]string, len(overrides))
 	err := eachCanonical(overrides, func(s *Setting, value string) error {
 		if s.ClusterOnly {
@@ -111,7 +110,7 @@ func CheckOverrides(clusterDefaults, overrides map[string]string) (map[string]st
 	if err != nil {
 		return nil, err
 	}
-	if _, err := ResolveTopic(clusterDefaults, canonical); err != nil {
+	if _, err := defaults.Resolve(canonical); err != nil {
 		return nil, err
 	}
 	return canonical, nil
@@ -133,59 +132,4 @@ func eachCanonical(layer map[string]string, visit func(s *Setting, canonical str
 		}
 	}
 	return nil
-}
-
-// Source says where a setting's value comes from. The values are those of DescribeConfigs' ConfigSource field.
-type Source int8
-
-// The sources, from the strongest to the weakest.
-const (
-	SourceTopic   Source = 1 // the topic's own override
-	SourceCluster Source = 4 // topic_defaults, which Kafka calls the static broker configuration
-	SourceDefault Source = 5
-)
-
-// Value is what one source says about a setting.
-type Value struct {
-	Name   string // below the topic's own level, the setting's Synonym if it has one
-	Value  string
-	Source Source
-}
-
-// DescribeTopic yields each setting that a topic shows, in order of name, with the values that its sources give it.
-// The first value is the one in force, and Setting.Synonyms turns the list into DescribeConfigs' synonyms. Both maps
-// are canonical.
-func DescribeTopic(clusterDefaults, overrides map[string]string) iter.Seq2[*Setting, []Value] {
-	return func(yield func(*Setting, []Value) bool) {
-		for _, s := range settings {
-			if values := s.Values(clusterDefaults, overrides); !s.ClusterOnly && len(values) > 0 && !yield(s, values) {
-				return
-			}
-		}
-	}
-}
-
-// Values returns what each source says about s, the strongest first. To describe the broker, pass no overrides.
-func (s *Setting) Values(clusterDefaults, overrides map[string]string) []Value {
-	var values []Value
-	if value, set := overrides[s.Name]; set {
-		values = append(values, Value{Name: s.Name, Value: value, Source: SourceTopic})
-	}
-	brokerName := cmp.Or(s.Synonym, s.Name)
-	if value, set := clusterDefaults[s.Name]; set {
-		values = append(values, Value{Name: brokerName, Value: value, Source: SourceCluster})
-	}
-	if !s.Internal {
-		values = append(values, Value{Name: brokerName, Value: s.Default, Source: SourceDefault})
-	}
-	return values
-}
-
-// Synonyms returns those of s's values that DescribeConfigs lists as synonyms. Kafka lists the default only if the
-// Synonym holds it, and not where there is no Synonym or where an alias such as log.retention.hours holds it.
-func (s *Setting) Synonyms(values []Value) []Value {
-	if s.Synonym != "" && s.aliases == nil {
-		return values
-	}
-	return slices.DeleteFunc(slices.Clone(values), func(v Value) bool { return v.Source == SourceDefault })
 }

@@ -68,7 +68,7 @@ func TestValuesAreShownAsKafkaShowsThem(t *testing.T) {
 		{"leader.replication.throttled.replicas", "*", "*"},
 		{"compression.gzip.level", "-1", "-1"},
 	} {
-		got, err := CheckOverrides(nil, map[string]string{test[0]: test[1]})
+		got, err := CheckOverrides(Defaults{}, map[string]string{test[0]: test[1]})
 		if err != nil {
 			t.Error(err)
 		}
@@ -98,7 +98,7 @@ func TestBadOverridesGetInvalidConfigAndAReason(t *testing.T) {
 		{"remote.storage.enable", "true", "this build does not have tiered storage"},
 		{"bufstream.archive.min.bytes", "0", "this build does not have archives"},
 	} {
-		_, err := CheckOverrides(cluster, map[string]string{test[0]: test[1]})
+		_, err := CheckOverrides(Defaults{File: cluster}, map[string]string{test[0]: test[1]})
 		expectError(t, test[0], err, test[2])
 		if code, _ := errors.AsType[*kerr.Error](err); code != kerr.InvalidConfig {
 			t.Errorf("%s: the code is %v", test[0], code)
@@ -109,11 +109,11 @@ func TestBadOverridesGetInvalidConfigAndAReason(t *testing.T) {
 func TestDescribeTopicListsSourcesStrongestFirst(t *testing.T) {
 	got := map[string][]Value{}
 	cluster := map[string]string{"retention.ms": "5", "num.partitions": "3"}
-	for s, values := range DescribeTopic(cluster, map[string]string{"retention.ms": "604800000"}) {
+	for s, values := range DescribeTopic(Defaults{File: cluster}, map[string]string{"retention.ms": "604800000"}) {
 		got[s.Name] = values
 	}
 	expectEqual(t, "overridden", got["retention.ms"], []Value{
-		{"retention.ms", "604800000", SourceTopic}, {"log.retention.ms", "5", SourceCluster}, {"log.retention.ms", "604800000", SourceDefault},
+		{"retention.ms", "604800000", SourceTopic}, {"log.retention.ms", "5", SourceFile}, {"log.retention.ms", "604800000", SourceDefault},
 	})
 	expectEqual(t, "untouched", got["write.caching"], []Value{{"write.caching", "false", SourceDefault}})
 	expectEqual(t, "cluster only", got["num.partitions"], nil)
@@ -122,7 +122,7 @@ func TestDescribeTopicListsSourcesStrongestFirst(t *testing.T) {
 
 func TestDefaultIsASynonymOnlyWhereKafkaListsIt(t *testing.T) {
 	want := map[string]int{"segment.bytes": 1, "min.insync.replicas": 1, "retention.ms": 0, "flush.ms": 0, "segment.ms": 1, "remote.storage.enable": 0}
-	for s, values := range DescribeTopic(map[string]string{"segment.ms": "5"}, nil) {
+	for s, values := range DescribeTopic(Defaults{File: map[string]string{"segment.ms": "5"}}, nil) {
 		if count, checked := want[s.Name]; checked && len(s.Synonyms(values)) != count {
 			t.Errorf("%s has the synonyms %v, want %d", s.Name, s.Synonyms(values), count)
 		}

@@ -21,8 +21,7 @@ func (c caller) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsRe
 	var specs []cluster.TopicSpec
 	for _, t := range distinctBy(req.Topics, nameOf) {
 		if repeated[t.Topic] {
-			refusal := errcode.New(kerr.InvalidRequest, "the request names this topic more than once")
-			resp.Topics = append(resp.Topics, c.createdTopic(t.Topic, cluster.Created{Err: refusal}))
+			resp.Topics = append(resp.Topics, c.createdTopic(t.Topic, cluster.Created{Err: errRepeated}))
 			continue
 		}
 		specs = append(specs, c.topicSpec(t))

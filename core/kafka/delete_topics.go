@@ -34,7 +34,6 @@ func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsRe
 
 	topics := c.Controller.Directory()
 	repeated := repeats(refs, func(ref topicRef) topicRef { return ref })
-	errRepeated := errcode.New(kerr.InvalidRequest, "the request names this topic more than once")
 	for _, ref := range distinct(refs) {
 		name, topic := &ref.name, ref.lookup(topics)
 		if ref.byID {

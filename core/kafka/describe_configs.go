@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/meta"
 )
 
 var describeConfigsAPI = api{min: 1, max: 4, serve: blocking(caller.describeConfigs)}
@@ -45,14 +45,39 @@ func (s *Server) configsOf(kind kmsg.ConfigResourceType, name string) ([]describ
 	case kind == kmsg.ConfigResourceTypeTopic:
 		return s.topicConfigs(name)
 	case kind != kmsg.ConfigResourceTypeBroker:
-		return nil, errcode.Newf(kerr.InvalidRequest, "resources of type %s have no settings here", kind)
+		return nil, errNoSettings(kind)
 	case name == "":
-		return nil, nil
-	case name != strconv.Itoa(int(s.Controller.NodeID())):
-		return nil, errcode.Newf(kerr.InvalidRequest, "this is broker %d, not %q", s.Controller.NodeID(), name)
+		return s.clusterConfigs(), nil
 	default:
+		if _, err := s.brokerScope(name); err != nil {
+			return nil, err
+		}
 		return s.brokerConfigs(), nil
 	}
+}
+
+// brokerScope reads the name of a broker resource: an id, or empty for all brokers.
+func (s *Server) brokerScope(name string) (meta.Scope, error) {
+	switch self := s.Controller.NodeID(); name {
+	case "":
+		return meta.AllBrokers, nil
+	case strconv.Itoa(int(self)):
+		return meta.Scope(self), nil
+	default:
+		return 0, errcode.Newf(kerr.InvalidRequest, "this is broker %d, not %q", self, name)
+	}
+}
+
+// clusterConfigs shows only what has been set for all brokers.
+func (s *Server) clusterConfigs() (configs []describedConfig) {
+	set := config.Defaults{Cluster: s.Controller.TopicDefaults().Cluster}
+	for setting := range config.Settings() {
+		if _, isSet := set.Cluster[setting.Name]; isSet {
+			values := setting.Values(set, nil)
+			configs = append(configs, describeSetting(values[0].Name, setting, values))
+		}
+	}
+	return configs
 }
 
 func (s *Server) topicConfigs(name string) (configs []describedConfig, err error) {
@@ -73,8 +98,8 @@ func (s *Server) topicConfigs(name string) (configs []describedConfig, err error
 // names, and the few facts that tools look for on a broker.
 func (s *Server) brokerConfigs() (configs []describedConfig) {
 	for setting := range config.Settings() {
-		if values := setting.Values(s.Controller.TopicDefaults(), nil); len(values) > 0 && (setting.Synonym != "" || setting.ClusterOnly) {
-			described := describeSetting(cmp.Or(setting.Synonym, setting.Name), setting, values)
+		if values := setting.Values(s.Controller.TopicDefaults(), nil); len(values) > 0 {
+			described := describeSetting(values[0].Name, setting, values)
 			described.ReadOnly = setting.ClusterOnly
 			configs = append(configs, described)
 		}
@@ -88,6 +113,7 @@ func (s *Server) brokerConfigs() (configs []describedConfig) {
 		fact("default.replication.factor", kmsg.ConfigTypeInt, "1"),
 		fact("delete.topic.enable", kmsg.ConfigTypeBoolean, "true"),
 		fact("group.initial.rebalance.delay.ms", kmsg.ConfigTypeInt, strconv.FormatInt(s.Config.GroupInitialRebalanceDelayMs, 10)),
+		fact("offsets.retention.minutes", kmsg.ConfigTypeInt, strconv.FormatInt(s.Config.OffsetsRetentionMinutes, 10)),
 		fact("node.id", kmsg.ConfigTypeInt, strconv.Itoa(int(s.Controller.NodeID()))),
 	)
 }

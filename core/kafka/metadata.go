@@ -1,9 +1,8 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -65,9 +64,9 @@ func refuseMetadata(asked []kmsg.MetadataRequestTopic) (topics []kmsg.MetadataRe
 }
 
 func (s *Server) metadataOfAll() (topics []kmsg.MetadataResponseTopic) {
-	byName := s.Controller.Directory().ByName
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		topics = append(topics, s.describeTopic(byName[name]))
+	all := s.Controller.Directory()
+	for _, name := range all.Names() {
+		topics = append(topics, s.describeTopic(all.ByName[name]))
 	}
 	return topics
 }
@@ -89,19 +88,18 @@ func (s *Server) metadataByName(names []string, create bool) (topics []kmsg.Meta
 		s.autoCreate(names)
 	}
 	for _, name := range names {
-		if t := s.Controller.Directory().ByName[name]; t != nil {
-			topics = append(topics, s.describeTopic(t))
-			continue
-		}
-		err := cluster.CheckTopicName(name)
-		if err == nil {
-			err = kerr.UnknownTopicOrPartition
-		}
-		missing := missingTopic(&name, meta.TopicID{}, err)
-		missing.IsInternal = cluster.IsInternal(name)
-		topics = append(topics, missing)
+		topics = append(topics, s.describeNamedTopic(s.Controller.Directory(), name))
 	}
 	return topics
+}
+
+func (s *Server) describeNamedTopic(topics *cluster.Directory, name string) kmsg.MetadataResponseTopic {
+	if t := topics.ByName[name]; t != nil {
+		return s.describeTopic(t)
+	}
+	missing := missingTopic(&name, meta.TopicID{}, cmp.Or(cluster.CheckTopicName(name), error(kerr.UnknownTopicOrPartition)))
+	missing.IsInternal = cluster.IsInternal(name)
+	return missing
 }
 
 // autoCreate finishes before the answer, which spares the client a retry.

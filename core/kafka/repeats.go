@@ -1,8 +1,15 @@
 package kafka
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/errcode"
+)
 
 // Requests may name a thing twice. Some APIs refuse that, and some answer once.
+var errRepeated = errcode.New(kerr.InvalidRequest, "the request names this more than once")
 
 // repeats returns the keys that occur more than once among items.
 func repeats[Item any, Key comparable](items []Item, keyOf func(Item) Key) map[Key]bool {

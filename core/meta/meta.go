@@ -27,12 +27,20 @@ type Topic struct {
 	Settings   map[string]string // the topic's own overrides, without defaults
 }
 
+// Scope is where defaults for topic settings apply: on the broker with this node id, or on AllBrokers.
+type Scope int32
+
+// AllBrokers is the scope of the cluster's own defaults.
+const AllBrokers Scope = -1
+
 // Change is one atomic edit. Its parts take effect in the order Delete, Forget, Put, so a single Change can delete a
 // topic and give its name to a new one.
 type Change struct {
 	Put    []*Topic  // new topics, or new versions of topics with the same id and name
 	Delete []TopicID // live topics, which move to Snapshot.Deleted
 	Forget []TopicID // deleted topics whose files are gone; an id that is already forgotten is ignored
+	// Defaults replaces, in each scope that it names, all the defaults for topic settings.
+	Defaults map[Scope]map[string]string
 }
 
 // Store keeps the metadata durably. Its methods are safe for concurrent use.

@@ -9,8 +9,9 @@ import (
 // Snapshot is the metadata at one moment. It is immutable, and so is everything that it points to.
 type Snapshot struct {
 	ClusterID string
-	Topics    map[string]*Topic // by name
-	Deleted   []TopicID         // deleted topics whose files are not yet removed, in no particular order
+	Topics    map[string]*Topic           // by name
+	Deleted   []TopicID                   // deleted topics whose files are not yet removed, in no particular order
+	Defaults  map[Scope]map[string]string // for topic settings, as set through the admin API
 }
 
 // With returns the snapshot that results from change, or an error that wraps ErrConflict. Every Store decides through
@@ -52,7 +53,10 @@ func (s *Snapshot) With(change Change) (*Snapshot, error) {
 		live[topic.ID] = topic
 		topics[topic.Name] = topic
 	}
-	return &Snapshot{ClusterID: s.ClusterID, Topics: topics, Deleted: slices.Collect(maps.Keys(deleted))}, nil
+	defaults := make(map[Scope]map[string]string)
+	maps.Copy(defaults, s.Defaults)
+	maps.Copy(defaults, change.Defaults)
+	return &Snapshot{ClusterID: s.ClusterID, Topics: topics, Deleted: slices.Collect(maps.Keys(deleted)), Defaults: defaults}, nil
 }
 
 // checkPut compares topic with the stored topics that share its id and its name, either of which may be nil.

@@ -66,6 +66,12 @@ func (p *Partition) EpochEnd(epoch, wanted int32) (found int32, end int64, err e
 	return found, end, err
 }
 
+// Size returns the bytes that the log holds.
+func (p *Partition) Size() (size int64, err error) {
+	err = p.inspect(NoEpoch, func() { size = p.log.Size() })
+	return size, err
+}
+
 // Scan visits every batch in the log, safe or not, in order.
 func (p *Partition) Scan(visit func(batch.Batch) error) error {
 	var (

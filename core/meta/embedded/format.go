@@ -16,7 +16,8 @@ import (
 
 // The file holds three buckets:
 //
-//	store    format, node_id, next_producer_id -> a decimal number; cluster_id -> text
+//	store    format, node_id, next_producer_id -> a decimal number; cluster_id -> text;
+//	         defaults -> JSON, node id or -1 -> topic setting -> value
 //	topics   16-byte topic id -> a topicRecord in JSON
 //	deleted  16-byte topic id -> nothing
 //
@@ -31,6 +32,7 @@ var (
 
 	formatKey         = []byte("format")
 	clusterIDKey      = []byte("cluster_id")
+	defaultsKey       = []byte("defaults")
 	nodeIDKey         = []byte("node_id")
 	nextProducerIDKey = []byte("next_producer_id")
 
@@ -85,6 +87,7 @@ func stamp(tx *bbolt.Tx, clusterID string, nodeID int32) error {
 		writeNumber(tx, nodeIDKey, int64(nodeID)),
 		writeNumber(tx, nextProducerIDKey, 0),
 		put(tx.Bucket(storeBucket), clusterIDKey, []byte(clusterID)),
+		put(tx.Bucket(storeBucket), defaultsKey, []byte("{}")),
 	)
 }
 
@@ -116,6 +119,13 @@ func readSnapshot(tx *bbolt.Tx) (*meta.Snapshot, error) {
 		return nil, err
 	}
 	snapshot := &meta.Snapshot{ClusterID: string(clusterID), Topics: map[string]*meta.Topic{}}
+	defaults, err := unseal(defaultsKey, tx.Bucket(storeBucket).Get(defaultsKey))
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(defaults, &snapshot.Defaults); err != nil {
+		return nil, fmt.Errorf("%w: topic defaults: %w", ErrCorrupt, err)
+	}
 	err = eachByID(tx.Bucket(topicsBucket), func(id meta.TopicID, value []byte) error {
 		var record topicRecord
 		if err := json.Unmarshal(value, &record); err != nil {
@@ -151,8 +161,14 @@ func eachByID(bucket *bbolt.Bucket, visit func(meta.TopicID, []byte) error) erro
 	})
 }
 
-// writeChange follows the order that meta.Change documents. Snapshot.With has accepted the change.
-func writeChange(tx *bbolt.Tx, change meta.Change) error {
+// writeChange follows the order that meta.Change documents. Snapshot.With has made next of the change.
+func writeChange(tx *bbolt.Tx, change meta.Change, next *meta.Snapshot) error {
+	if len(change.Defaults) > 0 {
+		value, err := json.Marshal(next.Defaults)
+		if err := errors.Join(err, put(tx.Bucket(storeBucket), defaultsKey, value)); err != nil {
+			return err
+		}
+	}
 	topics, deleted := tx.Bucket(topicsBucket), tx.Bucket(deletedBucket)
 	for _, id := range change.Delete {
 		if err := errors.Join(topics.Delete(id[:]), put(deleted, id[:], nil)); err != nil {

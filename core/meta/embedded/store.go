@@ -40,7 +40,7 @@ func (s *Store) Apply(change meta.Change) (*meta.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.update(func(tx *bbolt.Tx) error { return writeChange(tx, change) }); err != nil {
+	if err := s.update(func(tx *bbolt.Tx) error { return writeChange(tx, change, next) }); err != nil {
 		return nil, err
 	}
 	s.snapshot.Store(next)

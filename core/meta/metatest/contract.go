@@ -22,6 +22,7 @@ func Run(t *testing.T, newStorage func(t *testing.T) Opener) {
 		"the cluster id is made once":           clusterIDIsMadeOnce,
 		"topics survive a restart":              topicsSurviveARestart,
 		"a deleted topic stays until forgotten": deletedTopicWaits,
+		"defaults are kept by scope":            defaultsAreKeptByScope,
 		"snapshots never change":                snapshotsNeverChange,
 		"a conflict stores nothing":             conflictStoresNothing,
 		"producer ids are never reissued":       producerIDsAreNeverReissued,
@@ -226,4 +227,21 @@ func closedStoreRefusesWrites(s *subject) {
 		s.Errorf("errors are %v and %v, want ErrClosed", applyErr, reserveErr)
 	}
 	s.expect(nil)
+}
+
+func defaultsAreKeptByScope(s *subject) {
+	for _, defaults := range []map[meta.Scope]map[string]string{
+		{meta.AllBrokers: {"retention.ms": "1"}, 1: {"segment.ms": "2"}},
+		{meta.AllBrokers: {"retention.bytes": "3"}},
+	} {
+		if _, err := s.store.Apply(meta.Change{Defaults: defaults}); err != nil {
+			s.Fatal(err)
+		}
+	}
+	s.stop()
+	s.start()
+	want := map[meta.Scope]map[string]string{meta.AllBrokers: {"retention.bytes": "3"}, 1: {"segment.ms": "2"}}
+	if got := s.store.Snapshot().Defaults; !maps.EqualFunc(got, want, maps.Equal) {
+		s.Errorf("defaults are %v, want %v", got, want)
+	}
 }

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// Defaults are what a topic inherits, by topic setting name and in canonical form. Later fields win.
+type Defaults struct {
+	File    map[string]string // topic_defaults, which Kafka calls the static broker configuration
+	Cluster map[string]string // set through the admin API for all brokers
+	Broker  map[string]string // set through the admin API for this one
+}
+
+// Resolve returns the values in force for a topic with these overrides.
+func (d Defaults) Resolve(overrides map[string]string) (Topic, error) {
+	return ResolveTopic(d.File, d.Cluster, d.Broker, overrides)
+}
+
+// Source says where a setting's value comes from. The values are those of DescribeConfigs' ConfigSource field.
+type Source int8
+
+// The sources, from the strongest to the weakest.
+const (
+	SourceTopic   Source = 1 // the topic's own override
+	SourceBroker  Source = 2
+	SourceCluster Source = 3
+	SourceFile    Source = 4
+	SourceDefault Source = 5
+)
+
+// Value is what one source says about a setting.
+type Value struct {
+	Name   string // below the topic's own level, the setting's Synonym if it has one
+	Value  string
+	Source Source
+}
+
+// DescribeTopic yields each setting that a topic shows, in order of name, with the values that its sources give it.
+// The first value is the one in force, and Setting.Synonyms turns the list into DescribeConfigs' synonyms. The overrides
+// are canonical.
+func DescribeTopic(defaults Defaults, overrides map[string]string) iter.Seq2[*Setting, []Value] {
+	return func(yield func(*Setting, []Value) bool) {
+		for _, s := range settings {
+			if values := s.Values(defaults, overrides); !s.ClusterOnly && len(values) > 0 && !yield(s, values) {
+				return
+			}
+		}
+	}
+}
+
+// Values returns what each source says about s, the strongest first. To describe the broker, pass no overrides.
+func (s *Setting) Values(defaults Defaults, overrides map[string]string) []Value {
+	var values []Value
+	if value, set := overrides[s.Name]; set {
+		values = append(values, Value{Name: s.Name, Value: value, Source: SourceTopic})
+	}
+	brokerName := cmp.Or(s.Synonym, s.Name)
+	inherit := func(layer map[string]string, source Source) {
+		if value, set := layer[s.Name]; set {
+			values = append(values, Value{Name: brokerName, Value: value, Source: source})
+		}
+	}
+	inherit(defaults.Broker, SourceBroker)
+	inherit(defaults.Cluster, SourceCluster)
+	inherit(defaults.File, SourceFile)
+	if !s.Internal {
+		values = append(values, Value{Name: brokerName, Value: s.Default, Source: SourceDefault})
+	}
+	return values
+}
+
+// Synonyms returns those of s's values that DescribeConfigs lists as synonyms. Kafka lists the default only if the
+// Synonym holds it, and not where there is no Synonym or where an alias such as log.retention.hours holds it.
+func (s *Setting) Synonyms(values []Value) []Value {
+	if s.Synonym != "" && s.aliases == nil {
+		return values
+	}
+	return slices.DeleteFunc(slices.Clone(values), func(v Value) bool { return v.Source == SourceDefault })
+}

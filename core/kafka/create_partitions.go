@@ -1,0 +1,38 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/errcode"
+)
+
+var createPartitionsAPI = api{min: 0, max: 3, serve: blocking(caller.createPartitions)}
+
+func (c caller) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+	nameOf := func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }
+	repeated := repeats(req.Topics, nameOf)
+	resp := kmsg.NewPtrCreatePartitionsResponse()
+	for _, t := range distinctBy(req.Topics, nameOf) {
+		err := errRepeated
+		if !repeated[t.Topic] {
+			err = c.Controller.GrowTopic(t.Topic, t.Count, func(added int) error { return c.checkNewReplicas(t, added) }, req.ValidateOnly)
+		}
+		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{
+			Topic: t.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+	return resp
+}
+
+func (s *Server) checkNewReplicas(t kmsg.CreatePartitionsRequestTopic, added int) error {
+	if t.Assignment != nil && len(t.Assignment) != added {
+		return errcode.Newf(kerr.InvalidReplicaAssignment, "%d new partitions came with %d assignments", added, len(t.Assignment))
+	}
+	for _, a := range t.Assignment {
+		if err := s.checkReplicas(a.Replicas); err != nil {
+			return err
+		}
+	}
+	return nil
+}
