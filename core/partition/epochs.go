@@ -5,7 +5,7 @@ import (
 	"sort"
 )
 
-// undefined is Kafka's answer for an epoch or an offset that is not known.
+// undefined is Kafka's answer for an epoch, an offset or a sequence that is not known.
 const undefined = -1
 
 type epochStart struct {

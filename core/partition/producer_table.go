@@ -1,9 +1,13 @@
 package partition
 
-import "slices"
+import (
+	"iter"
+	"maps"
+	"slices"
+)
 
-// MaxProducers bounds the producers that one partition remembers. One more makes it forget the quarter that
-// wrote longest ago, just as if they had expired.
+// MaxProducers bounds the producers that one partition remembers, apart from those with an open transaction, which
+// the coordinator bounds. One more makes it forget the quarter that wrote longest ago, just as if they had expired.
 const MaxProducers = 100_000
 
 // producerTable keeps producers side by side in one slice. The zero value is empty and has allocated nothing.
@@ -26,10 +30,18 @@ func (t *producerTable) find(id int64) *producer {
 	return &t.entries[t.lastSlot]
 }
 
-func (t *producerTable) add(p producer) *producer {
-	if len(t.entries) >= MaxProducers {
-		t.evictOldest(len(t.entries) / 4)
+// byID yields every producer, by rising id.
+func (t *producerTable) byID() iter.Seq[*producer] {
+	return func(yield func(*producer) bool) {
+		for _, id := range slices.Sorted(maps.Keys(t.slots)) {
+			if !yield(t.find(id)) {
+				return
+			}
+		}
 	}
+}
+
+func (t *producerTable) add(p producer) *producer {
 	if t.slots == nil {
 		t.slots = make(map[int64]int32)
 	}
@@ -40,13 +52,15 @@ func (t *producerTable) add(p producer) *producer {
 }
 
 // evictOldest goes by offset because offsets, unlike times, never tie and are the same in recovery.
-func (t *producerTable) evictOldest(count int) {
-	offsets := make([]int64, len(t.entries))
+func (t *producerTable) evictOldest() {
+	offsets := make([]int64, 0, len(t.entries))
 	for i := range t.entries {
-		offsets[i] = t.entries[i].recent[0].baseOffset
+		if p := &t.entries[i]; !p.inTransaction() {
+			offsets = append(offsets, p.lastOffset)
+		}
 	}
 	slices.Sort(offsets)
-	t.drop(func(p *producer) bool { return p.recent[0].baseOffset < offsets[count] })
+	t.drop(func(p *producer) bool { return p.lastOffset < offsets[len(offsets)/4] })
 }
 
 func (t *producerTable) expire(idleSinceMs int64) {
@@ -61,10 +75,10 @@ func (t *producerTable) expire(idleSinceMs int64) {
 	}
 }
 
-// drop fills each hole with the last entry, so that no other producer moves.
+// drop spares producers with an open transaction. It fills each hole with the last entry, so that no other producer moves.
 func (t *producerTable) drop(doomed func(*producer) bool) {
 	for slot := len(t.entries) - 1; slot >= 0; slot-- {
-		if !doomed(&t.entries[slot]) {
+		if p := &t.entries[slot]; p.inTransaction() || !doomed(p) {
 			continue
 		}
 		id, last := t.entries[slot].id, len(t.entries)-1

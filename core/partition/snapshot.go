@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -12,9 +11,12 @@ import (
 //
 //	version
 //	epoch count     (epoch | first offset)...                       by rising epoch
-//	producer count  (id | epoch | last write ms | batch count       by rising id
+//	producer count  (id | epoch | last write ms | last offset | last timestamp ms      by rising id
+//	                 | transaction start | coordinator epoch | batch count
 //	                    (base sequence | last offset delta | base offset | timestamp ms)...)...   newest first
+//	aborted count   (producer id | first offset less the previous entry's | last offset less the first)...
 //
+// The transactions that wait for the high watermark are left out: after a restart it is past every marker.
 // New state goes in further sections at the end, under a new version.
 const snapshotVersion = 1
 
@@ -31,12 +33,18 @@ func (s *State) Snapshot(dst []byte) []byte {
 		dst = appendNumbers(dst, int64(e.epoch), e.offset)
 	}
 	dst = appendNumbers(dst, int64(len(s.producers.entries)))
-	for _, id := range slices.Sorted(maps.Keys(s.producers.slots)) {
-		p := s.producers.find(id)
-		dst = appendNumbers(dst, p.id, int64(p.epoch), p.lastWriteMs, int64(p.recentCount))
+	for p := range s.producers.byID() {
+		dst = appendNumbers(dst, p.id, int64(p.epoch), p.lastWriteMs, p.lastOffset, p.lastTimestampMs,
+			p.transactionStart, int64(p.coordinatorEpoch), int64(p.recentCount))
 		for _, b := range p.recent[:p.recentCount] {
 			dst = appendNumbers(dst, int64(b.baseSequence), int64(b.lastOffsetDelta), b.baseOffset, b.timestampMs)
 		}
+	}
+	dst = appendNumbers(dst, int64(len(s.aborted)))
+	previousFirst := int64(undefined)
+	for _, a := range s.aborted {
+		dst = appendNumbers(dst, a.ProducerID, a.FirstOffset-previousFirst, a.LastOffset-a.FirstOffset)
+		previousFirst = a.FirstOffset
 	}
 	return dst
 }
@@ -56,11 +64,17 @@ func (s *State) Restore(snapshot []byte) error {
 		return fmt.Errorf("%w: its format is %d, and this build reads %d", ErrNewerSnapshot, version, snapshotVersion)
 	}
 	r.require(version == snapshotVersion, "it has no known version")
-	restored := State{epochs: r.epochs(), producers: r.producers()}
+	restored := State{epochs: r.epochs(), producers: r.producers(), aborted: r.aborted()}
 	r.require(len(r.rest) == 0, "bytes follow its end")
 	if r.err != nil {
 		return r.err
 	}
+	for i := range restored.producers.entries {
+		if p := &restored.producers.entries[i]; p.inTransaction() {
+			restored.unstable.begin(p.transactionStart)
+		}
+	}
+	slices.Sort(restored.unstable.open)
 	*s = restored
 	return nil
 }
@@ -103,9 +117,19 @@ func (r *snapshotReader) producers() producerTable {
 	var table producerTable
 	previousID := int64(-1)
 	for left := read[uint32](r); left > 0 && r.err == nil; left-- {
-		p := producer{id: read[int64](r), epoch: read[int16](r), lastWriteMs: read[int64](r), recentCount: read[uint8](r)}
+		p := producer{
+			id:               read[int64](r),
+			epoch:            read[int16](r),
+			lastWriteMs:      read[int64](r),
+			lastOffset:       read[int64](r),
+			lastTimestampMs:  read[int64](r),
+			transactionStart: read[int64](r),
+			coordinatorEpoch: read[int32](r),
+			recentCount:      read[uint8](r),
+		}
 		r.require(p.id > previousID, "its producers are out of order")
-		r.require(p.recentCount > 0 && p.recentCount <= recentBatches, "a producer has no batches, or too many")
+		r.require(undefined <= p.transactionStart && p.transactionStart <= p.lastOffset, "a transaction starts outside the log")
+		r.require(p.recentCount <= recentBatches, "a producer has too many batches")
 		for i := range min(p.recentCount, recentBatches) {
 			p.recent[i] = storedBatch{
 				baseSequence:    read[int32](r),
@@ -117,4 +141,17 @@ func (r *snapshotReader) producers() producerTable {
 		previousID = table.add(p).id
 	}
 	return table
+}
+
+func (r *snapshotReader) aborted() abortedIndex {
+	var index abortedIndex
+	previousFirst := int64(undefined)
+	for left := read[uint32](r); left > 0 && r.err == nil; left-- {
+		a := Aborted{ProducerID: read[int64](r), FirstOffset: previousFirst + read[int64](r)}
+		a.LastOffset = a.FirstOffset + read[int64](r)
+		r.require(previousFirst < a.FirstOffset && a.FirstOffset < a.LastOffset, "its aborted transactions are out of order")
+		index, previousFirst = append(index, abortedEntry{Aborted: a}), a.FirstOffset
+	}
+	index.link(0)
+	return index
 }

@@ -1,22 +1,18 @@
 // Package partition holds what a partition must remember about its log: each idempotent producer's latest
-// batches, and the offset at which each leader epoch began.
+// batches, the open and the aborted transactions, and the offset at which each leader epoch began.
 //
 // Only the partition's owner may call it: recovery first, then its shard. A batch is checked, then appended to
 // the log, then applied, and recovery applies the same batches again. The package does no I/O, reads no clock
 // and starts no goroutine.
 package partition
 
-import (
-	"fmt"
+import "github.com/penstock-io/penstock/core/batch"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/penstock-io/penstock/core/batch"
-)
-
-// State is one partition's producers and leader epochs. It is not safe for concurrent use, even to read.
+// State is one partition's producers, transactions and leader epochs. It is not safe for concurrent use, even to read.
 type State struct {
 	producers producerTable
+	unstable  unstableTransactions
+	aborted   abortedIndex
 	epochs    epochHistory
 }
 
@@ -29,27 +25,27 @@ type Duplicate struct {
 	TimestampMs            int64 // the stored batch's max timestamp
 }
 
-// Check decides whether a well-formed batch may be appended. A duplicate must be acknowledged with the original's
-// offset and not appended. The error wraps a *kerr.Error. Check changes no answer that State gives.
+// Check decides whether a client's well-formed batch may be appended. A duplicate must be acknowledged with the
+// original's offset and not appended. The error wraps a *kerr.Error. Check changes no answer that State gives.
+//
+// It does not know whether a batch may open a transaction: see InTransaction.
 func (s *State) Check(b batch.Batch) (original Duplicate, duplicate bool, err error) {
-	if b.IsTransactional() {
-		return Duplicate{}, false, fmt.Errorf("producer %d has no transaction open on this partition: %w",
-			b.ProducerID(), kerr.InvalidTxnState)
-	}
 	if b.ProducerID() < 0 {
 		return Duplicate{}, false, nil
 	}
 	p := s.producers.find(b.ProducerID())
 	if p == nil {
-		p = &producer{epoch: noProducerEpoch}
+		unknown := newProducer(b.ProducerID())
+		p = &unknown
 	}
 	if original, duplicate = p.findDuplicate(b); duplicate {
 		return original, true, nil
 	}
-	return Duplicate{}, false, p.checkOrder(b)
+	return Duplicate{}, false, p.checkNext(b)
 }
 
-// Apply records a batch that the log now holds, with its offset and leader epoch set. nowMs is the broker's time.
+// Apply records a batch or a marker that the log now holds, with its offset and leader epoch set. nowMs is the
+// broker's time. In recovery, compaction may have left gaps between batches and emptied some.
 func (s *State) Apply(b batch.Batch, nowMs int64) {
 	s.epochs.begin(b.LeaderEpoch(), b.BaseOffset())
 	if b.ProducerID() < 0 {
@@ -57,14 +53,34 @@ func (s *State) Apply(b batch.Batch, nowMs int64) {
 	}
 	p := s.producers.find(b.ProducerID())
 	if p == nil {
-		p = s.producers.add(producer{id: b.ProducerID()})
+		if len(s.producers.entries)-len(s.unstable.open) >= MaxProducers {
+			s.producers.evictOldest()
+		}
+		p = s.producers.add(newProducer(b.ProducerID()))
 	}
 	p.remember(b, nowMs)
+	switch {
+	case b.IsControl():
+		s.applyControl(p, b)
+	case b.IsTransactional():
+		s.applyTransactional(p, b)
+	}
 }
 
-// Expire forgets the producers whose last batch was applied before idleSinceMs, and the epochs that ended at or
-// below the log's startOffset. Records' timestamps play no part: clients may set them to anything, or not at all.
+// Producers describes every producer that the partition remembers, by rising id.
+func (s *State) Producers() []ProducerInfo {
+	infos := make([]ProducerInfo, 0, len(s.producers.entries))
+	for p := range s.producers.byID() {
+		infos = append(infos, p.info())
+	}
+	return infos
+}
+
+// Expire forgets the producers that have no open transaction and whose last batch was applied before idleSinceMs,
+// and the epochs and aborted transactions that lie wholly below the log's startOffset. Records' timestamps play no
+// part: clients may set them to anything, or not at all.
 func (s *State) Expire(idleSinceMs, startOffset int64) {
 	s.producers.expire(idleSinceMs)
 	s.epochs.dropBelow(startOffset)
+	s.aborted.dropBelow(startOffset)
 }
