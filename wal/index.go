@@ -160,6 +160,14 @@ func (s *segmentImage) entryAt(offset, position int64) indexEntry {
 	return s.entries[last]
 }
 
+// maxTimeAround returns the greatest time up to the first entry beyond offset.
+func (s *segmentImage) maxTimeAround(offset int64) int64 {
+	if next := entriesBelow(s.entries, int64(s.entryAt(offset, s.Size).position)) + 1; next < len(s.entries) {
+		return s.entries[next].maxTimestampBefore
+	}
+	return s.MaxTimestamp
+}
+
 // dropStoredEntries frees the entries that the index file has. An active segment
 // keeps the last of them, from which it measures the next interval.
 func (s *segment) dropStoredEntries() {

@@ -51,13 +51,14 @@ type Log struct {
 	lastReadEnd int
 
 	settled  int64 // the segments below this offset have all their files
-	expired  int64 // retention wants the segments below this offset gone
+	floor    int64 // AdvanceStart has deleted the records below this offset
+	expired  int64 // the segments wholly below this offset are to go
 	jobs     int   // in the background
 	detached func()
 }
 
 func newLog(d *Drive, record logRecord, state State, segments []*segment) *Log {
-	l := &Log{drive: d, id: record.ID, serial: record.Serial, state: state, segments: segments}
+	l := &Log{drive: d, id: record.ID, serial: record.Serial, state: state, segments: segments, floor: record.Floor}
 	for _, s := range segments {
 		s.origin = l.end.bytes
 		s.dropStoredEntries()
@@ -79,7 +80,7 @@ func (l *Log) SetLimits(limits Limits) {
 }
 
 // StartOffset returns the first offset that the log still has.
-func (l *Log) StartOffset() int64 { return l.segments[0].base }
+func (l *Log) StartOffset() int64 { return max(l.segments[0].base, l.floor) }
 
 // EndOffset returns the offset that the next batch gets.
 func (l *Log) EndOffset() int64 { return l.end.offset }
@@ -87,7 +88,7 @@ func (l *Log) EndOffset() int64 { return l.end.offset }
 // SafeOffset returns the offset below which everything survives power loss.
 func (l *Log) SafeOffset() int64 { return l.safe.offset }
 
-// Size returns the bytes of all the log's batches.
+// Size returns the bytes of all the log's segments, even if it starts inside the first.
 func (l *Log) Size() int64 { return l.end.bytes - l.segments[0].origin }
 
 // Detach takes the log away from its writer, for deletion, and ends the calls to

@@ -8,7 +8,10 @@ import "hash/crc32"
 //
 //	0  version, uint32                        8  Unix time in seconds, uint32
 //	4  offset from the segment's base, uint32  12  CRC-32C of bytes 0 to 11
-const markBytes = 16
+const (
+	markBytes   = 16
+	markVersion = 1
+)
 
 type mark struct{ offset, ms int64 }
 
@@ -19,7 +22,7 @@ func (s *segment) markIngestion(nowMs int64) {
 		return
 	}
 	start := len(s.marks)
-	s.marks = le.AppendUint32(s.marks, formatVersion)
+	s.marks = le.AppendUint32(s.marks, markVersion)
 	s.marks = le.AppendUint32(s.marks, uint32(s.EndOffset-s.base))
 	s.marks = le.AppendUint32(s.marks, uint32(second))
 	s.marks = le.AppendUint32(s.marks, crc32.Checksum(s.marks[start:], castagnoli))
@@ -40,7 +43,7 @@ func (s *segmentImage) decodeMarks(data []byte, limitOffset int64) []mark {
 	marks := make([]mark, 0, len(data)/markBytes)
 	for ; len(data) >= markBytes; data = data[markBytes:] {
 		m := mark{offset: s.base + int64(le.Uint32(data[4:])), ms: int64(le.Uint32(data[8:])) * 1000}
-		if le.Uint32(data) != formatVersion || le.Uint32(data[12:]) != crc32.Checksum(data[:12], castagnoli) || m.offset >= limitOffset {
+		if le.Uint32(data) != markVersion || le.Uint32(data[12:]) != crc32.Checksum(data[:12], castagnoli) || m.offset >= limitOffset {
 			break
 		}
 		marks = append(marks, m)

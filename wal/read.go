@@ -185,7 +185,7 @@ func (s *segmentImage) readAhead(offset, maxBytes int64) error {
 func (l *Log) adopt(s *segment, warmed *segmentImage, pin *Pin) {
 	cache := &l.writer.cache
 	if pin != nil {
-		if l.err == nil && s.base >= l.StartOffset() && s.pin == nil && s.Size <= int64(len(pin.bytes)) {
+		if l.err == nil && !s.gone && s.pin == nil && s.Size <= int64(len(pin.bytes)) {
 			cache.insert(s, pin)
 		} else {
 			pin.Release()

@@ -16,17 +16,25 @@ func (l *Log) Retain(r Retention, nowMs, limitOffset int64) {
 	if l.usable() != nil {
 		return
 	}
-	excessBytes, bySize := l.Size()-r.Bytes, r.Bytes >= 0
+	excessBytes, bySize, expired := l.Size()-r.Bytes, r.Bytes >= 0, l.expired
 	for _, s := range l.segments {
 		excessBytes -= s.Size
 		bySize = bySize && excessBytes >= 0
 		byAge := r.Ms >= 0 && nowMs-s.NewestMs > r.Ms
-		if s.Size == 0 || s.EndOffset > limitOffset || !bySize && !byAge {
+		if s.Size == 0 || s.EndOffset > limitOffset || !bySize && !byAge && s.EndOffset > expired {
 			break
 		}
-		l.expired = max(l.expired, s.EndOffset)
+		expired = max(expired, s.EndOffset)
 	}
-	if l.expired > l.active.base {
+	l.expireBelow(expired)
+}
+
+// expireBelow dooms the segments that lie wholly below offset.
+func (l *Log) expireBelow(offset int64) {
+	if l.usable() != nil {
+		return
+	}
+	if l.expired = max(l.expired, offset); l.active.Size > 0 && l.expired >= l.active.EndOffset {
 		l.roll()
 	}
 	l.dropExpired()
@@ -35,12 +43,13 @@ func (l *Log) Retain(r Retention, nowMs, limitOffset int64) {
 // dropExpired moves the log's start, and leaves the files to the writer.
 func (l *Log) dropExpired() {
 	w, count := l.writer, 0
-	for ; l.segments[count].base < l.expired; count++ {
+	for ; l.segments[count].sealed && l.segments[count].EndOffset <= l.expired; count++ {
 		s := l.segments[count]
 		if !s.checkpointed {
 			w.checkpointSoon = true
 			break
 		}
+		s.gone = true
 		w.cache.evict(s)
 		w.expired = append(w.expired, expiredSegment{s.files, logRecord{ID: l.id, Serial: l.serial, Start: s.EndOffset}})
 	}

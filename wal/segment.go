@@ -11,7 +11,7 @@ import (
 type summary struct {
 	EndOffset    int64
 	Size         int64
-	MaxTimestamp int64 // -1 if no batch has one
+	MaxTimestamp int64 // -1 if no record has one
 	// FirstMs and NewestMs drive rolling and retention. They are the first and the
 	// greatest of the batches' max timestamps, with the time of ingestion standing
 	// in where a batch has none.
@@ -38,6 +38,7 @@ type segment struct {
 	segmentImage
 	origin int64 // the log's byte count where this segment starts
 	sealed bool
+	gone   bool // it has left the log
 
 	reserved      int64 // blocks are allocated up to here
 	reserveAt     int64 // the size at which to reserve ahead; 0 for never
@@ -78,9 +79,18 @@ func (s *segmentImage) add(b batch.Batch, nowMs int64) {
 		s.FirstMs = ms
 	}
 	s.NewestMs = max(s.NewestMs, ms)
-	s.MaxTimestamp = max(s.MaxTimestamp, b.MaxTimestamp())
+	s.MaxTimestamp = max(s.MaxTimestamp, recordTimeMs(b))
 	s.EndOffset = b.NextOffset()
 	s.Size += int64(len(b))
+}
+
+// recordTimeMs is the greatest time of a batch's records, or -1. A batch that has
+// lost them all still shows the time that they had.
+func recordTimeMs(b batch.Batch) int64 {
+	if b.Count() == 0 {
+		return -1
+	}
+	return b.MaxTimestamp()
 }
 
 func batchTimeMs(b batch.Batch, nowMs int64) int64 {

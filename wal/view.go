@@ -13,6 +13,7 @@ import (
 // whole log does not.
 type View struct {
 	segments    []segmentImage
+	startOffset int64
 	limitOffset int64
 	err         error
 }
@@ -23,11 +24,12 @@ type Found struct {
 	LeaderEpoch         int32
 }
 
-// View returns the batches that lie wholly below limitOffset.
+// View returns the records from the log's start on, in the batches that lie wholly
+// below limitOffset.
 func (l *Log) View(limitOffset int64) *View {
-	v := &View{limitOffset: limitOffset, err: l.err}
+	v := &View{startOffset: l.StartOffset(), limitOffset: limitOffset, err: l.err}
 	for _, s := range l.segments {
-		if l.err == nil && s.Size > 0 && s.base < limitOffset {
+		if l.err == nil && s.Size > 0 && s.EndOffset > v.startOffset && s.base < limitOffset {
 			s.files.acquire()
 			v.segments = append(v.segments, s.segmentImage)
 		}
@@ -46,7 +48,8 @@ func (v *View) Close() {
 }
 
 // Scan visits the batches from the one that holds offset from, or else the next,
-// until visit returns an error. A batch is valid only during the call.
+// until visit returns an error. A batch is valid only during the call. One that
+// straddles the log's start comes without the records below it.
 func (v *View) Scan(from int64, visit func(batch.Batch) error) error {
 	for _, s := range v.segments {
 		if s.EndOffset > from {
@@ -59,12 +62,27 @@ func (v *View) Scan(from int64, visit func(batch.Batch) error) error {
 }
 
 func (v *View) scan(s *segmentImage, from int64, visit func(batch.Batch) error) error {
-	return ignoreEnough(s.scanFrom(from, func(b batch.Batch) error {
+	return ignoreEnough(s.scanFrom(max(from, v.startOffset), func(b batch.Batch) (err error) {
 		if b.NextOffset() > v.limitOffset {
 			return errEnough
 		}
+		if b.BaseOffset() < v.startOffset {
+			if b, err = withoutRecordsBelow(b, v.startOffset); err != nil {
+				return err
+			}
+		}
 		return visit(b)
 	}))
+}
+
+func withoutRecordsBelow(b batch.Batch, offset int64) (batch.Batch, error) {
+	b, _, err := new(batch.Filter).Apply(b, 0, func(record *batch.Record) batch.Verdict {
+		if record.Offset < offset {
+			return batch.Drop
+		}
+		return batch.Keep
+	})
+	return b, err
 }
 
 // FindTime returns the first record whose time is ms or later.
@@ -104,22 +122,11 @@ func (v *View) FindTime(ms int64) (found Found, ok bool, err error) {
 func (v *View) MaxTime() (Found, bool, error) {
 	greatest := int64(-1)
 	for _, s := range v.segments {
-		if s.EndOffset <= v.limitOffset {
-			greatest = max(greatest, s.MaxTimestamp)
-			continue
-		}
-		if err := s.loadEntries(); err != nil {
-			return Found{}, false, err
-		}
-		entry := s.entryAt(v.limitOffset, s.Size)
-		greatest = max(greatest, entry.maxTimestampBefore)
-		err := v.scan(&s, s.offsetOf(entry), func(b batch.Batch) error {
-			greatest = max(greatest, b.MaxTimestamp())
-			return nil
-		})
+		ms, err := v.maxTimeIn(&s)
 		if err != nil {
 			return Found{}, false, err
 		}
+		greatest = max(greatest, ms)
 	}
 	if greatest < 0 {
 		return Found{}, false, v.err
@@ -127,12 +134,34 @@ func (v *View) MaxTime() (Found, bool, error) {
 	return v.FindTime(greatest)
 }
 
+// maxTimeIn returns the greatest time in the view's part of a segment, or -1.
+func (v *View) maxTimeIn(s *segmentImage) (greatest int64, err error) {
+	if s.base >= v.startOffset && s.EndOffset <= v.limitOffset {
+		return s.MaxTimestamp, nil
+	}
+	if err := s.loadEntries(); err != nil {
+		return 0, err
+	}
+	// The index knows the greatest time up to each entry, which is of use unless
+	// a deleted record may have it.
+	entry := s.entryAt(v.limitOffset, s.Size)
+	if v.startOffset > s.base && s.maxTimeAround(v.startOffset) >= entry.maxTimestampBefore {
+		entry = s.entries[0]
+	}
+	greatest = entry.maxTimestampBefore
+	err = v.scan(s, s.offsetOf(entry), func(b batch.Batch) error {
+		greatest = max(greatest, recordTimeMs(b))
+		return nil
+	})
+	return greatest, err
+}
+
 // IngestionTime returns when the batch that holds offset was appended, in Unix
 // milliseconds rounded down to the second. A batch that outlived a crash without
 // being safe has the time of the recovery.
 func (v *View) IngestionTime(offset int64) (ms int64, err error) {
 	for _, s := range v.segments {
-		if offset < s.base || offset >= min(s.EndOffset, v.limitOffset) {
+		if offset < max(s.base, v.startOffset) || offset >= min(s.EndOffset, v.limitOffset) {
 			continue
 		}
 		stored, err := s.files.read(marksSuffix, 0, s.marksStored())

@@ -45,6 +45,9 @@ type Writer struct {
 	expired  []expiredSegment
 	deleting bool
 
+	startChanges []startChange
+	savingStarts bool
+
 	offline bool   // the drive has failed, and the logs know
 	failed  []*Log // their observers have yet to be told
 
@@ -85,6 +88,7 @@ func (w *Writer) Attach(l *Log, o Observer) {
 	if l.settled < l.active.base || l.active.needsIndex || len(l.active.marks) > 0 {
 		w.checkpointSoon = true
 	}
+	l.expireBelow(l.floor)
 }
 
 func (w *Writer) remove(l *Log) {
