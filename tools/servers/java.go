@@ -2,107 +2,71 @@ package servers
 
 import (
 	"context"
-	"crypto/sha256"
-	_ "embed"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
-	"time"
+	"strings"
 )
 
-// KafkaVersion is the release of Apache Kafka that StartKafka and Java run.
-const KafkaVersion = "4.4.0"
+// clientJVMFlags suit a program that runs for seconds beside others: too short
+// a life to repay the optimizing compiler or a concurrent collector.
+var clientJVMFlags = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "-XX:-UsePerfData"}
 
-const (
-	copyDependenciesGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
-	progressInterval     = 10 * time.Second
-)
+// Classpath is where a JVM finds its classes. Programs on one log warnings and
+// errors to standard error.
+type Classpath []string
 
-//go:embed pom.xml
-var pom []byte
-
-// Java returns a command that runs mainClass on Kafka's classpath, such as one
-// of its console tools or a single .java source file. It logs warnings and
-// errors to standard error. Pass it to Run to have it die with this process.
+// Java is Command on KafkaClasspath.
 func Java(ctx context.Context, mainClass string, args ...string) (*exec.Cmd, error) {
-	argv, err := javaArgv(ctx, nil, mainClass, args...)
+	classpath, err := KafkaClasspath(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return exec.CommandContext(ctx, argv[0], argv[1:]...), nil
+	return classpath.Command(ctx, mainClass, args...), nil
 }
 
-func javaArgv(ctx context.Context, jvmFlags []string, mainClass string, args ...string) ([]string, error) {
-	java, err := exec.LookPath("java")
+// Command returns a command that runs mainClass, such as one of Kafka's
+// console tools. Pass it to Run to have it die with this process.
+func (c Classpath) Command(ctx context.Context, mainClass string, args ...string) *exec.Cmd {
+	argv := c.argv(clientJVMFlags, mainClass, args...)
+	return exec.CommandContext(ctx, argv[0], argv[1:]...)
+}
+
+// Start runs mainClass in dir until it is stopped, and returns at once.
+func (c Classpath) Start(dir, mainClass string, args ...string) (*Process, error) {
+	p, err := newProcess(dir)
 	if err != nil {
-		return nil, fmt.Errorf("running Kafka needs Java 17 or later: %w", err)
+		return nil, err
 	}
-	libs, err := kafkaLibs(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("fetching Kafka %s: %w", KafkaVersion, err)
+	// Native libraries are unpacked there, and a killed JVM leaves them behind.
+	flags := append(slices.Clone(clientJVMFlags), "-Djava.io.tmpdir="+p.Dir)
+	p.argv = c.argv(flags, mainClass, args...)
+	if err := p.start(context.Background()); err != nil {
+		return nil, err
 	}
+	return p, nil
+}
+
+// Compile compiles Java source files into dir, and returns c with dir added.
+func (c Classpath) Compile(ctx context.Context, dir string, sources ...string) (Classpath, error) {
+	args := []string{"-cp", c.String(), "-d", dir, "-proc:none"}
+	for _, flag := range clientJVMFlags {
+		args = append(args, "-J"+flag)
+	}
+	if _, err := output(exec.CommandContext(ctx, "javac", append(args, sources...)...)); err != nil {
+		return nil, fmt.Errorf("compiling %v: %w", sources, err)
+	}
+	return append(slices.Clone(c), dir), nil
+}
+
+func (c Classpath) String() string { return strings.Join(c, string(os.PathListSeparator)) }
+
+func (c Classpath) argv(jvmFlags []string, mainClass string, args ...string) []string {
 	base := []string{
-		java, "-cp", filepath.Join(libs, "*"),
+		"java", "-cp", c.String(),
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-Dorg.slf4j.simpleLogger.showDateTime=true",
 	}
-	return slices.Concat(base, jvmFlags, []string{mainClass}, args), nil
-}
-
-// kafkaLibs returns the directory of Kafka's jars, and fetches them if it does
-// not exist. It appears by a rename, so it is never incomplete.
-func kafkaLibs(ctx context.Context) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	digest := sha256.Sum256(pom)
-	dir := filepath.Join(cache, "penstock", fmt.Sprintf("kafka-%s-%x", KafkaVersion, digest[:4]))
-	libs := filepath.Join(dir, "libs")
-	return libs, withLock(ctx, dir, func() error {
-		if _, err := os.Stat(libs); err == nil {
-			return nil
-		}
-		partial := libs + ".partial"
-		if err := fetchJars(ctx, dir, partial); err != nil {
-			return err
-		}
-		return os.Rename(partial, libs)
-	})
-}
-
-func fetchJars(ctx context.Context, projectDir, jarDir string) error {
-	if _, err := exec.LookPath("mvn"); err != nil {
-		return fmt.Errorf("it needs Maven: %w", err)
-	}
-	if err := os.RemoveAll(jarDir); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(projectDir, "pom.xml"), pom, 0o600); err != nil {
-		return err
-	}
-	maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet",
-		"-Dkafka.version="+KafkaVersion, "-DoutputDirectory="+jarDir, copyDependenciesGoal)
-	maven.Dir = projectDir
-
-	fmt.Fprintf(os.Stderr, "fetching Apache Kafka %s through Maven, once, into %s\n", KafkaVersion, projectDir)
-	done := make(chan struct{})
-	defer close(done)
-	go reportProgress(done)
-	_, err := output(maven)
-	return err
-}
-
-func reportProgress(done <-chan struct{}) {
-	start := time.Now()
-	for {
-		select {
-		case <-done:
-			return
-		case <-time.After(progressInterval):
-			fmt.Fprintf(os.Stderr, "still fetching Kafka (%v)\n", time.Since(start).Round(time.Second))
-		}
-	}
+	return slices.Concat(base, jvmFlags, []string{mainClass}, args)
 }

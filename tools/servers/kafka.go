@@ -38,7 +38,7 @@ type KafkaOptions struct {
 // it answers ApiVersions. It needs Java and, the first time, Maven. ctx bounds
 // the start, not the broker's life.
 func StartKafka(ctx context.Context, opts KafkaOptions) (*Process, error) {
-	p, err := newProcess(opts.Dir)
+	p, err := newBroker(opts.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -46,19 +46,16 @@ func StartKafka(ctx context.Context, opts KafkaOptions) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	format, err := Java(ctx, "kafka.tools.StorageTool", "format", "--ignore-formatted", "--cluster-id", kafkaClusterID, "--config", properties)
+	classpath, err := KafkaClasspath(ctx)
 	if err != nil {
 		return nil, err
 	}
+	format := classpath.Command(ctx, "kafka.tools.StorageTool", "format", "--ignore-formatted", "--cluster-id", kafkaClusterID, "--config", properties)
 	if _, err := output(format); err != nil {
 		return nil, fmt.Errorf("formatting Kafka's storage: %w", err)
 	}
 
-	argv, err := javaArgv(ctx, slices.Concat(shippedJVMFlags, opts.JVMFlags), "kafka.Kafka", properties)
-	if err != nil {
-		return nil, err
-	}
-	p.argv = pinned(opts.CPUs, argv)
+	p.argv = pinned(opts.CPUs, classpath.argv(slices.Concat(shippedJVMFlags, opts.JVMFlags), "kafka.Kafka", properties))
 	if err := p.start(ctx); err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) 
 	if err != nil {
 		return nil, err
 	}
-	p, err := newProcess(opts.Dir)
+	p, err := newBroker(opts.Dir)
 	if err != nil {
 		return nil, err
 	}

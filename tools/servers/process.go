@@ -1,6 +1,7 @@
-// Package servers runs real brokers, Penstock and Apache Kafka, as child
-// processes on loopback, for tests and benchmarks. The product never imports
-// it, and no broker that it starts outlives the calling process.
+// Package servers runs real brokers, Penstock and Apache Kafka, and Kafka's
+// Java programs as child processes on loopback, for tests and benchmarks. The
+// product never imports it, and nothing that it starts outlives the calling
+// process.
 package servers
 
 import (
@@ -29,10 +30,10 @@ const (
 	logTailBytes  = 8 << 10
 )
 
-// Process is a broker in a child process. Calls that start or end it must not
-// overlap one another.
+// Process is a broker, or a long-running client, in a child process. Calls that
+// start or end it must not overlap one another.
 type Process struct {
-	Addr      string // the Kafka listener
+	Addr      string // the Kafka listener; empty for a client
 	AdminAddr string // Penstock's admin listener; empty for Kafka
 	Dir       string // holds the configuration, server.log and DataDir
 	DataDir   string // everything that the broker stores
@@ -83,7 +84,6 @@ func spawn(cmd *exec.Cmd) (*run, error) {
 	return child, nil
 }
 
-// newProcess lays out dir and reserves the Kafka listener's port.
 func newProcess(dir string) (*Process, error) {
 	if dir == "" {
 		return nil, errors.New("a server needs a Dir")
@@ -95,11 +95,20 @@ func newProcess(dir string) (*Process, error) {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	addr, err := ReserveAddr()
+	return &Process{Dir: dir}, nil
+}
+
+// newBroker lays out dir and reserves the Kafka listener's port.
+func newBroker(dir string) (*Process, error) {
+	p, err := newProcess(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Process{Addr: addr, Dir: dir, DataDir: filepath.Join(dir, "data")}, nil
+	p.DataDir = filepath.Join(p.Dir, "data")
+	if p.Addr, err = ReserveAddr(); err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 // pinned confines argv to cpus, if there are any. taskset sets the mask and
@@ -111,7 +120,8 @@ func pinned(cpus string, argv []string) []string {
 	return append([]string{"taskset", "-c", cpus}, argv...)
 }
 
-// start runs the broker and waits until it answers. ctx bounds only the wait.
+// start runs the process and, if it is a broker, waits until it answers. ctx
+// bounds only the wait.
 func (p *Process) start(ctx context.Context) error {
 	log, err := os.OpenFile(p.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -128,6 +138,9 @@ func (p *Process) start(ctx context.Context) error {
 		return err
 	}
 	p.current = child
+	if p.Addr == "" {
+		return nil
+	}
 	if err := p.awaitAnswer(ctx); err != nil {
 		return errors.Join(fmt.Errorf("starting the server in %s: %w\n%s", p.Dir, err, p.LogTail()), p.Kill())
 	}
@@ -163,6 +176,16 @@ func answers(addr string) bool {
 
 // PID is the broker's process id. It changes with Restart.
 func (p *Process) PID() int { return p.current.process.Pid }
+
+// Running returns an error, with the end of the log, if the process has exited.
+func (p *Process) Running() error {
+	select {
+	case <-p.current.exited:
+		return errors.Join(fmt.Errorf("the server has exited\n%s", p.LogTail()), p.current.err)
+	default:
+		return nil
+	}
+}
 
 // Stop asks the broker to shut down and waits until it has. An unclean exit,
 // now or earlier, is an error. After Stop or Kill it does nothing.
@@ -217,8 +240,8 @@ func (r *run) signal(signal syscall.Signal) error {
 	return nil
 }
 
-// Restart starts the broker again on the same ports and data, and returns once
-// it answers. A broker that is still running is stopped first.
+// Restart starts the process again on the same ports and data, stopping it
+// first if it still runs. For a broker it returns once that answers.
 func (p *Process) Restart(ctx context.Context) error {
 	if err := p.Stop(); err != nil {
 		return err

@@ -56,6 +56,19 @@ func TestStopReportsAnEarlierCrash(t *testing.T) {
 	}
 }
 
+func TestRunningReportsAnExit(t *testing.T) {
+	p := startPenstock(t, PenstockOptions{Shards: 1})
+	if err := p.Running(); err != nil {
+		t.Fatal(err)
+	}
+	if err := p.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	if err := p.Running(); err == nil || !strings.Contains(err.Error(), "signal: killed") {
+		t.Fatalf("Running returned %v, want the signal", err)
+	}
+}
+
 func TestFailedStartShowsTheLog(t *testing.T) {
 	_, err := StartPenstock(t.Context(), PenstockOptions{Dir: t.TempDir(), Config: "no_such_key: 1\n"})
 	if err == nil || !strings.Contains(err.Error(), "no_such_key") {
