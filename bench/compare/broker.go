@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"golang.org/x/sys/unix"
 
 	"github.com/penstock-io/penstock/bench/load"
@@ -36,7 +37,8 @@ type broker struct {
 	processID int              // zero if unknown
 	process   *servers.Process // nil if somebody else started it
 	idleBytes int64
-	topics    int // created so far
+	topics    int    // created so far
+	syncing   string // Kafka's internal topic that has flush.messages=1 for now, if any
 }
 
 // connectBroker uses a broker that is already running.
@@ -76,14 +78,26 @@ func (b *broker) open(ctx context.Context, w *Workload) (*load.Topic, error) {
 	}
 	var settings map[string]string
 	if w.KafkaSyncs && b.label != penstockName {
-		settings = map[string]string{"flush.messages": "1"}
+		settings = map[string]string{flushMessages: "1"}
 	}
 	b.topics++
-	return b.cluster.CreateTopic(ctx, fmt.Sprintf("bench-%d-%03d", os.Getpid(), b.topics), w.Shape, settings)
+	topic, err := b.cluster.CreateTopic(ctx, fmt.Sprintf("bench-%d-%03d", os.Getpid(), b.topics), w.Shape, settings)
+	// Only now is the internal topic sure to exist. Those of somebody else's broker are left as they are.
+	if internal := internalTopics[w.Shape.Activity]; err == nil && internal != "" && w.KafkaSyncs && b.label == kafkaName {
+		b.syncing = internal
+		err = configure(ctx, b.cluster.Admin(), internal, kadm.AlterConfig{Name: flushMessages, Value: new("1")})
+	}
+	return topic, err
 }
 
 func (b *broker) release(ctx context.Context, topic *load.Topic) error {
-	if err := b.cluster.DeleteTopic(ctx, topic.Name); err != nil || b.process == nil {
+	if b.syncing != "" {
+		if err := configure(ctx, b.cluster.Admin(), b.syncing, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: flushMessages}); err != nil {
+			return fmt.Errorf("restore the settings of %s: %w", b.syncing, err)
+		}
+		b.syncing = ""
+	}
+	if err := b.cluster.DeleteTopic(ctx, topic); err != nil || b.process == nil {
 		return err
 	}
 	err := waitFor(ctx, deleteLimit, func() (bool, error) {

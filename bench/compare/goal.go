@@ -24,12 +24,23 @@ var (
 	p99    = Metric{"p99", true, func(s Sample) float64 { return s.P99Micros }, formatMicros}
 	p999   = Metric{"p99.9", true, func(s Sample) float64 { return s.P999Micros }, formatMicros}
 
+	commitRate      = rate.called("commits/s")
+	transactionRate = rate.called("transactions/s")
+	rebalanceTime   = p50.called("median rebalance")
+	producedPerCPU  = perCPU.called("records produced per CPU-second")
+	consumedPerCPU  = Metric{"records consumed per CPU-second", false, func(s Sample) float64 { return s.Consuming.RecordsPerCPUSecond }, formatCount}
+
 	brokerCPU = Metric{"broker CPU", true, func(s Sample) float64 { return s.BrokerCores }, formatShare}
 	writeBack = Metric{"write-back CPU", true, func(s Sample) float64 { return s.WriteBackCores }, formatShare}
 	loadCPU   = Metric{"load CPU", true, func(s Sample) float64 { return s.LoadCores }, formatShare}
 	memory    = Metric{"anonymous memory", true, func(s Sample) float64 { return float64(s.AnonymousBytes) }, formatMiB}
 	diskBytes = Metric{"disk bytes per payload byte", true, func(s Sample) float64 { return s.DiskBytesPerPayloadByte }, formatFactor}
 )
+
+func (m Metric) called(name string) Metric {
+	m.Name = name
+	return m
+}
 
 // spread is a metric over several runs. All of it is zero if it was not measured.
 type spread struct{ least, median, most float64 }
@@ -59,13 +70,19 @@ func (m Metric) advantage(value, peer float64) float64 {
 type Goal struct {
 	Metric Metric
 	Ratio  float64
+	// OfFloor compares Penstock with the floor instead.
+	OfFloor bool
 }
 
 // judge compares medians. The floor's is zero if it was not measured.
 func (g Goal) judge(kafka, penstock, floor float64) (goal string, met bool) {
+	if g.OfFloor {
+		return fmt.Sprintf("within %.0f%% of the floor", 100*(1-g.Ratio)), g.Metric.advantage(penstock, floor) >= g.Ratio
+	}
 	goal = fmt.Sprintf("%g×", g.Ratio)
 	met = g.Metric.advantage(penstock, kafka) >= g.Ratio
-	if met || floor == 0 || g.Metric.advantage(floor, kafka) >= g.Ratio {
+	// Kafka itself shows that there is room to equal it.
+	if met || g.Ratio <= 1 || floor == 0 || g.Metric.advantage(floor, kafka) >= g.Ratio {
 		return goal, met
 	}
 	goal = fmt.Sprintf("within %.0f%% of the floor, which leaves no room for %s", 100*floorMargin, goal)

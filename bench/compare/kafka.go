@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/machine"
@@ -19,6 +20,7 @@ const (
 	kafkaNodeID    = 1
 	networkThreads = "num.network.threads"
 	ioThreads      = "num.io.threads"
+	flushMessages  = "flush.messages"
 
 	trialRamp   = 100 * time.Millisecond
 	trialWindow = 900 * time.Millisecond
@@ -62,6 +64,13 @@ func (t Tuning) describe() string {
 		text += ", **which was cut short**"
 	}
 	return text + "."
+}
+
+// internalTopics are where Kafka's coordinators keep what an activity changes.
+var internalTopics = map[load.Activity]string{
+	load.Commit:    "__consumer_offsets",
+	load.Rebalance: "__consumer_offsets",
+	load.Transact:  "__transaction_state",
 }
 
 func startKafka(ctx context.Context, dir, cpus string) (*servers.Process, error) {
@@ -128,14 +137,18 @@ func (r *rehearsal) warmUp(ctx context.Context) (warm bool, err error) {
 	defer func() { err = errors.Join(err, machine.Pin(r.kafka.pid(), r.serverCPUs...)) }()
 	plan := r.plan()
 	plan.Sleep = true
+	limit := r.WarmUpLimit
+	if r.workload.Brief {
+		limit /= 2
+	}
 	var rates []float64
-	for began := time.Now(); time.Since(began) < r.WarmUpLimit; {
-		compilerBefore, trialBegan := r.compilerTimes(), time.Now()
+	for began := time.Now(); time.Since(began) < limit; {
+		compilerBefore, trialBegan := compilerTimes(r.kafka.pid()), time.Now()
 		sample, err := r.trial(ctx, plan)
 		if err != nil {
 			return false, err
 		}
-		compilerCores := float64(r.compilerTimes().Since(compilerBefore)) / float64(time.Since(trialBegan))
+		compilerCores := float64(compilerTimes(r.kafka.pid()).Since(compilerBefore)) / float64(time.Since(trialBegan))
 		r.progress("%s: warming Kafka: %s records/s, compiler %s", r.workload.Name, formatCount(sample.RecordsPerSecond), formatShare(compilerCores))
 		rates = append(rates, sample.RecordsPerSecond)
 		if plateaued(rates) && compilerCores < quietCompilerCores {
@@ -145,8 +158,9 @@ func (r *rehearsal) warmUp(ctx context.Context) (warm bool, err error) {
 	return false, nil
 }
 
-func (r *rehearsal) compilerTimes() machine.ThreadTimes {
-	return machine.Threads(r.kafka.pid(), "C1 Compiler", "C2 Compiler")
+// compilerTimes is empty for a process that is not a JVM.
+func compilerTimes(pid int) machine.ThreadTimes {
+	return machine.Threads(pid, "C1 Compiler", "C2 Compiler")
 }
 
 func plateaued(rates []float64) bool {
@@ -180,9 +194,10 @@ func (r *rehearsal) probe(ctx context.Context, choices []Threads) (Threads, floa
 	return best, bestSample.RecordsPerSecond, nil
 }
 
-// trial keeps its topic until that holds half of a run's bytes.
+// trial keeps its topic until that holds half of a run's bytes. A stock
+// client needs an empty one.
 func (r *rehearsal) trial(ctx context.Context, plan load.Plan) (_ Sample, err error) {
-	if full := r.topic; full.WrittenBytes() > r.MaxBytes/2 {
+	if full := r.topic; full.WrittenBytes() > r.MaxBytes/2 || r.workload.Stock != nil && full.Written() > 0 {
 		r.topic = nil
 		if err := r.kafka.release(ctx, full); err != nil {
 			return Sample{}, err
@@ -192,7 +207,7 @@ func (r *rehearsal) trial(ctx context.Context, plan load.Plan) (_ Sample, err er
 		}
 	}
 	plan.Ramp, plan.Window = trialRamp, trialWindow
-	return r.watch(r.kafka).timeLoad(ctx, r.topic, plan)
+	return r.watch(r.kafka).time(ctx, r.workload, r.topic, plan)
 }
 
 // setThreads resizes the pools of the running broker, which keeps its compiled
@@ -201,21 +216,27 @@ func (s *session) setThreads(ctx context.Context, want Threads) error {
 	step := func(from, to int) int { return min(max(to, (from+1)/2), 2*from) }
 	for now := &s.kafkaThreads; *now != want; {
 		*now = Threads{Network: step(now.Network, want.Network), IO: step(now.IO, want.IO)}
-		settings := map[string]string{networkThreads: strconv.Itoa(now.Network), ioThreads: strconv.Itoa(now.IO)}
-		if err := configure(ctx, s.kafka.cluster.Admin(), settings); err != nil {
+		err := configure(ctx, s.kafka.cluster.Admin(), "",
+			kadm.AlterConfig{Name: networkThreads, Value: new(strconv.Itoa(now.Network))},
+			kadm.AlterConfig{Name: ioThreads, Value: new(strconv.Itoa(now.IO))})
+		if err != nil {
 			return fmt.Errorf("set Kafka's threads to %+v: %w", *now, err)
 		}
 	}
 	return nil
 }
 
-// configure changes Kafka's settings and waits until they are in force.
-func configure(ctx context.Context, admin *kadm.Client, settings map[string]string) error {
-	var changes []kadm.AlterConfig
-	for name, value := range settings {
-		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
+// configure changes the settings of a topic or, given none, of Kafka itself,
+// and waits until they are in force.
+func configure(ctx context.Context, admin *kadm.Client, topic string, changes ...kadm.AlterConfig) (err error) {
+	var altered kadm.AlterConfigsResponses
+	describe := func() (kadm.ResourceConfigs, error) { return admin.DescribeTopicConfigs(ctx, topic) }
+	if topic != "" {
+		altered, err = admin.AlterTopicConfigs(ctx, changes, topic)
+	} else {
+		altered, err = admin.AlterBrokerConfigs(ctx, changes, kafkaNodeID)
+		describe = func() (kadm.ResourceConfigs, error) { return admin.DescribeBrokerConfigs(ctx, kafkaNodeID) }
 	}
-	altered, err := admin.AlterBrokerConfigs(ctx, changes, kafkaNodeID)
 	if err != nil {
 		return err
 	}
@@ -225,15 +246,17 @@ func configure(ctx context.Context, admin *kadm.Client, settings map[string]stri
 		}
 	}
 	return waitFor(ctx, time.Minute, func() (bool, error) {
-		described, err := admin.DescribeBrokerConfigs(ctx, kafkaNodeID)
-		inForce := 0
-		for _, resource := range described {
-			for _, config := range resource.Configs {
-				if value, ok := settings[config.Key]; ok && value == config.MaybeValue() {
-					inForce++
-				}
-			}
+		described, err := describe()
+		pending := func(change kadm.AlterConfig) bool { return !inForce(change, described[0].Configs) }
+		return len(described) == 1 && !slices.ContainsFunc(changes, pending), err
+	})
+}
+
+func inForce(change kadm.AlterConfig, configs []kadm.Config) bool {
+	return slices.ContainsFunc(configs, func(config kadm.Config) bool {
+		if change.Op == kadm.DeleteConfig {
+			return config.Key == change.Name && config.Source == kmsg.ConfigSourceDefaultConfig
 		}
-		return inForce == len(settings), err
+		return config.Key == change.Name && config.MaybeValue() == *change.Value
 	})
 }

@@ -28,6 +28,11 @@ type Sample struct {
 
 	AnonymousBytes          int64   `json:"anonymous_bytes,omitzero"`
 	DiskBytesPerPayloadByte float64 `json:"disk_bytes_per_payload_byte,omitzero"`
+
+	// Consuming is the second part of a stock client's run.
+	Consuming *Sample `json:"consuming,omitzero"`
+
+	windowsWritten float64 // all that the run wrote, as a multiple of what its window did
 }
 
 // measure makes one run, on a topic of its own.
@@ -44,9 +49,9 @@ func (s *session) measure(ctx context.Context, t target, w *Workload, plan load.
 	watcher := s.watch(t)
 	b, isBroker := t.(*broker)
 	if isBroker && b.label == penstockName && s.ProfileDir != "" {
-		watcher.profile = newProfile(ctx, b.process.AdminAddr, plan.Window, s.profilePath(w, run))
+		watcher.profile = s.newProfile(ctx, b, w, plan.Window, run)
 	}
-	if sample, err = watcher.timeLoad(ctx, topic, plan); err != nil || !isBroker {
+	if sample, err = watcher.time(ctx, w, topic, plan); err != nil || !isBroker {
 		return sample, err
 	}
 
@@ -54,9 +59,10 @@ func (s *session) measure(ctx context.Context, t target, w *Workload, plan load.
 	verify.Go(func() error { return b.cluster.Verify(ctx, topic) })
 	after, err := s.syncDisk()
 	if b.process != nil { // otherwise its disk is unknown
-		writtenPerSecond := sample.RecordsPerSecond / float64(max(1, w.Shape.Consumers))
-		sample.WriteBackCores = after.workers.Since(before.workers).Seconds() / float64(topic.Written()) * writtenPerSecond
-		sample.DiskBytesPerPayloadByte = float64(after.bytes-before.bytes) / float64(topic.WrittenBytes())
+		sample.WriteBackCores = after.workers.Since(before.workers).Seconds() / (sample.windowsWritten * sample.WindowSeconds)
+		if topic.WrittenBytes() > 0 {
+			sample.DiskBytesPerPayloadByte = float64(after.bytes-before.bytes) / float64(topic.WrittenBytes())
+		}
 	}
 	return sample, errors.Join(err, verify.Wait())
 }
@@ -79,19 +85,20 @@ func (s *session) syncDisk() (diskWork, error) {
 
 // watcher is the load.Watcher of one run.
 type watcher struct {
-	pid     int // zero if there is no process to measure
+	pid     int    // zero if there is no process to measure
+	dir     string // for a stock client's files
 	reserve *machine.Reserve
 	profile *profile // nil unless one is wanted
 
 	cpuAtOpen, cpuAtClose time.Duration
 }
 
-func (s *session) watch(t target) *watcher { return &watcher{pid: t.pid(), reserve: s.reserve} }
+func (s *session) watch(t target) *watcher {
+	return &watcher{pid: t.pid(), dir: s.dir, reserve: s.reserve}
+}
 
 func (w *watcher) WindowOpened() error {
-	if w.profile != nil {
-		w.profile.start()
-	}
+	w.profile.start("")
 	return w.readCPU(&w.cpuAtOpen)
 }
 
@@ -106,31 +113,32 @@ func (w *watcher) readCPU(into *time.Duration) (err error) {
 	return err
 }
 
-// timeLoad runs the plan and returns all of its figures but the disk's.
-func (w *watcher) timeLoad(ctx context.Context, topic *load.Topic, plan load.Plan) (Sample, error) {
+// time runs the plan and returns all of its figures but the disk's.
+func (w *watcher) time(ctx context.Context, workload *Workload, topic *load.Topic, plan load.Plan) (Sample, error) {
 	if err := w.reserve.Fill(); err != nil {
 		return Sample{}, err
 	}
+	if workload.Stock != nil {
+		return w.timeStock(ctx, workload, topic, plan)
+	}
 	plan.Watcher = w
 	result, err := load.Run(ctx, topic, plan)
-	if w.profile != nil {
-		err = errors.Join(err, w.profile.wait())
-	}
-	if err != nil {
+	if err := errors.Join(err, w.profile.wait()); err != nil {
 		return Sample{}, err
 	}
+	sample, err := w.sample(result.Records, result.Window)
 	micros := func(percentile float64) float64 { return float64(result.Latency.ValueAtPercentile(percentile)) / 1e3 }
-	window := result.Window.Seconds()
-	sample := Sample{
-		WindowSeconds:    window,
-		RecordsPerSecond: float64(result.Records) / window,
-		P50Micros:        micros(50),
-		P99Micros:        micros(99),
-		P999Micros:       micros(99.9),
-		LoadCores:        result.Busy.Seconds() / window,
-	}
+	sample.P50Micros, sample.P99Micros, sample.P999Micros = micros(50), micros(99), micros(99.9)
+	sample.LoadCores = result.Busy.Seconds() / sample.WindowSeconds
+	sample.windowsWritten = float64(result.Acknowledged) * float64(max(1, workload.Shape.Consumers)) / float64(result.Records)
+	return sample, err
+}
+
+// sample gives the broker's figures for the window that has just closed.
+func (w *watcher) sample(records int64, window time.Duration) (sample Sample, err error) {
+	sample = Sample{WindowSeconds: window.Seconds(), RecordsPerSecond: float64(records) / window.Seconds(), windowsWritten: 1}
 	if cpu := (w.cpuAtClose - w.cpuAtOpen).Seconds(); cpu > 0 {
-		sample.RecordsPerCPUSecond, sample.BrokerCores = float64(result.Records)/cpu, cpu/window
+		sample.RecordsPerCPUSecond, sample.BrokerCores = float64(records)/cpu, cpu/sample.WindowSeconds
 		sample.AnonymousBytes, err = machine.AnonymousBytes(w.pid)
 	}
 	return sample, err

@@ -13,20 +13,36 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-func (s *session) profilePath(w *Workload, run int) string {
-	return filepath.Join(s.ProfileDir, fmt.Sprintf("%s-run%d.pprof", w.Name, run))
-}
-
-// profile is a CPU profile of Penstock, as long as a window in whole seconds.
+// profile saves CPU profiles of one of Penstock's runs, each as long as a
+// window in whole seconds. A nil profile saves none.
 type profile struct {
-	start func()
-	wait  func() error // until it has been saved
+	fetch   func(phase string) error
+	started bool
+	saving  errgroup.Group
 }
 
-func newProfile(ctx context.Context, adminAddr string, window time.Duration, path string) *profile {
-	var fetch errgroup.Group
-	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", adminAddr, max(1, int(window.Seconds())))
-	return &profile{start: func() { fetch.Go(func() error { return download(ctx, url, path) }) }, wait: fetch.Wait}
+func (s *session) newProfile(ctx context.Context, b *broker, w *Workload, window time.Duration, run int) *profile {
+	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", b.process.AdminAddr, max(1, int(window.Seconds())))
+	return &profile{fetch: func(phase string) error {
+		return download(ctx, url, filepath.Join(s.ProfileDir, fmt.Sprintf("%s%s-run%d.pprof", w.Name, phase, run)))
+	}}
+}
+
+// start begins a profile, unless one is running. The phase is a part of its file's name.
+func (p *profile) start(phase string) {
+	if p != nil && !p.started {
+		p.started = true
+		p.saving.Go(func() error { return p.fetch(phase) })
+	}
+}
+
+// wait returns once the profile has been saved.
+func (p *profile) wait() error {
+	if p == nil {
+		return nil
+	}
+	p.started = false
+	return p.saving.Wait()
 }
 
 func download(ctx context.Context, url, path string) error {

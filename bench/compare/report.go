@@ -33,7 +33,8 @@ type Result struct {
 
 const notMeasured = "–"
 
-const legend = `Figures are medians, with the least and the most in brackets. Ratio is how many times better Penstock is than Kafka.
+const legend = `Figures are medians, with the least and the most in brackets. Ratio is how many times better Penstock is than Kafka,
+or than the floor where the goal is only about that. In the groups workloads a record is a commit, a transaction or a rebalance.
 The floor is a bare epoll loop that reads the same requests and does only the unavoidable work.
 CPU is a share of one core: the broker's with all its threads, the kernel workers' that wrote the same records to disk
 (during the run, or in the sync after it), and the part of its time in which the load generator had work.
@@ -67,19 +68,23 @@ func (r *Report) goalTable() string {
 // verdict gives the ratio, the goal, and whether it was met.
 func (r *Result) verdict(g Goal) []string {
 	median := func(server string) float64 { return g.Metric.over(r.Samples[server]).median }
-	kafka, penstock := median(kafkaName), median(penstockName)
+	kafka, penstock, floor := median(kafkaName), median(penstockName), median(floorName)
+	peer := kafka
+	if g.OfFloor {
+		peer = floor
+	}
 	switch {
 	case r.Failure != "":
 		return []string{notMeasured, notMeasured, "**failed**"}
-	case kafka == 0 || penstock == 0:
+	case peer == 0 || penstock == 0:
 		return []string{notMeasured, notMeasured, notMeasured}
 	}
-	ratio := fmt.Sprintf("%.2f×", g.Metric.advantage(penstock, kafka))
-	goal, met := g.judge(kafka, penstock, median(floorName))
+	ratio := fmt.Sprintf("%.2f×", g.Metric.advantage(penstock, peer))
+	goal, met := g.judge(kafka, penstock, floor)
 	switch {
 	case !met:
 		return []string{ratio, goal, "**missed**"}
-	case !r.Kafka.Warm:
+	case !r.Kafka.Warm && !g.OfFloor:
 		return []string{ratio, goal, "met, **but Kafka was still warming up**"}
 	default:
 		return []string{ratio, goal, "met"}
@@ -93,16 +98,34 @@ func (r *Report) detailTable() string {
 		header = append(header, metric.Name)
 	}
 	var rows [][]string
+	addRow := func(workload, server string, samples []Sample) {
+		if len(samples) == 0 {
+			return
+		}
+		row := []string{workload, server}
+		for _, metric := range metrics {
+			row = append(row, metric.median(samples))
+		}
+		rows = append(rows, row)
+	}
 	for _, result := range r.Results {
 		for _, server := range r.Servers {
-			row := []string{result.Workload, server.Name}
-			for _, metric := range metrics {
-				row = append(row, metric.median(result.Samples[server.Name]))
-			}
-			rows = append(rows, row)
+			addRow(result.Workload, server.Name, result.Samples[server.Name])
+		}
+		for _, server := range r.Servers {
+			addRow(result.Workload+", consuming", server.Name, consuming(result.Samples[server.Name]))
 		}
 	}
 	return table(header, rows)
+}
+
+func consuming(samples []Sample) (phases []Sample) {
+	for _, sample := range samples {
+		if sample.Consuming != nil {
+			phases = append(phases, *sample.Consuming)
+		}
+	}
+	return phases
 }
 
 func (r *Report) notes() string {

@@ -12,15 +12,18 @@ func TestGoals(t *testing.T) {
 		kafka, penstock, floor float64
 		met, byFloor           bool
 	}{
-		{"at the ratio", Goal{perCPU, 4}, 100, 400, 900, true, false},
-		{"below the ratio", Goal{perCPU, 4}, 100, 399, 400, false, false},
-		{"no floor", Goal{perCPU, 4}, 100, 399, 0, false, false},
-		{"near a low floor", Goal{perCPU, 4}, 100, 260, 300, true, true},
-		{"far from a low floor", Goal{perCPU, 4}, 100, 250, 300, false, true},
-		{"half the latency", Goal{p99, 2}, 100, 50, 10, true, false},
-		{"too slow", Goal{p99, 2}, 100, 51, 10, false, false},
-		{"near a slow floor", Goal{p99, 2}, 100, 68, 60, true, true},
-		{"far from a slow floor", Goal{p99, 2}, 100, 70, 60, false, true},
+		{"at the ratio", Goal{Metric: perCPU, Ratio: 4}, 100, 400, 900, true, false},
+		{"below the ratio", Goal{Metric: perCPU, Ratio: 4}, 100, 399, 400, false, false},
+		{"no floor", Goal{Metric: perCPU, Ratio: 4}, 100, 399, 0, false, false},
+		{"near a low floor", Goal{Metric: perCPU, Ratio: 4}, 100, 260, 300, true, true},
+		{"far from a low floor", Goal{Metric: perCPU, Ratio: 4}, 100, 250, 300, false, true},
+		{"behind Kafka, near a lower floor", Goal{Metric: perCPU, Ratio: 1}, 100, 89, 90, false, false},
+		{"within a margin of the floor", Goal{Metric: perCPU, Ratio: 0.75, OfFloor: true}, 900, 75, 100, true, true},
+		{"outside it", Goal{Metric: perCPU, Ratio: 0.75, OfFloor: true}, 10, 74, 100, false, true},
+		{"half the latency", Goal{Metric: p99, Ratio: 2}, 100, 50, 10, true, false},
+		{"too slow", Goal{Metric: p99, Ratio: 2}, 100, 51, 10, false, false},
+		{"near a slow floor", Goal{Metric: p99, Ratio: 2}, 100, 68, 60, true, true},
+		{"far from a slow floor", Goal{Metric: p99, Ratio: 2}, 100, 70, 60, false, true},
 	}
 	for _, c := range cases {
 		goal, met := c.goal.judge(c.kafka, c.penstock, c.floor)
@@ -37,7 +40,7 @@ func TestMarkdownGivesMediansAndVerdicts(t *testing.T) {
 		}
 		return samples
 	}
-	goals := []Goal{{rate, 2}}
+	goals := []Goal{{Metric: rate, Ratio: 2}}
 	report := Report{
 		Servers: []Server{{Name: penstockName}, {Name: kafkaName}},
 		Results: []*Result{
@@ -45,6 +48,12 @@ func TestMarkdownGivesMediansAndVerdicts(t *testing.T) {
 			{Workload: "fast", goals: goals, Kafka: Tuning{Warm: true},
 				Samples: map[string][]Sample{penstockName: runs(9e5, 2e5, 3e5), kafkaName: runs(5e4, 7e4)}},
 			{Workload: "slow", goals: goals, Samples: map[string][]Sample{penstockName: runs(150), kafkaName: runs(100)}},
+			{Workload: "zstd", goals: []Goal{{Metric: rate, Ratio: 0.75, OfFloor: true}},
+				Samples: map[string][]Sample{penstockName: runs(80), floorName: runs(100)}},
+			{Workload: "stock", goals: []Goal{{Metric: consumedPerCPU, Ratio: 2}}, Samples: map[string][]Sample{
+				penstockName: {{RecordsPerCPUSecond: 900, Consuming: &Sample{RecordsPerCPUSecond: 30}}},
+				kafkaName:    {{RecordsPerCPUSecond: 100, Consuming: &Sample{RecordsPerCPUSecond: 20}}},
+			}},
 			{Workload: "lossy", goals: goals, Failure: "record 7 is lost"},
 		},
 	}
@@ -54,6 +63,9 @@ func TestMarkdownGivesMediansAndVerdicts(t *testing.T) {
 		"| cold | records/s | 300 | 100 | 3.00× | 2× | met, **but Kafka was still warming up** |\n",
 		"| slow | records/s | 150 | 100 | 1.50× | 2× | **missed** |\n",
 		"| lossy | records/s | – | – | – | – | **failed** |\n",
+		"| zstd | records/s | 80 | – | 0.80× | within 25% of the floor | met |\n",
+		"| stock | records consumed per CPU-second | 30 | 20 | 1.50× | 2× | **missed** |\n",
+		"| stock, consuming | Kafka | – | 20 | – |",
 		"**Failed:** record 7 is lost",
 	} {
 		if !strings.Contains(text, want) {

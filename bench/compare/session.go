@@ -3,7 +3,8 @@
 //
 // The servers share one core and take turns; the load has another. Run pins the
 // calling process, so only a command should call it. No run has a figure
-// unless every record that it wrote was read back exactly once.
+// unless every record that it wrote was read back exactly once, or for a stock
+// client counted.
 package compare
 
 import (
@@ -204,11 +205,15 @@ func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) 
 		result.PacedRecordsPerSecond = cmp.Or(s.PacedRate, result.Kafka.TopRate/2, rateWithoutKafka)
 		plan.RecordsPerSecond, plan.Window = result.PacedRecordsPerSecond, 2*plan.Window
 	}
+	if w.Brief {
+		plan.Ramp, plan.Window = plan.Ramp/2, plan.Window/2
+		result.Description += " Its runs are half as long."
+	}
 	result.Samples = make(map[string][]Sample)
 	for run := 1; run <= s.Runs; run++ {
 		for _, t := range s.targets {
 			name := t.describe().Name
-			if name == floorName && run > floorRuns {
+			if name == floorName && (run > floorRuns || w.Floor == "") {
 				continue
 			}
 			sample, err := s.measure(ctx, t, w, plan, run)
@@ -216,11 +221,22 @@ func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) 
 				return fmt.Errorf("%s, run %d: %w", name, run, err)
 			}
 			result.Samples[name] = append(result.Samples[name], sample)
-			s.progress("%s: run %d of %d: %-8s %6s records/s, %6s per CPU-second, p99 %s", w.Name, run, s.Runs, name,
-				formatCount(sample.RecordsPerSecond), perCPU.median([]Sample{sample}), formatMicros(sample.P99Micros))
+			s.progress("%s: run %d of %d: %-8s %s", w.Name, run, s.Runs, name, sample.summary())
 		}
 	}
 	return nil
+}
+
+func (s Sample) summary() string {
+	run := []Sample{s}
+	text := fmt.Sprintf("%6s records/s, %6s per CPU-second", rate.median(run), perCPU.median(run))
+	if s.Consuming != nil {
+		return text + "; consuming: " + s.Consuming.summary()
+	}
+	if s.P99Micros > 0 {
+		text += ", p99 " + p99.median(run)
+	}
+	return text
 }
 
 func (s *session) progress(format string, args ...any) {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/penstock-io/penstock/bench/floor"
 	"github.com/penstock-io/penstock/bench/load"
+	"github.com/penstock-io/penstock/bench/stock"
+	"github.com/penstock-io/penstock/core/batch"
 )
 
 // Workload is one row of the table.
@@ -17,9 +19,16 @@ type Workload struct {
 	// Paced runs the load in an open loop at half of Kafka's top rate for the
 	// shape, for twice as long, since a p99.9 needs the samples.
 	Paced bool
-	// KafkaSyncs gives Kafka's topic flush.messages=1: Penstock's durability.
+	// Brief halves the runs and the limit of Kafka's warm-up, where the figures settle quickly.
+	Brief bool
+	// Stock, if set, takes the place of the load generator. It produces
+	// PassesPerSecond for each second of the window, however long that takes.
+	Stock           stock.Client
+	PassesPerSecond float64
+	// KafkaSyncs gives Kafka's topic, and the internal one that the load writes
+	// to, flush.messages=1: Penstock's durability.
 	KafkaSyncs bool
-	Floor      floor.Work
+	Floor      floor.Work // empty if there is none
 	Goals      []Goal
 }
 
@@ -31,7 +40,7 @@ var Workloads = []Workload{
 		Description: keyedDescription + " Both brokers run as shipped: Penstock syncs before it answers, and Kafka does not.",
 		Shape:       keyedShape,
 		Floor:       floor.Sync,
-		Goals:       []Goal{{rate, 2}},
+		Goals:       []Goal{{Metric: rate, Ratio: 2}},
 	},
 	{
 		Name:        "durable",
@@ -39,7 +48,7 @@ var Workloads = []Workload{
 		Shape:       keyedShape,
 		KafkaSyncs:  true,
 		Floor:       floor.Sync,
-		Goals:       []Goal{{rate, 10}},
+		Goals:       []Goal{{Metric: rate, Ratio: 10}},
 	},
 	small(1),
 	small(5),
@@ -55,7 +64,7 @@ var Workloads = []Workload{
 			BatchesPerRequest: 1, RecordsPerBatch: 16, ValueBytes: 1024, Consumers: 16,
 		},
 		Floor: floor.Deliver,
-		Goals: []Goal{{perCPU, 2}},
+		Goals: []Goal{{Metric: perCPU, Ratio: 2}},
 	},
 	{
 		Name: "latency",
@@ -68,7 +77,45 @@ var Workloads = []Workload{
 		},
 		Paced: true,
 		Floor: floor.Deliver,
-		Goals: []Goal{{p99, 2}, {p999, 2}},
+		Goals: []Goal{{Metric: p99, Ratio: 2}, {Metric: p999, Ratio: 2}},
+	},
+	compressed(batch.LZ4, Goal{Metric: perCPU, Ratio: 2}),
+	compressed(batch.Zstd, Goal{Metric: perCPU, Ratio: 1}, Goal{Metric: perCPU, Ratio: 0.75, OfFloor: true}),
+	stockClient("franz-go", "franz-go (idempotent, snappy)", stock.FranzGo{}, 24),
+	stockClient("librdkafka", "librdkafka, through kcat,", stock.Librdkafka{}, 16),
+	stockClient("java", "Kafka's own pair of performance tools (idempotent)", stock.Java{}, 16),
+	{
+		Name: "groups-commits",
+		Description: "100 consumers, each a group of its own without joining it, commit the offsets of 4 partitions " +
+			"and wait for the answer. Kafka has `flush.messages=1` on `__consumer_offsets`.",
+		Shape:      load.Shape{Activity: load.Commit, Partitions: 4, Producers: 100},
+		Brief:      true,
+		KafkaSyncs: true,
+		Floor:      floor.Sync,
+		Goals:      []Goal{{Metric: commitRate, Ratio: 2}},
+	},
+	{
+		Name: "groups-transactions",
+		Description: "50 producers each commit one transaction after another, in version 2 of the protocol: a Produce request with " +
+			"two 100 B records for each of 4 of 16 partitions, then EndTxn. Kafka has `flush.messages=1` on the topic and on " +
+			"`__transaction_state`. The floor syncs once for each of the two requests.",
+		Shape: load.Shape{
+			Activity: load.Transact, Partitions: 16, Producers: 50, InFlight: 1,
+			BatchesPerRequest: 4, RecordsPerBatch: 2, ValueBytes: 100,
+		},
+		KafkaSyncs: true,
+		Floor:      floor.Sync,
+		Goals:      []Goal{{Metric: transactionRate, Ratio: 2}},
+	},
+	{
+		Name: "groups-rebalance",
+		Description: "The 100 members of a classic group rejoin at once, again and again. A rebalance is timed from the first JoinGroup " +
+			"until the last member has its assignment, so the wait for a heartbeat is no part of it. " +
+			"Kafka has `flush.messages=1` on `__consumer_offsets`.",
+		Shape:      load.Shape{Activity: load.Rebalance, Partitions: 100, Producers: 100},
+		Brief:      true,
+		KafkaSyncs: true,
+		Goals:      []Goal{{Metric: rebalanceTime, Ratio: 2}},
 	},
 }
 
@@ -90,7 +137,7 @@ func small(inFlight int) Workload {
 			BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 100,
 		},
 		Floor: floor.Answer,
-		Goals: []Goal{{perCPU, 4}},
+		Goals: []Goal{{Metric: perCPU, Ratio: 4}},
 	}
 }
 
@@ -104,7 +151,35 @@ func bulk(batchKiB, producers, inFlight int) Workload {
 			BatchesPerRequest: 1, RecordsPerBatch: batchKiB, ValueBytes: 1024,
 		},
 		Floor: floor.Write,
-		Goals: []Goal{{perCPU, 2}},
+		Goals: []Goal{{Metric: perCPU, Ratio: 2}},
+	}
+}
+
+func compressed(codec batch.Codec, goals ...Goal) Workload {
+	return Workload{
+		Name: fmt.Sprintf("compressed-%v", codec),
+		Description: fmt.Sprintf("16 connections, each with 5 in flight, send one %v batch of 128 JSON events of about 475 B per request "+
+			"to any of 16 partitions, `acks=1`. The floor decompresses each batch with the library that Penstock uses, and stores nothing.", codec),
+		Shape: load.Shape{
+			Partitions: 16, Producers: 16, InFlight: 5, Acks: load.AcksLeader,
+			BatchesPerRequest: 1, RecordsPerBatch: 128, Codec: codec,
+		},
+		Brief: true,
+		Floor: floor.Decompress,
+		Goals: goals,
+	}
+}
+
+func stockClient(name, subject string, client stock.Client, passesPerSecond float64) Workload {
+	return Workload{
+		Name: "stock-" + name,
+		Description: "With its default settings, " + subject + " produces JSON events to 16 partitions, then consumes them as a group of one. " +
+			"That means `acks=all`, for which Penstock syncs and Kafka does not. The client's start and Kafka's compiler threads are not counted.",
+		Shape:           load.Shape{Activity: load.External, Partitions: 16},
+		Brief:           true,
+		Stock:           client,
+		PassesPerSecond: passesPerSecond,
+		Goals:           []Goal{{Metric: producedPerCPU, Ratio: 2}, {Metric: consumedPerCPU, Ratio: 2}},
 	}
 }
 

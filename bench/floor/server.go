@@ -4,7 +4,7 @@
 // share of a workload.
 //
 // It is a yardstick, not a server: it checks nothing, keeps no index, and
-// understands only the Produce and Fetch requests of package load.
+// understands only the requests of package load, and not those of a rebalance.
 package floor
 
 import (
@@ -34,6 +34,7 @@ type conn struct {
 	input  []byte
 	output []byte
 	fetch  parkedFetch
+	canned map[kmsg.Key][]byte // answers, from the header's tags on
 }
 
 type server struct {
@@ -114,7 +115,7 @@ func (s *server) accept() error {
 	if err != nil {
 		return fmt.Errorf("accept: %w", err)
 	}
-	c := &conn{socket: rawio.Socket(fd), input: make([]byte, 0, inputBytes)}
+	c := &conn{socket: rawio.Socket(fd), input: make([]byte, 0, inputBytes), canned: make(map[kmsg.Key][]byte)}
 	s.conns[int32(fd)] = c
 	return errors.Join(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), s.poller.Add(c.socket, int32(fd)))
 }
@@ -163,13 +164,14 @@ func frameSize(b []byte) int {
 func (s *server) handle(c *conn, request []byte) error {
 	r := kbin.Reader{Src: request}
 	key := kmsg.Key(r.Int16())
-	r.Int16() // version
-	correlation := r.Int32()
+	version, correlation := r.Int16(), r.Int32()
 	r.UnsafeString() // client id
-	switch key {
-	case kmsg.Produce:
+	switch {
+	case key == kmsg.OffsetCommit, key == kmsg.EndTxn, key == kmsg.Produce && version >= firstFlexibleProduce:
+		return s.answerCanned(c, key, version, correlation, &r)
+	case key == kmsg.Produce:
 		return s.produce(c, correlation, &r)
-	case kmsg.Fetch:
+	case key == kmsg.Fetch:
 		c.fetch.parse(correlation, &r)
 		s.parked = append(s.parked, c)
 		return r.Complete()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
 
 	"github.com/penstock-io/penstock/bench/rawio"
@@ -19,11 +20,13 @@ type Work string
 const (
 	// Answer drops the batch.
 	Answer Work = "answer"
+	// Decompress decompresses its records and drops them.
+	Decompress Work = "decompress"
 	// Write appends all the requests that one read brought to one file, with one write.
 	Write Work = "write"
 	// Deliver appends it to its partition's file, which a Fetch reads with sendfile.
 	Deliver Work = "deliver"
-	// Sync makes the batches of each turn of the loop durable with one write.
+	// Sync makes the batches and commits of each turn of the loop durable with one write.
 	Sync Work = "sync"
 )
 
@@ -50,17 +53,24 @@ type store struct {
 	journal         int    // -1 unless work is Sync
 	journalPosition int64  // the journal is a ring
 	group           []byte // page-aligned, as O_DIRECT needs
+
+	zstd         *zstd.Decoder // nil unless work is Decompress
+	decompressed []byte
 }
 
-func openStore(work Work, dir string) (*store, error) {
+func openStore(work Work, dir string) (_ *store, err error) {
 	s := &store{work: work, dir: dir, journal: -1}
 	switch work {
 	case Answer, Write, Deliver:
 		return s, nil
+	case Decompress:
+		s.decompressed = make([]byte, decompressedBytes)
+		s.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false))
+		return s, err
 	case Sync:
 		return s, s.openJournal()
 	default:
-		return nil, fmt.Errorf("unknown work %q: want %s, %s, %s or %s", work, Answer, Write, Deliver, Sync)
+		return nil, fmt.Errorf("unknown work %q: want %s, %s, %s, %s or %s", work, Answer, Decompress, Write, Deliver, Sync)
 	}
 }
 
@@ -94,14 +104,24 @@ func (s *store) append(partition int32, b batch.Batch) error {
 		b.SetBaseOffset(log.endOffset)
 		log.endOffset = b.NextOffset()
 		return s.write(partition, b)
-	case Sync:
-		if len(s.group)+len(b) > groupBytes {
-			if err := s.commit(); err != nil {
-				return err
-			}
-		}
-		s.group = append(s.group, b...)
+	case Decompress:
+		return s.decompress(b)
+	default:
+		return s.addToGroup(b)
 	}
+}
+
+// addToGroup has the next commit write b, if the work is Sync.
+func (s *store) addToGroup(b []byte) error {
+	if s.work != Sync {
+		return nil
+	}
+	if len(s.group)+len(b) > groupBytes {
+		if err := s.commit(); err != nil {
+			return err
+		}
+	}
+	s.group = append(s.group, b...)
 	return nil
 }
 
@@ -126,7 +146,7 @@ func (s *store) write(partition int32, b []byte) (err error) {
 	return err
 }
 
-// commit returns when the batches given to append under Sync are durable.
+// commit returns when all that was added to the group is durable.
 func (s *store) commit() error {
 	if len(s.group) == 0 {
 		return nil
@@ -146,6 +166,9 @@ func (s *store) close() (err error) {
 		if log.fd >= 0 {
 			err = errors.Join(err, unix.Close(log.fd))
 		}
+	}
+	if s.zstd != nil {
+		s.zstd.Close()
 	}
 	if s.journal >= 0 {
 		err = errors.Join(err, unix.Close(s.journal))

@@ -43,7 +43,8 @@ func (c *Cluster) Admin() *kadm.Client { return c.admin }
 func (c *Cluster) Close() { c.client.Close() }
 
 // CreateTopic creates a topic for the shape, with the cluster's default
-// replication factor, and waits until every partition's leader serves it.
+// replication factor, and waits until every partition's leader serves it and
+// the coordinators that the shape needs are ready.
 func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, settings map[string]string) (*Topic, error) {
 	configs := make(map[string]*string, len(settings))
 	for key, value := range settings {
@@ -55,7 +56,13 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, set
 		err = retry(ctx, func() error { return c.findLeaders(ctx, topic) })
 	}
 	for i := 0; err == nil && i < len(topic.identities); i++ {
-		err = retry(ctx, func() error { return c.initProducer(ctx, &topic.identities[i]) })
+		err = retry(ctx, func() error { return c.initProducer(ctx, topic, i) })
+	}
+	if err == nil {
+		err = retry(ctx, func() error { return c.verifyCommits(ctx, topic) })
+	}
+	if err == nil && shape.Activity == Rebalance {
+		err = c.formGroup(ctx, topic)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("create topic %s: %w", name, err)
@@ -64,9 +71,13 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, set
 }
 
 // DeleteTopic deletes a topic. The broker may remove its files later.
-func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
-	if _, err := c.admin.DeleteTopic(ctx, name); err != nil {
-		return fmt.Errorf("delete topic %s: %w", name, err)
+func (c *Cluster) DeleteTopic(ctx context.Context, topic *Topic) error {
+	_, err := c.admin.DeleteTopic(ctx, topic.Name)
+	if err == nil && topic.shape.Activity == Rebalance {
+		err = c.disbandGroup(ctx, topic)
+	}
+	if err != nil {
+		return fmt.Errorf("delete topic %s: %w", topic.Name, err)
 	}
 	return nil
 }
@@ -121,8 +132,12 @@ func (c *Cluster) endOffsets(ctx context.Context, topic *Topic) ([]int64, error)
 	return offsets, nil
 }
 
-func (c *Cluster) initProducer(ctx context.Context, producer *identity) error {
-	resp, err := kmsg.NewPtrInitProducerIDRequest().RequestWith(ctx, c.client)
+func (c *Cluster) initProducer(ctx context.Context, topic *Topic, index int) error {
+	req, producer := kmsg.NewPtrInitProducerIDRequest(), &topic.identities[index]
+	if topic.shape.Activity == Transact {
+		req.TransactionalID, req.TransactionTimeoutMillis = new(topic.clientName(index)), transactionTimeoutMs
+	}
+	resp, err := req.RequestWith(ctx, c.client)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,9 @@ func takeRequests(t *testing.T, p *producer, bursts int) (requests []kmsg.Produc
 	t.Helper()
 	headerBytes := len(formatter.AppendRequest(nil, &kmsg.ApiVersionsRequest{}, 0))
 	for range bursts {
-		for frame := range slices.Chunk(bytes.Clone(p.nextBurst()), len(p.template.frame)) {
+		for burst := bytes.Clone(p.nextBurst()); len(burst) > 0; {
+			frame := burst[:4+binary.BigEndian.Uint32(burst)]
+			burst = burst[len(frame):]
 			if got := int(binary.BigEndian.Uint32(frame[frameCorrelationAt:])); got != len(requests) {
 				t.Fatalf("request %d has correlation id %d", len(requests), got)
 			}
@@ -112,22 +114,32 @@ func TestReadBackAcceptsOnlyWhatWasWritten(t *testing.T) {
 			for _, req := range takeRequests(t, offlineProducer(topic), 1) {
 				log = append(log, req.Topics[0].Partitions[0].Records)
 			}
-			var fetched []byte
-			for offset, b := range c.damage(log) {
-				b.SetBaseOffset(int64(offset))
-				fetched = append(fetched, b...)
-			}
-			fetched = append(fetched, fetched[:80]...) // a batch cut short, as a size limit leaves it
-
-			seen := newLedger(topic)
-			err := seen.addBatches(0, fetched)
-			if err == nil {
-				err = seen.complete()
-			}
-			if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-				t.Fatalf("got %v, want %q", err, c.want)
-			}
+			wantError(t, readLog(topic, c.damage(log)), c.want)
 		})
+	}
+}
+
+// readLog verifies the topic as if its one partition held these batches.
+func readLog(topic *Topic, log []batch.Batch) error {
+	var fetched []byte
+	var offset int64
+	for _, b := range log {
+		b.SetBaseOffset(offset)
+		fetched, offset = append(fetched, b...), b.NextOffset()
+	}
+	fetched = append(fetched, fetched[:80]...) // a batch cut short, as a size limit leaves it
+	seen := newLedger(topic)
+	if err := seen.addBatches(0, fetched); err != nil {
+		return err
+	}
+	return seen.complete()
+}
+
+// wantError takes an empty text to mean no error.
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		t.Fatalf("got %v, want %q", err, want)
 	}
 }
 
@@ -202,6 +214,9 @@ func TestRunAgainstTheFloor(t *testing.T) {
 		{"requests larger than a socket's buffer", Shape{
 			Partitions: 2, Producers: 1, InFlight: 1, BatchesPerRequest: 1, RecordsPerBatch: 5, ValueBytes: 1 << 20,
 		}, floor.Write, 0},
+		{"lz4", compressedShape(batch.LZ4), floor.Decompress, 0},
+		{"zstd", compressedShape(batch.Zstd), floor.Decompress, 0},
+		{"transactions", transactional, floor.Answer, 0},
 		{"consumers", Shape{
 			Partitions: 3, Producers: 2, InFlight: 5, BatchesPerRequest: 2, RecordsPerBatch: 16, ValueBytes: 1024, Consumers: 3,
 		}, floor.Deliver, 0},
@@ -212,7 +227,7 @@ func TestRunAgainstTheFloor(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			topic := topicAt(startFloor(t, c.work), c.shape)
-			inFlightBytes := int64(c.shape.Producers*c.shape.InFlight) * c.shape.recordsPerRequest() * c.shape.payloadBytes()
+			inFlightBytes := int64(c.shape.Producers*c.shape.InFlight) * int64(c.shape.BatchesPerRequest*c.shape.RecordsPerBatch) * max(500, c.shape.payloadBytes())
 			var windows windowCounter
 			plan := Plan{Window: time.Hour, MaxBytes: 12 * inFlightBytes, RecordsPerSecond: c.rate, Sleep: true, Watcher: &windows}
 			for run := int64(1); run <= 2; run++ { // the second starts from the first one's offsets

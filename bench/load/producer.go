@@ -27,14 +27,14 @@ const burstBytes = 64 << 10
 // producer keeps up to Shape.InFlight requests unanswered on one connection.
 type producer struct {
 	link
-	run        *run
-	index      int
-	partitions []int32
-	random     *rand.Rand
+	run    *run
+	index  int
+	picker picker
 
-	template  template
-	burst     []byte  // copies of the template's frame, patched before each write
-	sequences []int32 // the next one, by partition; nil unless idempotent
+	template   *template // of the latest request
+	frameBytes int       // at most
+	burst      []byte    // copies of a template's frame, patched before each write
+	sequences  []int32   // the next one, by partition; nil unless idempotent
 
 	sent, answered int64           // requests; their numbers are their correlation ids
 	due            []time.Duration // a ring: when each unanswered request was due
@@ -43,19 +43,24 @@ type producer struct {
 
 func newProducer(r *run, index int, partitions []int32) *producer {
 	p := &producer{
-		run:        r,
-		index:      index,
-		partitions: partitions,
-		random:     rand.New(rand.NewPCG(uint64(index), 0)),
-		due:        make([]time.Duration, r.shape.InFlight),
+		run:    r,
+		index:  index,
+		picker: newPicker(index, partitions, r.shape.BatchesPerRequest),
+		due:    make([]time.Duration, r.shape.InFlight),
 	}
 	identity := batch.NoProducer
 	if r.shape.Idempotent {
 		own := r.topic.identities[index]
 		identity, p.sequences = batch.Producer{ID: own.id, Epoch: own.epoch}, own.sequences
 	}
-	p.template = newTemplate(r.topic.Name, r.shape, identity, p.random)
-	p.burst = bytes.Repeat(p.template.frame, min(r.shape.InFlight, max(1, burstBytes/len(p.template.frame))))
+	if pool := r.topic.pool; pool != nil {
+		p.frameBytes = pool.maxFrameBytes()
+		p.burst = make([]byte, max(p.frameBytes, burstBytes))
+	} else {
+		p.template = newTemplate(r.topic.Name, r.shape, identity, p.picker.random)
+		p.frameBytes = len(p.template.frame)
+		p.burst = bytes.Repeat(p.template.frame, min(r.shape.InFlight, max(1, burstBytes/p.frameBytes)))
+	}
 	p.answerBytes = answerBytesBeforeBody + sizeOfTopicList(r.topic.Name) + r.shape.BatchesPerRequest*ackBytes + throttleBytes
 	p.buffer = make([]byte, r.shape.InFlight*p.answerBytes)
 	return p
@@ -74,35 +79,43 @@ func (p *producer) send() error {
 
 // nextBurst returns the requests that may be sent now, and counts them as sent.
 func (p *producer) nextBurst() []byte {
-	size, frameBytes := 0, len(p.template.frame)
-	for size < len(p.burst) && p.sent-p.answered < int64(len(p.due)) {
+	size := 0
+	for size+p.frameBytes <= len(p.burst) && p.sent-p.answered < int64(len(p.due)) {
 		due, ok := p.run.nextDue(p.index, p.sent)
 		if !ok {
 			break
 		}
-		p.patch(p.burst[size:size+frameBytes], due)
+		if p.run.topic.pool != nil {
+			p.copyFromPool(p.burst[size:])
+		}
+		p.patch(p.burst[size:size+len(p.template.frame)], due)
 		p.due[p.sent%int64(len(p.due))] = due
 		p.sent++
-		size += frameBytes
+		size += len(p.template.frame)
 	}
 	return p.burst[:size]
 }
 
-// patch turns a copy of the template into the next request. Its partitions are
-// spaced evenly from a random start, so that they all differ.
+// copyFromPool puts the topic's next compressed batch, numbered, at the start of room.
+func (p *producer) copyFromPool(room []byte) {
+	number := p.run.topic.written / int64(p.run.shape.RecordsPerBatch)
+	p.template = p.run.topic.pool.request(number)
+	copy(room, p.template.frame)
+	binary.BigEndian.PutUint32(room[p.template.batchAt[0]+batchSequenceAt:], uint32(number))
+}
+
+// patch turns a copy of the template into the next request.
 func (p *producer) patch(frame []byte, due time.Duration) {
 	topic, shape := p.run.topic, &p.run.shape
 	binary.BigEndian.PutUint32(frame[frameCorrelationAt:], uint32(p.sent))
-	start, stride := p.random.IntN(len(p.partitions)), len(p.partitions)/shape.BatchesPerRequest
-	for i := range shape.BatchesPerRequest {
-		partition := p.partitions[(start+i*stride)%len(p.partitions)]
+	for i, partition := range p.picker.pick() {
 		b := p.template.batch(frame, i, partition)
 		if shape.Idempotent {
 			binary.BigEndian.PutUint32(b[batchSequenceAt:], uint32(p.sequences[partition]))
 			p.sequences[partition] += int32(shape.RecordsPerBatch)
 		}
 		p.template.stamp(b, topic.written, due, p.run.wallMs())
-		topic.written += int64(shape.RecordsPerBatch)
+		topic.AddWritten(int64(shape.RecordsPerBatch), p.template.payloadBytes)
 		topic.endOffsets[partition] += int64(shape.RecordsPerBatch)
 	}
 	p.run.written += shape.recordsPerRequest()
@@ -139,6 +152,25 @@ func (p *producer) check(answer []byte) error {
 		}
 	}
 	return nil
+}
+
+// picker chooses the partitions for a producer's requests.
+type picker struct {
+	random       *rand.Rand
+	from, picked []int32
+}
+
+func newPicker(producer int, from []int32, count int) picker {
+	return picker{random: rand.New(rand.NewPCG(uint64(producer), 0)), from: from, picked: make([]int32, count)}
+}
+
+// pick spaces them evenly from a random start, so that they all differ.
+func (p *picker) pick() []int32 {
+	start, stride := p.random.IntN(len(p.from)), len(p.from)/len(p.picked)
+	for i := range p.picked {
+		p.picked[i] = p.from[(start+i*stride)%len(p.from)]
+	}
+	return p.picked
 }
 
 func checkCorrelation(answer []byte, want int64) error {

@@ -49,16 +49,18 @@ type Plan struct {
 type Watcher interface {
 	WindowOpened() error
 	WindowClosed() error
-	// Sent is called on each of the other turns, with the size of all Produce requests so far.
+	// Sent is called on each of the other turns, with the size of all requests so far but fetches.
 	Sent(bytes int64) error
 }
 
-// Result is what a run measured in its window.
+// Result is what a run measured in its window. A record is whatever the
+// shape's Activity counts.
 type Result struct {
-	Records int64
-	Window  time.Duration
-	Busy    time.Duration           // the time that the generator had work to do
-	Latency *hdrhistogram.Histogram // in nanoseconds, one value per request or timed batch
+	Records      int64
+	Acknowledged int64 // in the whole run
+	Window       time.Duration
+	Busy         time.Duration           // the time that the generator had work to do
+	Latency      *hdrhistogram.Histogram // in nanoseconds, one value per request or timed batch
 }
 
 // run is the state that the loop and its clients share. Times count from origin.
@@ -77,6 +79,7 @@ type run struct {
 	closed   time.Duration // never, until it closes
 
 	requestBytes                     int64
+	payloadBefore                    int64 // what the topic held
 	written, acknowledged, delivered int64 // records
 	result                           Result
 }
@@ -95,21 +98,25 @@ func Run(ctx context.Context, topic *Topic, plan Plan) (result Result, err error
 	if err := r.connectAll(); err != nil {
 		return Result{}, err
 	}
-	runtime.GC() // now, since nothing is allocated from here on
+	runtime.GC() // now, since producers and consumers allocate nothing from here on
 	if err := r.loop(ctx); err != nil {
 		return Result{}, err
 	}
+	r.result.Acknowledged = r.acknowledged
 	return r.result, nil
 }
 
 func newRun(topic *Topic, plan Plan) *run {
 	latency := hdrhistogram.New(1, int64(time.Hour), 3)
-	return &run{Plan: plan, shape: topic.shape, topic: topic, opened: never, closed: never, result: Result{Latency: latency}}
+	return &run{Plan: plan, shape: topic.shape, topic: topic, payloadBefore: topic.writtenBytes, opened: never, closed: never, result: Result{Latency: latency}}
 }
 
 // connectAll deals the producers out among the leaders, and connects each
 // consumer to all of them.
 func (r *run) connectAll() error {
+	if r.shape.Activity != Produce {
+		return r.connectCallers()
+	}
 	var layout *template
 	for i := range r.shape.Producers {
 		leader := r.topic.Leaders[i%len(r.topic.Leaders)]
@@ -117,7 +124,7 @@ func (r *run) connectAll() error {
 		if err := r.connect(p, &p.link, leader.Addr); err != nil {
 			return err
 		}
-		layout = &p.template
+		layout = p.template
 	}
 	for range r.shape.Consumers {
 		for _, leader := range r.topic.Leaders {
@@ -125,6 +132,27 @@ func (r *run) connectAll() error {
 			if err := r.connect(c, &c.link, leader.Addr); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+func (r *run) connectCallers() error {
+	leader := r.topic.Leaders[0]
+	var newScript func(index int) script
+	switch r.shape.Activity {
+	case Commit:
+		newScript = func(index int) script { return newCommitter(r, index) }
+	case Transact:
+		newScript = func(index int) script { return newTransactor(r, index, leader.Partitions) }
+	default:
+		b := newRebalancer(r)
+		newScript = func(index int) script { return newMember(b, index) }
+	}
+	for i := range r.shape.Producers {
+		c := newCaller(r, newScript(i))
+		if err := r.connect(c, &c.link, leader.Addr); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -193,8 +221,8 @@ func (r *run) turn() error {
 			return err
 		}
 	}
-	// The clock and the consumers release requests without an event on the producer.
-	if r.paced() || r.shape.Consumers > 0 {
+	// The clock, the consumers and a group's other members release requests without an event on the sender.
+	if r.paced() || r.shape.Consumers > 0 || r.shape.Activity == Rebalance {
 		if err := sendAll(r.clients[:r.shape.Producers]); err != nil {
 			return err
 		}
@@ -217,7 +245,7 @@ func sendAll(clients []client) error {
 
 // moveWindow opens or closes the timed window when its time has come.
 func (r *run) moveWindow() error {
-	payloadBytes := r.written * r.shape.payloadBytes()
+	payloadBytes := r.topic.writtenBytes - r.payloadBefore
 	switch {
 	case r.opened == never && r.acknowledged > 0 && (r.now >= r.Ramp || payloadBytes >= r.MaxBytes/rampShare):
 		r.opened, r.result.Records = r.now, -r.completed()
@@ -261,6 +289,16 @@ func (r *run) nextDue(producer int, n int64) (time.Duration, bool) {
 	}
 	maxLag := lagWindows * int64(shape.Producers*shape.InFlight) * shape.recordsPerRequest()
 	return r.now, r.closed == never && (r.written-maxLag)*int64(shape.Consumers) <= r.delivered
+}
+
+// begin counts a commit, a transaction or a rebalance as sent now, unless the window has closed.
+func (r *run) begin(due *time.Duration) bool {
+	if r.closed != never {
+		return false
+	}
+	*due = r.now
+	r.written++
+	return true
 }
 
 func (r *run) acknowledge(due time.Duration) {

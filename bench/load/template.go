@@ -46,38 +46,43 @@ var (
 // template is an encoded Produce request and the places to patch in it. Its
 // layout depends only on the shape and the topic's name.
 type template struct {
-	frame      []byte
-	batchAt    []int // in the frame
-	batchBytes int
-	valueAt    []int // in a batch
+	frame        []byte
+	batchAt      []int // in the frame
+	batchBytes   int
+	valueAt      []int // in a batch; empty if that is compressed
+	payloadBytes int64 // of a batch
 }
 
-// newTemplate encodes a request whose keys and values are random, so that
-// nothing below the broker can compress them.
-func newTemplate(topic string, shape Shape, producer batch.Producer, random *rand.Rand) template {
-	var t template
-	var partitions []kmsg.ProduceRequestTopicPartition
+// newTemplate encodes a request of uncompressed batches.
+func newTemplate(topic string, shape Shape, producer batch.Producer, random *rand.Rand) *template {
+	t := &template{payloadBytes: int64(shape.RecordsPerBatch) * shape.payloadBytes()}
 	var batches [][]byte
 	for range shape.BatchesPerRequest {
-		records := make([]batch.Record, shape.RecordsPerBatch)
+		records := randomRecords(random, shape)
 		values := make([][]byte, len(records))
 		for i := range records {
-			values[i] = randomBytes(random, shape.ValueBytes)
-			records[i] = batch.Record{Key: randomBytes(random, shape.KeyBytes), Value: values[i]}
+			values[i] = records[i].Value
 		}
 		encoded := batch.Append(nil, producer, batch.None, records)
-		t.batchBytes, t.valueAt = len(encoded), positions(encoded, values)
-		batches = append(batches, encoded)
-		partitions = append(partitions, kmsg.ProduceRequestTopicPartition{Records: encoded})
+		t.valueAt, batches = positions(encoded, values), append(batches, encoded)
+	}
+	t.encode(topic, shape.Acks, batches)
+	return t
+}
+
+// encode makes the frame for batches of equal size.
+func (t *template) encode(topic string, acks int16, batches [][]byte) {
+	var partitions []kmsg.ProduceRequestTopicPartition
+	for _, b := range batches {
+		partitions = append(partitions, kmsg.ProduceRequestTopicPartition{Records: b})
 	}
 	t.frame = formatter.AppendRequest(nil, &kmsg.ProduceRequest{
 		Version:       ProduceVersion,
-		Acks:          shape.Acks,
+		Acks:          acks,
 		TimeoutMillis: produceTimeoutMs,
 		Topics:        []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: partitions}},
 	}, 0)
-	t.batchAt = positions(t.frame, batches)
-	return t
+	t.batchAt, t.batchBytes = positions(t.frame, batches), len(batches[0])
 }
 
 // batch returns the i-th batch of a copy of the frame, addressed to a partition.
@@ -113,6 +118,15 @@ func positions(whole []byte, parts [][]byte) []int {
 		from = found[i] + len(part)
 	}
 	return found
+}
+
+// randomRecords returns a batch's records, which nothing below the broker can compress.
+func randomRecords(random *rand.Rand, shape Shape) []batch.Record {
+	records := make([]batch.Record, shape.RecordsPerBatch)
+	for i := range records {
+		records[i] = batch.Record{Key: randomBytes(random, shape.KeyBytes), Value: randomBytes(random, shape.ValueBytes)}
+	}
+	return records
 }
 
 // randomBytes returns nil for a size of zero.

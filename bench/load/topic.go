@@ -1,6 +1,11 @@
 package load
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/penstock-io/penstock/bench/events"
+	"github.com/penstock-io/penstock/core/batch"
+)
 
 // Topic is a topic that only this package writes to, in one shape, and what
 // it has written there. Each Run carries on where the last one ended.
@@ -9,10 +14,14 @@ type Topic struct {
 	ID      [16]byte
 	Leaders []Leader
 
-	shape      Shape
-	identities []identity // one per producer, if they are idempotent
-	endOffsets []int64    // by partition
-	written    int64      // records; also the next record's id
+	shape        Shape
+	identities   []identity // one per producer, if they are idempotent or transactional
+	endOffsets   []int64    // by partition
+	written      int64      // records; also the next record's id
+	writtenBytes int64
+	pool         pool    // nil unless batches are compressed
+	commits      []int64 // by group, under Commit
+	group        group   // under Rebalance
 }
 
 // Leader is a broker and the partitions that it leads.
@@ -32,8 +41,14 @@ type identity struct {
 // answers only Produce and Fetch. For a real broker use Cluster.CreateTopic.
 func NewTopic(name string, shape Shape, leaders ...Leader) *Topic {
 	t := &Topic{Name: name, Leaders: leaders, shape: shape, endOffsets: make([]int64, shape.Partitions)}
-	for i := 0; shape.Idempotent && i < shape.Producers; i++ {
+	for i := 0; (shape.Idempotent || shape.Activity == Transact) && i < shape.Producers; i++ {
 		t.identities = append(t.identities, identity{sequences: make([]int32, shape.Partitions)})
+	}
+	if shape.Activity == Commit {
+		t.commits = make([]int64, shape.Producers)
+	}
+	if shape.Codec != batch.None && shape.RecordsPerBatch > 0 {
+		t.pool = newPool(name, shape)
 	}
 	return t
 }
@@ -42,15 +57,32 @@ func NewTopic(name string, shape Shape, leaders ...Leader) *Topic {
 func (t *Topic) Written() int64 { return t.written }
 
 // WrittenBytes is the size of their keys and values.
-func (t *Topic) WrittenBytes() int64 { return t.written * t.shape.payloadBytes() }
+func (t *Topic) WrittenBytes() int64 { return t.writtenBytes }
+
+// AddWritten counts records that have been sent to the topic. Run does so itself.
+func (t *Topic) AddWritten(records, payloadBytes int64) {
+	t.written += records
+	t.writtenBytes += payloadBytes
+}
+
+// clientName is the group or the transactional id of a connection.
+func (t *Topic) clientName(index int) string { return fmt.Sprintf("%s-%d", t.Name, index) }
 
 // check reports why the shape cannot be sent to these leaders.
 func (t *Topic) check() error {
 	s := t.shape
 	switch {
-	case min(s.Producers, s.InFlight, s.BatchesPerRequest, s.RecordsPerBatch) < 1:
+	case s.Activity == External || min(s.Partitions, s.Producers) < 1:
 		return fmt.Errorf("shape %+v sends nothing", s)
-	case s.ValueBytes < stampBytes:
+	case s.Activity != Produce && len(t.Leaders) > 1:
+		return fmt.Errorf("this load needs a cluster of one broker, not %d", len(t.Leaders))
+	case s.Activity == Commit || s.Activity == Rebalance:
+		return nil
+	case min(s.InFlight, s.BatchesPerRequest, s.RecordsPerBatch) < 1:
+		return fmt.Errorf("shape %+v sends no records", s)
+	case s.Codec != batch.None && (s.Activity != Produce || s.Idempotent || s.Consumers > 0 || s.BatchesPerRequest > 1 || s.RecordsPerBatch > events.Count):
+		return fmt.Errorf("shape %+v cannot be compressed", s)
+	case s.Codec == batch.None && s.ValueBytes < stampBytes:
 		return fmt.Errorf("a value of %d bytes has no room for its %d-byte stamp", s.ValueBytes, stampBytes)
 	case s.EndToEnd && s.Consumers == 0:
 		return fmt.Errorf("shape %+v is timed end to end but has no consumer", s)

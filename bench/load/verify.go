@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"time"
@@ -16,14 +17,24 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 )
 
-const readBackBytes = 4 << 20
+const (
+	readBackBytes = 4 << 20
+	// readBackWaitMs is for the markers of the last transactions, which a broker
+	// may write after it has answered.
+	readBackWaitMs = 10_000
+	readCommitted  = 1
+)
 
-// Verify reads the whole topic back. It fails unless the topic holds exactly
-// the records that were written: each once, and intact.
+// Verify reads the whole topic back, as a read_committed consumer. It fails
+// unless the topic holds exactly the records that were written, each once and
+// intact, and each group has the offsets that it committed last.
 func (c *Cluster) Verify(ctx context.Context, topic *Topic) error {
 	ends, err := c.endOffsets(ctx, topic)
 	if err != nil {
 		return fmt.Errorf("read back: %w", err)
+	}
+	if topic.shape.Activity == External {
+		return checkCount(ends, topic.written)
 	}
 	seen := newLedger(topic)
 	for _, leader := range topic.Leaders {
@@ -31,7 +42,18 @@ func (c *Cluster) Verify(ctx context.Context, topic *Topic) error {
 			return fmt.Errorf("read back: %w", err)
 		}
 	}
-	return seen.complete()
+	return errors.Join(seen.complete(), c.verifyCommits(ctx, topic))
+}
+
+func checkCount(ends []int64, written int64) error {
+	var stored int64
+	for _, end := range ends {
+		stored += end
+	}
+	if stored != written {
+		return fmt.Errorf("the topic holds %d records, but %d were written", stored, written)
+	}
+	return nil
 }
 
 func readBack(ctx context.Context, topic string, leader Leader, ends []int64, seen *ledger) (err error) {
@@ -82,7 +104,9 @@ func (f *fetcher) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
 }
 
 func (f *fetcher) readOnce(topic string, partition int32, seen *ledger) error {
-	resp, err := f.fetch(newFetch(topic, []int32{partition}, seen.offsets, readBackBytes))
+	req := newFetch(topic, []int32{partition}, seen.offsets, readBackBytes)
+	req.IsolationLevel, req.MaxWaitMillis = readCommitted, readBackWaitMs
+	resp, err := f.fetch(req)
 	if err != nil {
 		return err
 	}
@@ -92,29 +116,37 @@ func (f *fetcher) readOnce(topic string, partition int32, seen *ledger) error {
 	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
 		return errors.New("a Fetch answer does not hold the one partition asked for")
 	}
-	fetched := &resp.Topics[0].Partitions[0]
-	if err := kerr.ErrorForCode(fetched.ErrorCode); err != nil {
-		return err
-	}
-	before := seen.offsets[partition]
-	if err := seen.addBatches(partition, fetched.RecordBatches); err != nil {
-		return err
-	}
-	if seen.offsets[partition] == before {
-		return fmt.Errorf("nothing to read at offset %d, which is below the end", before)
-	}
-	return nil
+	return seen.addFetched(partition, &resp.Topics[0].Partitions[0])
 }
 
 // ledger ticks off the ids of a topic's records.
 type ledger struct {
 	seen    []bool  // by id
 	offsets []int64 // the next to read, by partition
+	pool    pool
 	reader  batch.Reader
 }
 
 func newLedger(topic *Topic) *ledger {
-	return &ledger{seen: make([]bool, topic.written), offsets: make([]int64, topic.shape.Partitions)}
+	return &ledger{seen: make([]bool, topic.written), offsets: make([]int64, topic.shape.Partitions), pool: topic.pool}
+}
+
+// addFetched takes the answer for a partition that has more to read.
+func (l *ledger) addFetched(partition int32, fetched *kmsg.FetchResponseTopicPartition) error {
+	if err := kerr.ErrorForCode(fetched.ErrorCode); err != nil {
+		return err
+	}
+	if aborted := fetched.AbortedTransactions; len(aborted) > 0 {
+		return fmt.Errorf("the transaction at offset %d was committed but is listed as aborted", aborted[0].FirstOffset)
+	}
+	before := l.offsets[partition]
+	if err := l.addBatches(partition, fetched.RecordBatches); err != nil {
+		return err
+	}
+	if l.offsets[partition] == before {
+		return fmt.Errorf("nothing to read at offset %d, which is below the end", before)
+	}
+	return nil
 }
 
 // addBatches takes one partition's fetched bytes, which may end inside a batch.
@@ -127,12 +159,7 @@ func (l *ledger) addBatches(partition int32, fetched []byte) error {
 		if b.BaseOffset() != l.offsets[partition] {
 			return fmt.Errorf("a batch starts at offset %d, not %d", b.BaseOffset(), l.offsets[partition])
 		}
-		var recordErr error
-		err := l.reader.Each(b, func(record *batch.Record) bool {
-			recordErr = l.add(record)
-			return recordErr == nil
-		})
-		if err := errors.Join(err, recordErr); err != nil {
+		if err := l.addBatch(b); err != nil {
 			return err
 		}
 		l.offsets[partition], fetched = b.NextOffset(), fetched[len(b):]
@@ -140,13 +167,38 @@ func (l *ledger) addBatches(partition int32, fetched []byte) error {
 	return nil
 }
 
-func (l *ledger) add(record *batch.Record) error {
-	if len(record.Value) < stampBytes || binary.BigEndian.Uint64(record.Value) >= uint64(len(l.seen)) {
-		return fmt.Errorf("the record at offset %d was never written", record.Offset)
+func (l *ledger) addBatch(b batch.Batch) (err error) {
+	switch {
+	case b.IsControl():
+		return nil
+	case l.pool != nil:
+		number, count := int64(uint32(b.BaseSequence())), int64(b.Count())
+		if !l.pool.holds(number, b) {
+			return fmt.Errorf("the batch at offset %d was never written", b.BaseOffset())
+		}
+		for i := int64(0); i < count && err == nil; i++ {
+			err = l.add(uint64(number*count+i), b.BaseOffset()+i)
+		}
+		return err
+	default:
+		readErr := l.reader.Each(b, func(record *batch.Record) bool {
+			id := uint64(math.MaxUint64)
+			if len(record.Value) >= stampBytes {
+				id = binary.BigEndian.Uint64(record.Value)
+			}
+			err = l.add(id, record.Offset)
+			return err == nil
+		})
+		return errors.Join(readErr, err)
 	}
-	id := binary.BigEndian.Uint64(record.Value)
+}
+
+func (l *ledger) add(id uint64, offset int64) error {
+	if id >= uint64(len(l.seen)) {
+		return fmt.Errorf("the record at offset %d was never written", offset)
+	}
 	if l.seen[id] {
-		return fmt.Errorf("record %d is repeated at offset %d", id, record.Offset)
+		return fmt.Errorf("record %d is repeated at offset %d", id, offset)
 	}
 	l.seen[id] = true
 	return nil

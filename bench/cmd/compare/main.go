@@ -52,16 +52,16 @@ func run() error {
 }
 
 func parseFlags() (opts compare.Options, jsonPath string, err error) {
-	workloads := flag.String("workloads", compare.WorkloadNames(), "the workloads to run; \"small\" and \"bulk\" each stand for two")
+	workloads := flag.String("workloads", compare.WorkloadNames(), "the workloads to run; a family's name, such as \"small\" or \"groups\", stands for all of it")
 	only := flag.String("only", "", "the `servers` to start, of penstock,kafka,floor (default all, or none with -addr)")
 	maxMiB := flag.Int64("max-mib", 2048, "end a run early after this much payload, to spare the page cache")
 	flag.StringVar(&opts.Addr, "addr", "", "measure the running broker at this `host:port`")
 	flag.IntVar(&opts.PID, "pid", 0, "the process of the broker at -addr, to measure its CPU and memory")
 	flag.IntVar(&opts.Runs, "runs", 5, "runs of each workload on each broker; the floor gets at most 3")
-	flag.DurationVar(&opts.Window, "duration", 2*time.Second, "the timed part of a run; twice this for latency")
+	flag.DurationVar(&opts.Window, "duration", 2*time.Second, "the timed part of a run; twice this for latency, and half for some")
 	flag.IntVar(&opts.Shards, "shards", 1, "Penstock's shards, and the cores for every server")
 	flag.StringVar(&opts.Dir, "dir", ".cache/bench", "keep the servers' data below this `directory`, on the disk to measure")
-	flag.DurationVar(&opts.WarmUpLimit, "warm-up", time.Minute, "the longest that Kafka may warm up for a workload")
+	flag.DurationVar(&opts.WarmUpLimit, "warm-up", time.Minute, "the longest that Kafka may warm up for a workload; half this for those with short runs")
 	flag.Float64Var(&opts.PacedRate, "rate", 0, "records/s for latency (default half of Kafka's top rate, or 10000 without Kafka)")
 	flag.StringVar(&opts.ProfileDir, "profile", "", "save a CPU profile of each of Penstock's runs in this `directory`")
 	flag.StringVar(&jsonPath, "json", "", "save every run's figures in this `file`")

@@ -1,0 +1,33 @@
+package stock
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os/exec"
+	"strconv"
+	"strings"
+)
+
+// Librdkafka is librdkafka, through the kcat on the path.
+type Librdkafka struct{}
+
+// Produce implements Client.
+func (Librdkafka) Produce(ctx context.Context, job Job) error {
+	lines := eventLines()
+	passes := make([]io.Reader, job.Passes)
+	for i := range passes {
+		passes[i] = bytes.NewReader(lines)
+	}
+	cmd := exec.CommandContext(ctx, "kcat", "-b", job.Addr, "-P", "-t", job.Topic)
+	cmd.Stdin = io.MultiReader(passes...)
+	_, err := output(cmd)
+	return err
+}
+
+// Consume implements Client. kcat prints an empty line for each record.
+func (Librdkafka) Consume(ctx context.Context, job Job) (int64, error) {
+	lines, err := output(exec.CommandContext(ctx, "kcat", "-b", job.Addr, "-c", strconv.FormatInt(job.Records(), 10),
+		"-f", `\n`, "-X", "auto.offset.reset=earliest", "-G", job.Topic, job.Topic))
+	return int64(strings.Count(lines, "\n")), err
+}
