@@ -64,11 +64,15 @@ func (l *leader) produce(b batch.Batch) answer {
 	if duplicate {
 		return duplicateOf(original.BaseOffset)
 	}
+	l.append(b)
+	return appendedAt(b.BaseOffset())
+}
+
+func (l *leader) append(b batch.Batch) {
 	b.SetBaseOffset(l.endOffset)
 	b.SetLeaderEpoch(l.epoch)
 	l.Apply(b, l.nowMs)
 	l.endOffset = b.NextOffset()
-	return appendedAt(b.BaseOffset())
 }
 
 func (l *leader) want(t *testing.T, b batch.Batch, want answer) {
@@ -134,11 +138,6 @@ func TestPlainBatchesAreNeverDuplicates(t *testing.T) {
 	l := newLeader()
 	l.want(t, newBatch(-1, -1, -1, 1), appendedAt(0))
 	l.want(t, newBatch(-1, -1, -1, 1), appendedAt(1))
-}
-
-func TestTransactionalBatchIsRefused(t *testing.T) {
-	b := batch.Append(nil, batch.Producer{ID: 1, Transactional: true}, batch.None, make([]batch.Record, 1))
-	newLeader().want(t, b, answer{code: kerr.InvalidTxnState})
 }
 
 func TestCheckedButUnappliedBatchLeavesNoTrace(t *testing.T) {

@@ -27,13 +27,18 @@ func TestSnapshotFormat(t *testing.T) {
 	l.produce(newBatch(9, 2, 30, 3))
 	l.produce(newBatch(8, 0, 0, 1))
 	l.produce(newBatch(9, 2, 33, 2))
+	l.produce(transactional(7, 0, 0))
+	l.append(marker(7, 1, false))
+	l.produce(transactional(7, 1, 0))
 	l.BeginEpoch(5, l.endOffset)
 	want := append([]byte("prefix"), varints(
 		1,
-		2, 4, 0, 5, 6,
-		2,
-		8, 0, 1000, 1, 0, 0, 3, recordTimeMs,
-		9, 2, 1000, 2, 33, 1, 4, recordTimeMs, 30, 2, 0, recordTimeMs,
+		2, 4, 0, 5, 9,
+		3,
+		7, 1, 1000, 8, recordTimeMs, 8, 5, 1, 0, 0, 8, recordTimeMs,
+		8, 0, 1000, 3, recordTimeMs, -1, -1, 1, 0, 0, 3, recordTimeMs,
+		9, 2, 1000, 5, recordTimeMs, -1, -1, 2, 33, 1, 4, recordTimeMs, 30, 2, 0, recordTimeMs,
+		1, 7, 7, 1,
 	)...)
 	if got := l.Snapshot([]byte("prefix")); !bytes.Equal(got, want) {
 		t.Errorf("got %x\nwant %x", got, want)
@@ -48,15 +53,17 @@ func TestBadSnapshotLeavesStateAlone(t *testing.T) {
 		t.Errorf("version 2: %v", err)
 	}
 	corrupt := [][]byte{
-		varints(0, 0, 0),             // no such version
-		varints(1, 0, 0, 0),          // a byte too many
-		varints(1, -1, 0),            // a negative count
-		varints(1, 0, math.MaxInt32), // a count far above the bytes
-		varints(1, 2, 5, 0, 4, 9, 0), // falling epochs
-		varints(1, 0, 1, 7, 0, 0, 0), // a producer without batches
-		append(varints(1, 0, 1, 7, 0, 0, 6), make([]byte, 24)...),        // six batches
-		varints(1, 0, 1, 7, math.MaxInt16+1, 0, 1, 0, 0, 0, 0),           // an epoch out of range
-		varints(1, 0, 2, 7, 0, 0, 1, 0, 0, 0, 0, 7, 0, 0, 1, 0, 0, 0, 0), // one producer twice
+		varints(0, 0, 0, 0),             // no such version
+		varints(1, 0, 0, 0, 0),          // a byte too many
+		varints(1, -1, 0, 0),            // a negative count
+		varints(1, 0, math.MaxInt32),    // a count far above the bytes
+		varints(1, 2, 5, 0, 4, 9, 0, 0), // falling epochs
+		append(varints(1, 0, 1, 7, 0, 0, 0, 0, -1, -1, 6), make([]byte, 25)...), // six batches
+		varints(1, 0, 1, 7, math.MaxInt16+1, 0, 0, 0, -1, -1, 0, 0),             // an epoch out of range
+		varints(1, 0, 1, 7, 0, 0, 3, 0, 4, -1, 0, 0),                            // a transaction that starts after its last batch
+		varints(1, 0, 2, 7, 0, 0, 0, 0, -1, -1, 0, 7, 0, 0, 0, 0, -1, -1, 0, 0), // one producer twice
+		varints(1, 0, 0, 2, 7, 5, 1, 8, 0, 2),                                   // two aborted transactions from one offset
+		varints(1, 0, 0, 1, 7, 5, 0),                                            // a marker at its transaction's first offset
 	}
 	for size := range good {
 		corrupt = append(corrupt, good[:size])
