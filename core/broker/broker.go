@@ -20,6 +20,7 @@ import (
 	"github.com/penstock-io/penstock/core/kafka"
 	"github.com/penstock-io/penstock/core/meta/embedded"
 	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/core/txn"
 	"github.com/penstock-io/penstock/netpoll"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
@@ -134,9 +135,12 @@ func (b *Broker) serveKafka(listener *netpoll.Listener, controller *cluster.Cont
 	groupConfig.InitialRebalanceDelay = time.Duration(b.config.Kafka.GroupInitialRebalanceDelayMs) * time.Millisecond
 	groups := coordinator.NewGroups(controller, groupConfig, b.logger)
 	b.onStop(groups.Close)
+	transactions := coordinator.NewTransactions(controller, groups, txn.DefaultConfig(), b.logger)
+	b.onStop(transactions.Close)
 
 	server, err := kafka.Serve(listener, kafka.Options{
-		Config: b.config.Kafka, Controller: controller, Groups: groups, Shards: shards, Logger: b.logger,
+		Config: b.config.Kafka, Controller: controller, Groups: groups, Transactions: transactions,
+		Shards: shards, Logger: b.logger,
 	})
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (c *Controller) openTopics(stored []*meta.Topic) ([]*Topic, error) {
 		}
 		for index := len(t.Partitions); index < len(m.Partitions); index++ {
 			id := wal.ID{Topic: m.ID, Partition: int32(index)}
-			p := shard.NewPartition(c.placement.owner(), id, fmt.Sprintf("%s-%d", m.Name, index), m.Partitions[index].Epoch)
+			p := shard.NewPartition(c.placement.owner(), id, m.Name, m.Partitions[index].Epoch)
 			t.Partitions = append(t.Partitions, p)
 			openings = append(openings, opening{id: id, partition: p, settings: t.Settings})
 		}

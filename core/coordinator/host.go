@@ -24,7 +24,8 @@ func newHost[M Machine](p *shard.Partition, build func(*Log) M) *Host[M] {
 	h := &Host[M]{log: Log{partition: p}}
 	h.machine = build(&h.log)
 	h.log.settled = h.settle
-	h.timer.Fire = func() { h.run(func(m M, now time.Time) { m.Tick(now) }, func(error) {}) }
+	h.log.resume = h.resume
+	h.timer.Fire = func() { h.resume(h.machine.Tick) }
 	return h
 }
 
@@ -45,7 +46,7 @@ func (h *Host[M]) load(logger *slog.Logger) {
 		if err != nil {
 			h.refusal = kerr.CoordinatorNotAvailable
 		}
-		h.run(func(m M, now time.Time) { m.Start(now) }, func(error) {})
+		h.resume(h.machine.Start)
 		for _, request := range h.backlog {
 			request()
 		}
@@ -56,8 +57,13 @@ func (h *Host[M]) load(logger *slog.Logger) {
 // topicsChanged has nothing to do while loading, since Start looks at the topics.
 func (h *Host[M]) topicsChanged() {
 	if h.loaded {
-		h.run(func(m M, now time.Time) { m.TopicsChanged(now) }, func(error) {})
+		h.resume(h.machine.TopicsChanged)
 	}
+}
+
+// resume runs a step of the machine's that no request waits for.
+func (h *Host[M]) resume(step func(now time.Time)) {
+	h.run(func(_ M, now time.Time) { step(now) }, func(error) {})
 }
 
 // run calls either op or refuse.

@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/batch"
@@ -15,7 +17,9 @@ const maxKeptScratchBytes = 64 << 10
 type Log struct {
 	partition *shard.Partition
 	settled   func()
-	scratch   []byte
+	// resume runs a continuation of the machine's, unless it has been abandoned.
+	resume  func(func(now time.Time))
+	scratch []byte
 }
 
 // Append writes records as one batch. After an error nothing was written.

@@ -94,12 +94,20 @@ func (s *Service[M]) For(key string) *Host[M] {
 	if hosts == nil {
 		return nil
 	}
-	return hosts[PartitionFor(key, len(hosts))]
+	return hosts[hashTo(key, len(hosts))]
 }
 
-// PartitionFor hashes as Kafka does, with Java's String.hashCode, so that tools
+// PartitionFor returns the partition that holds key, or will once the topic exists.
+func (s *Service[M]) PartitionFor(key string) int {
+	if hosts := s.Hosts(); hosts != nil {
+		return hashTo(key, len(hosts))
+	}
+	return hashTo(key, int(cluster.DefaultSpec(s.topic).Partitions))
+}
+
+// hashTo hashes as Kafka does, with Java's String.hashCode, so that tools
 // that read an internal topic find a key where they expect it.
-func PartitionFor(key string, partitions int) int {
+func hashTo(key string, partitions int) int {
 	var hash int32
 	for _, unit := range utf16.Encode([]rune(key)) {
 		hash = 31*hash + int32(unit)

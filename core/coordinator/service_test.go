@@ -10,7 +10,7 @@ func TestKeysHashToKafkasPartitions(t *testing.T) {
 		"polygenelubricants": 0,              // the smallest one
 		"😀":                  1772899 % 50,   // two UTF-16 units
 	} {
-		if got := PartitionFor(key, 50); got != want {
+		if got := hashTo(key, 50); got != want {
 			t.Errorf("%q is in partition %d, want %d", key, got, want)
 		}
 	}

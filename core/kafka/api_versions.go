@@ -12,6 +12,12 @@ import (
 // The response header is plain because the client cannot know yet what we speak.
 var apiVersionsAPI = api{min: 0, max: 5, plainResponseHeader: true, serve: serveAPIVersions}
 
+// features switch clients to the newer protocols. Each is in force at its highest level.
+var features = []kmsg.ApiVersionsResponseSupportedFeature{
+	{Name: "group.version", MaxVersion: 1},
+	{Name: "transaction.version", MaxVersion: 2},
+}
+
 var softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 
 func serveAPIVersions(c *conn, req request) error {
@@ -36,6 +42,14 @@ func apiVersions(who caller, k *kmsgCall, req *kmsg.ApiVersionsRequest) {
 			if a != nil {
 				resp.ApiKeys = append(resp.ApiKeys, a.advertised())
 			}
+		}
+		resp.FinalizedFeaturesEpoch = 0
+		for _, f := range features {
+			resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.Name, MinVersionLevel: f.MaxVersion, MaxVersionLevel: f.MaxVersion})
+		}
+		// Older clients fail on a feature whose lowest level is zero.
+		if req.Version >= 4 {
+			resp.SupportedFeatures = features
 		}
 	}
 	k.reply(resp)

@@ -20,8 +20,6 @@ func (c caller) describeCluster(req *kmsg.DescribeClusterRequest) *kmsg.Describe
 	}
 	resp.ClusterID, resp.ControllerID = c.Controller.ClusterID(), c.Controller.NodeID()
 	resp.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: c.Controller.NodeID(), Host: c.self.host, Port: c.self.port}}
-	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = clusterOperations
-	}
+	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
 	return resp
 }

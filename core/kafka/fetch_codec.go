@@ -115,7 +115,12 @@ func (p *fetchPartition) encode(e encoder, version int16, committedOnly bool) {
 		e.int64(p.told.Start)
 	}
 	if p.Partition == nil || (committedOnly && p.Err == nil) {
-		e.length(0) // aborted transactions
+		e.length(len(p.Aborted))
+		for _, aborted := range p.Aborted {
+			e.int64(aborted.ProducerID)
+			e.int64(aborted.FirstOffset)
+			e.noTags()
+		}
 	} else {
 		e.length(null)
 	}

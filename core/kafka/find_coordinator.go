@@ -10,7 +10,7 @@ import (
 
 var findCoordinatorAPI = api{min: 0, max: 6, serve: blocking(caller.findCoordinator)}
 
-const groupCoordinator = 0
+const groupCoordinator, transactionCoordinator = 0, 1
 
 func (c caller) findCoordinator(req *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	resp := kmsg.NewPtrFindCoordinatorResponse()
@@ -30,6 +30,8 @@ func (c caller) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorRespons
 	switch kind {
 	case groupCoordinator:
 		err = checkCoordinator(c.Groups, key)
+	case transactionCoordinator:
+		err = checkCoordinator(c.Transactions.Service, key)
 	default:
 		err = errcode.Newf(kerr.InvalidRequest, "this broker has no coordinator of type %d", kind)
 	}

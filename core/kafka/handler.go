@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/penstock-io/penstock/core/coordinator"
-	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/group"
 	"github.com/penstock-io/penstock/netpoll"
 )
@@ -78,26 +75,5 @@ func blocking[Req kmsg.Request, Resp kmsg.Response](handle func(caller, Req) Res
 			k.encode(handle(who, req))
 			home.Post(k.complete)
 		})
-	})
-}
-
-// toGroup passes a request to its group's coordinator, from shard to shard.
-// refuse makes the response when that cannot serve.
-func toGroup[Req kmsg.Request, Resp kmsg.Response](
-	groupOf func(Req) string,
-	method func(*group.Coordinator, time.Time, group.Client, Req, func(Resp)),
-	refuse func(req Req, code int16) Resp,
-) handler {
-	return decoded(func(who caller, k *kmsgCall, req Req) {
-		coordinator.Ask(k.conn.shard(), who.Groups.For(groupOf(req)),
-			func(groups *group.Coordinator, now time.Time, reply func(Resp)) {
-				method(groups, now, who.client, req, reply)
-			},
-			func(resp Resp, err error) {
-				if err != nil {
-					resp = refuse(req, errcode.Of(err))
-				}
-				k.reply(resp)
-			})
 	})
 }

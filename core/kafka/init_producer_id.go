@@ -1,23 +1,33 @@
 package kafka
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/coordinator"
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/txn"
 )
 
 var initProducerIDAPI = api{min: 0, max: 5, serve: blocking(caller.initProducerID)}
 
 func (c caller) initProducerID(req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	resp := &kmsg.InitProducerIDResponse{ProducerID: -1, ProducerEpoch: -1}
-	if req.TransactionalID != nil || (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
-		resp.ErrorCode = kerr.InvalidRequest.Code
-		return resp
+	resp, err := kmsg.NewPtrInitProducerIDResponse(), error(nil)
+	switch id := req.TransactionalID; {
+	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), id != nil && *id == "":
+		err = kerr.InvalidRequest
+	case id == nil:
+		resp.ProducerID, err = c.Controller.NewProducerID()
+	default:
+		resp, err = coordinator.Await(c.Transactions.For(*id),
+			func(transactions *txn.Coordinator, now time.Time, reply func(*kmsg.InitProducerIDResponse)) {
+				transactions.InitProducerID(now, req, reply)
+			})
 	}
-	id, err := c.Controller.NewProducerID()
-	if resp.ErrorCode = errcode.Of(err); err == nil {
-		resp.ProducerID, resp.ProducerEpoch = id, 0
+	if err != nil {
+		return &kmsg.InitProducerIDResponse{ErrorCode: errcode.Of(err), ProducerID: -1, ProducerEpoch: -1}
 	}
 	return resp
 }

@@ -18,9 +18,7 @@ func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	resp := kmsg.NewPtrMetadataResponse()
 	resp.Brokers = []kmsg.MetadataResponseBroker{{NodeID: c.Controller.NodeID(), Host: c.self.host, Port: c.self.port}}
 	resp.ClusterID, resp.ControllerID = new(c.Controller.ClusterID()), c.Controller.NodeID()
-	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = clusterOperations
-	}
+	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
 
 	var (
 		names   []string
@@ -44,10 +42,8 @@ func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	default:
 		resp.Topics = c.metadataByName(names, c.Config.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation))
 	}
-	if req.IncludeTopicAuthorizedOperations {
-		for i := range resp.Topics {
-			resp.Topics[i].AuthorizedOperations = topicOperations
-		}
+	for i := range resp.Topics {
+		resp.Topics[i].AuthorizedOperations = operationsIf(req.IncludeTopicAuthorizedOperations, topicOperations)
 	}
 	return resp
 }

@@ -1,6 +1,10 @@
 package kafka
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 // What a client may do to each kind of resource, as Kafka's bit sets. Nothing is
 // denied to anyone.
@@ -14,3 +18,11 @@ const (
 		1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs |
 		1<<kmsg.ACLOperationIdempotentWrite
 )
+
+// operationsIf returns operations, or the value that stands for not having been asked.
+func operationsIf(asked bool, operations int32) int32 {
+	if asked {
+		return operations
+	}
+	return math.MinInt32
+}

@@ -7,8 +7,10 @@ import (
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/coordinator"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/core/txn"
 	"github.com/penstock-io/penstock/netpoll"
 )
 
@@ -22,6 +24,8 @@ const (
 	acksAll    = -1
 
 	zstdFromVersion = 7
+	// From this version a transactional write enrols its partition by itself.
+	implicitEnrolmentFrom = 12
 
 	maxFreeProduces     = 1024
 	maxReusedPartitions = 1024
@@ -39,12 +43,13 @@ type produceCall struct {
 	call
 
 	transactional bool
+	enroller      coordinator.Enroller
 	acks          int16
 	topics        []produceTopic
 	partitions    []producePartition // those of all topics, in order
 
 	pending  int
-	input    *netpoll.Buffer // held while another shard may read it
+	input    *netpoll.Buffer // held while a batch may be appended later
 	appended func()          // p.appendDone, bound once
 }
 
@@ -66,6 +71,10 @@ func serveProduce(c *conn, req request) error {
 		return err
 	}
 	c.enqueue(&p.call, req, p)
+	if p.transactional {
+		e := &p.enroller
+		e.Transactions, e.V2, e.Recast, e.Version = c.server.Transactions, p.version >= implicitEnrolmentFrom, txn.ProduceError, p.version
+	}
 	p.pending = 1
 	rest := p.partitions
 	for i := range p.topics {
@@ -86,11 +95,11 @@ func (p *produceCall) submit(t *produceTopic, part *producePartition) {
 		return
 	}
 	owner := part.Partition.Owner()
-	if owner != c.shard() && p.input == nil {
+	if (owner != c.shard() || p.transactional) && p.input == nil {
 		p.input = c.sock.Hold()
 	}
 	c.vote(owner)
-	part.AcksAll, part.Done = p.acks == acksAll, p.appended
+	part.AcksAll, part.Enroller, part.Done = p.acks == acksAll, &p.enroller, p.appended
 	p.pending++
 	c.shard().Submit(&part.Append)
 }

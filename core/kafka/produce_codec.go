@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/cluster"
@@ -12,7 +13,10 @@ import (
 
 func (p *produceCall) decode(req request, topics *cluster.Directory) error {
 	d := newDecoder(req.body, req.flexible())
-	_, p.transactional = d.nullableString()
+	var id string
+	if id, p.transactional = d.nullableString(); p.transactional && id != p.enroller.TransactionalID {
+		p.enroller.TransactionalID = strings.Clone(id)
+	}
 	p.acks = d.Int16()
 	d.Int32() // the timeout for replicas, of which there are none
 	for range d.count() {

@@ -31,11 +31,12 @@ const (
 
 // Options is what a Server serves.
 type Options struct {
-	Config     config.Kafka
-	Controller *cluster.Controller
-	Groups     *coordinator.Groups
-	Shards     []*shard.Shard
-	Logger     *slog.Logger
+	Config       config.Kafka
+	Controller   *cluster.Controller
+	Groups       *coordinator.Groups
+	Transactions *coordinator.Transactions
+	Shards       []*shard.Shard
+	Logger       *slog.Logger
 }
 
 // Server is a Kafka listener.

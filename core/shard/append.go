@@ -18,11 +18,13 @@ type Append struct {
 	Link
 
 	Partition *Partition
-	// Batch is changed in place, and must stay valid until Done if the partition
-	// is another shard's.
+	// Batch is changed in place, and must stay valid until Done if it is
+	// transactional, or the partition is another shard's.
 	Batch batch.Batch
 	// AcksAll holds the answer, and the batch from consumers, until it is safe.
 	AcksAll bool
+	// Enroller is needed for a transactional batch.
+	Enroller Enroller
 	// Done runs on the submitting shard, once the results are set.
 	Done func()
 
@@ -58,8 +60,29 @@ func (a *Append) Run(*Shard) {
 		return
 	}
 	a.StartOffset = p.log.StartOffset()
+	if b := a.Batch; b.IsTransactional() {
+		if w := (Writer{b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()}); !p.inTransaction(w) {
+			p.Enrol(w, a.Enroller, a.enrolled)
+			return
+		}
+	}
+	a.store()
+}
+
+func (a *Append) enrolled(err error) {
+	if err != nil {
+		a.StartOffset = -1
+		a.finish(err)
+		return
+	}
+	a.store()
+}
+
+func (a *Append) store() {
+	p := a.Partition
 	from := p.log.EndOffset()
-	wait := a.AcksAll && (!p.settings.WriteCaching || a.Batch.IsTransactional())
+	// A transaction's records must be durable before its commit can be.
+	wait := (a.AcksAll && !p.settings.WriteCaching) || a.Batch.IsTransactional()
 
 	original, duplicate, err := p.state.Check(a.Batch)
 	switch {
@@ -152,7 +175,7 @@ func (p *Partition) appendFailed(cause error) error {
 	}
 	if !p.diskFull {
 		p.diskFull = true
-		p.owner.logger.Warn("refusing writes until the disk has space", "partition", p.name, "cause", cause)
+		p.owner.logger.Warn("refusing writes until the disk has space", "partition", p.Name(), "cause", cause)
 	}
 	return errDiskFull
 }

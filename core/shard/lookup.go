@@ -50,7 +50,7 @@ func (p *Partition) Search(epoch int32, committedOnly bool, find func(*wal.View)
 	defer view.Close()
 	found, ok, err := find(view)
 	if err != nil {
-		p.owner.logger.Error("cannot search the log", "partition", p.name, "cause", err)
+		p.owner.logger.Error("cannot search the log", "partition", p.Name(), "cause", err)
 		return Nowhere, errOffline
 	}
 	if !ok {

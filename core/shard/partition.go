@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,7 +24,7 @@ const NoEpoch = -1
 // Partition joins a log to its producer state, and to the requests that wait on it.
 type Partition struct {
 	id      wal.ID
-	name    string
+	topic   string
 	owner   *Shard
 	epoch   int32
 	offline atomic.Bool
@@ -38,6 +39,7 @@ type Partition struct {
 	waiters     []safeWaiter
 	firstWaiter int
 	watchers    []*Read
+	enrolling   map[int64]*enrolment // by producer id
 
 	partitionCompaction
 }
@@ -49,10 +51,9 @@ type Storage struct {
 	Writer *wal.Writer
 }
 
-// NewPartition returns a partition that is offline until Open. Its name is for
-// people. Any goroutine may call it.
-func NewPartition(owner *Shard, id wal.ID, name string, epoch int32) *Partition {
-	p := &Partition{id: id, name: name, owner: owner, epoch: epoch, refusal: errOffline}
+// NewPartition returns a partition that is offline until Open. Any goroutine may call it.
+func NewPartition(owner *Shard, id wal.ID, topic string, epoch int32) *Partition {
+	p := &Partition{id: id, topic: topic, owner: owner, epoch: epoch, refusal: errOffline}
 	p.offline.Store(true)
 	return p
 }
@@ -61,7 +62,13 @@ func NewPartition(owner *Shard, id wal.ID, name string, epoch int32) *Partition 
 func (p *Partition) Owner() *Shard { return p.owner }
 
 // Name is the topic's name and the partition's number. Any goroutine may ask.
-func (p *Partition) Name() string { return p.name }
+func (p *Partition) Name() string { return fmt.Sprintf("%s-%d", p.topic, p.Index()) }
+
+// Topic is the topic's name. Any goroutine may ask.
+func (p *Partition) Topic() string { return p.topic }
+
+// Index is the partition's number. Any goroutine may ask.
+func (p *Partition) Index() int32 { return p.id.Partition }
 
 // Epoch is the leader epoch. Any goroutine may ask.
 func (p *Partition) Epoch() int32 { return p.epoch }
@@ -77,6 +84,7 @@ func (p *Partition) Open(storage Storage, settings *config.Topic) {
 	p.offline.Store(false)
 	p.owner.partitions[p.id] = p
 	p.state.BeginEpoch(p.epoch, p.log.EndOffset())
+	p.forgetCleanedAborts()
 	p.Configure(settings)
 	p.writer.Attach(p.log, (*logObserver)(p))
 }
@@ -130,7 +138,7 @@ func (p *Partition) fail(cause error) {
 	if p.refusal != nil {
 		return
 	}
-	p.owner.logger.Error("partition is offline", "partition", p.name, "cause", cause)
+	p.owner.logger.Error("partition is offline", "partition", p.Name(), "cause", cause)
 	p.offline.Store(true)
 	p.stopServing(errOffline)
 }

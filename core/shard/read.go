@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/wal"
 )
 
@@ -24,6 +25,8 @@ type Read struct {
 	Bounds   Bounds
 	// Range is pinned: whoever gets it must HandOver or Release it.
 	Range wal.Range
+	// Aborted lists the aborted transactions in Range, for a consumer of committed records.
+	Aborted []partition.Aborted
 
 	leg     *leg
 	watchAt int // its place among the partition's watchers, from one; zero if none
@@ -45,8 +48,8 @@ func (b Bounds) Limit(committedOnly bool) int64 {
 }
 
 func (p *Partition) bounds() Bounds {
-	highWatermark := p.highWatermark()
-	return Bounds{Start: p.log.StartOffset(), Stable: highWatermark, HighWatermark: highWatermark}
+	start, highWatermark := p.log.StartOffset(), p.highWatermark()
+	return Bounds{Start: start, Stable: max(start, p.state.StableOffset(highWatermark)), HighWatermark: highWatermark}
 }
 
 // Release drops the range, if there is one.
@@ -58,7 +61,7 @@ func (r *Read) Release() {
 }
 
 // HandOver forgets the range, whose pin the caller has given to someone else.
-func (r *Read) HandOver() { r.Range = wal.Range{} }
+func (r *Read) HandOver() { r.Range, r.Aborted = wal.Range{}, r.Aborted[:0] }
 
 // attempt fills in the results, with no records unless wanted. It reports
 // whether there are records that could not be had without waiting for the disk.
@@ -90,7 +93,9 @@ func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 	found, err := p.log.Read(r.Offset, limit, r.MaxBytes)
 	switch {
 	case err == nil:
-		r.Range = found
+		if r.Range = found; committedOnly && found.Pin != nil {
+			r.Aborted = p.state.AppendAborted(r.Aborted, r.Offset, found.NextOffset)
+		}
 	case errors.Is(err, wal.ErrCold):
 		return true
 	default:

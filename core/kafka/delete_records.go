@@ -1,0 +1,37 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/errcode"
+)
+
+var deleteRecordsAPI = api{min: 0, max: 2, serve: blocking(caller.deleteRecords)}
+
+func (c caller) deleteRecords(req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	resp := kmsg.NewPtrDeleteRecordsResponse()
+	for _, t := range req.Topics {
+		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
+		for _, asked := range t.Partitions {
+			start, err := c.deleteRecordsOf(t.Topic, asked)
+			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{
+				Partition: asked.Partition, LowWatermark: start, ErrorCode: errcode.Of(err),
+			})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+func (s *Server) deleteRecordsOf(topic string, asked kmsg.DeleteRecordsRequestTopicPartition) (start int64, err error) {
+	p, err := s.partition(topic, asked.Partition)
+	switch {
+	case err != nil:
+		return -1, err
+	case cluster.IsInternal(topic):
+		return -1, kerr.InvalidTopicException
+	}
+	return p.DeleteRecords(asked.Offset)
+}

@@ -1,0 +1,45 @@
+package kafka
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/coordinator"
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/txn"
+)
+
+var (
+	describeTransactionsAPI = api{min: 0, max: 0, serve: blocking(caller.describeTransactions)}
+	listTransactionsAPI     = api{min: 0, max: 2, serve: blocking(caller.listTransactions)}
+)
+
+func (c caller) describeTransactions(req *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
+	type description = kmsg.DescribeTransactionsResponseTransactionState
+	resp := kmsg.NewPtrDescribeTransactionsResponse()
+	for _, id := range req.TransactionalIDs {
+		described, err := coordinator.Await(c.Transactions.For(id), func(transactions *txn.Coordinator, now time.Time, reply func(description)) {
+			transactions.Describe(now, id, reply)
+		})
+		if err != nil {
+			described = description{TransactionalID: id, ErrorCode: errcode.Of(err)}
+		}
+		resp.TransactionStates = append(resp.TransactionStates, described)
+	}
+	return resp
+}
+
+func (c caller) listTransactions(req *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
+	type listing = []kmsg.ListTransactionsResponseTransactionState
+	resp := kmsg.NewPtrListTransactionsResponse()
+	filter, unknownStates, err := txn.ParseFilter(req)
+	if err == nil {
+		resp.UnknownStateFilters = unknownStates
+		resp.TransactionStates, err = gather(c.Transactions.Service, func(transactions *txn.Coordinator, now time.Time, reply func(listing)) {
+			transactions.List(now, filter, reply)
+		})
+	}
+	resp.ErrorCode = errcode.Of(err)
+	return resp
+}

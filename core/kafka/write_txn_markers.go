@@ -1,0 +1,45 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/txn"
+)
+
+// Between Kafka's brokers this API ends every transaction. Here only an operator
+// uses it, to abort one that hangs.
+var writeTxnMarkersAPI = api{min: 1, max: 2, serve: blocking(caller.writeTxnMarkers)}
+
+func (c caller) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+	resp := kmsg.NewPtrWriteTxnMarkersResponse()
+	for _, m := range req.Markers {
+		marker := batch.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
+		written := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
+		for _, t := range m.Topics {
+			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
+			for _, index := range distinct(t.Partitions) {
+				err := c.writeMarker(txn.Partition{Topic: t.Topic, Index: index}, marker, m.TransactionVersion >= 2)
+				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: errcode.Of(err)})
+			}
+			written.Topics = append(written.Topics, topic)
+		}
+		resp.Markers = append(resp.Markers, written)
+	}
+	return resp
+}
+
+func (s *Server) writeMarker(to txn.Partition, m batch.Marker, v2 bool) error {
+	p, err := s.partition(to.Topic, to.Index)
+	if err != nil {
+		return err
+	}
+	p.Owner().Await(func(done func()) {
+		s.Transactions.WriteMarker(p.Owner(), to, m, v2, func(failure error) {
+			err = failure
+			done()
+		})
+	})
+	return err
+}
