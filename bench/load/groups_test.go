@@ -76,6 +76,13 @@ func TestAWrongRebalanceFailsTheRun(t *testing.T) {
 	wantError(t, round(kmsg.JoinGroupResponse{Generation: 5}, b.assignment(1)), "did not get its assignment")
 }
 
+func TestTransactionsAreReadBackWhole(t *testing.T) {
+	_, topic, acknowledged := runOnBroker(t, transactional)
+	if topic.Written() != 4*acknowledged || acknowledged < 2 {
+		t.Fatalf("%d transactions wrote %d records", acknowledged, topic.Written())
+	}
+}
+
 func TestATransactionResendsOnlyWhatWasRefused(t *testing.T) {
 	topic := topicAt("", transactional)
 	tx := newTransactor(newRun(topic, Plan{}), 0, topic.Leaders[0].Partitions)
