@@ -133,6 +133,10 @@ func (b *Broker) startShards() (*shard.Pool, error) {
 func (b *Broker) serveKafka(listener *netpoll.Listener, controller *cluster.Controller, shards []*shard.Shard) error {
 	groupConfig := group.DefaultConfig()
 	groupConfig.InitialRebalanceDelay = time.Duration(b.config.Kafka.GroupInitialRebalanceDelayMs) * time.Millisecond
+	groupConfig.ConsumerHeartbeatInterval = time.Duration(b.config.Kafka.GroupConsumerHeartbeatIntervalMs) * time.Millisecond
+	groupConfig.ConsumerSessionTimeout = time.Duration(b.config.Kafka.GroupConsumerSessionTimeoutMs) * time.Millisecond
+	groupConfig.OffsetRetention = time.Duration(b.config.Kafka.OffsetsRetentionMinutes) * time.Minute
+	groupConfig.OffsetCheckInterval = min(groupConfig.OffsetCheckInterval, groupConfig.OffsetRetention/10)
 	groups := coordinator.NewGroups(controller, groupConfig, b.logger)
 	b.onStop(groups.Close)
 	transactions := coordinator.NewTransactions(controller, groups, txn.DefaultConfig(), b.logger)

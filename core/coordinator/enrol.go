@@ -1,11 +1,18 @@
 package coordinator
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/group"
 	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/core/txn"
 )
+
+// implicitOffsetsFrom is the version of TxnOffsetCommit that enrols by itself.
+const implicitOffsetsFrom = 5
 
 // Enroller is the shard.Enroller of one request.
 type Enroller struct {
@@ -34,4 +41,31 @@ func (e *Enroller) Enrol(p *shard.Partition, producerID int64, epoch int16, done
 			}
 			done(err)
 		}))
+}
+
+// CommitOffsets adds offsets to a transaction, once the group's partition is known
+// to be part of it. done runs on the shard from.
+func (t *Transactions) CommitOffsets(from *shard.Shard, client group.Client, req *kmsg.TxnOffsetCommitRequest, done func(*kmsg.TxnOffsetCommitResponse, error)) {
+	type outcome struct {
+		resp *kmsg.TxnOffsetCommitResponse
+		err  error
+	}
+	host := t.groups.For(req.Group)
+	writer := shard.Writer{ProducerID: req.ProducerID, Epoch: req.ProducerEpoch, BaseSequence: shard.NoSequence}
+	enroller := &Enroller{
+		Transactions: t, TransactionalID: req.TransactionalID, V2: req.Version >= implicitOffsetsFrom,
+		Recast: txn.OffsetCommitError, Version: req.Version,
+	}
+	Ask(from, host, func(_ *group.Coordinator, _ time.Time, reply func(outcome)) {
+		refuse := func(err error) { reply(outcome{err: err}) }
+		host.log.partition.Enrol(writer, enroller, func(err error) {
+			if err != nil && host.Available() {
+				refuse(err)
+				return
+			}
+			host.run(func(groups *group.Coordinator, now time.Time) {
+				groups.TxnOffsetCommit(now, client, req, func(resp *kmsg.TxnOffsetCommitResponse) { reply(outcome{resp: resp}) })
+			}, refuse)
+		})
+	}, func(got outcome, refusal error) { done(got.resp, cmp.Or(refusal, got.err)) })
 }
