@@ -36,12 +36,13 @@ type classicGroup struct {
 	protocol     *string        // nil while there is no generation with members
 	leader       *classicMember // nil if and only if there are no members
 	recordedMs   int64          // when the group last became empty or stable
+	unbalanced   bool           // its record says that the assignments in it are not final
 
 	members      []*classicMember
 	byID         map[string]*classicMember
 	byInstanceID map[string]*classicMember
 	pending      map[string]*timer // ids handed out with MEMBER_ID_REQUIRED and not yet used
-	supporters   map[string]int    // how many members offer each protocol
+	supporters   tally             // how many members offer each protocol
 	parkedJoins  int
 
 	phaseTimer timer // ends the preparing phase; after that, evicts members that do not sync
@@ -58,13 +59,34 @@ func (c *Coordinator) ensureClassicGroup(id string) *classicGroup {
 			byID:         make(map[string]*classicMember),
 			byInstanceID: make(map[string]*classicMember),
 			pending:      make(map[string]*timer),
-			supporters:   make(map[string]int),
+			supporters:   make(tally),
 		}
 		g.phaseTimer.fire = g.phaseTimedOut
 		c.classicGroups[g.id] = g
 	}
 	return g
 }
+
+// dropClassicGroup forgets the group, if there is one. Members that wait are told to join again.
+func (c *Coordinator) dropClassicGroup(id string) {
+	g := c.classicGroups[id]
+	if g == nil {
+		return
+	}
+	for _, m := range g.members {
+		g.refuseParked(m, m.id, kerr.RebalanceInProgress.Code)
+		c.timers.stop(&m.session)
+	}
+	for pendingID := range g.pending {
+		g.removePending(pendingID)
+	}
+	c.timers.stop(&g.phaseTimer)
+	delete(c.classicGroups, id)
+}
+
+func (g *classicGroup) size() int { return len(g.members) }
+
+func (g *classicGroup) isEmpty() bool { return g.phase == phaseEmpty }
 
 // findMember returns the member that a request names, or the error code for that request.
 func (g *classicGroup) findMember(id string, instanceID *string) (*classicMember, int16) {
@@ -146,15 +168,9 @@ func (g *classicGroup) renameMember(m *classicMember, id string) {
 }
 
 func (g *classicGroup) setTerms(m *classicMember, t terms) {
-	for _, p := range m.protocols {
-		if g.supporters[p.name]--; g.supporters[p.name] == 0 {
-			delete(g.supporters, p.name)
-		}
-	}
+	g.supporters.addProtocols(m.protocols, -1)
 	m.terms = t
-	for _, p := range m.protocols {
-		g.supporters[p.name]++
-	}
+	g.supporters.addProtocols(m.protocols, +1)
 }
 
 // refuseParked answers whatever m has waiting with an error. A JoinGroup's answer carries memberID.
@@ -200,12 +216,11 @@ func (g *classicGroup) sessionTimedOut(now time.Time, m *classicMember) {
 	}
 }
 
-// resume starts the sessions of a group that was loaded from the log.
 func (g *classicGroup) resume(now time.Time) {
 	for _, m := range g.members {
 		g.renewSession(now, m)
 	}
-	if len(g.members) > g.c.config.MaxGroupSize {
+	if g.unbalanced || len(g.members) > g.c.config.MaxGroupSize {
 		g.rebalance(now)
 	}
 }

@@ -39,8 +39,8 @@ func termsOf(req *kmsg.JoinGroupRequest) terms {
 	return t
 }
 
-func (t *terms) sameProtocols(other *terms) bool {
-	return slices.EqualFunc(t.protocols, other.protocols, func(a, b protocol) bool {
+func sameProtocols(these, those []protocol) bool {
+	return slices.EqualFunc(these, those, func(a, b protocol) bool {
 		return a.name == b.name && bytes.Equal(a.metadata, b.metadata)
 	})
 }

@@ -113,21 +113,13 @@ func (g *classicGroup) startGeneration(now time.Time) {
 	}
 }
 
-func (g *classicGroup) everyoneSupports(p protocol) bool {
-	return g.supporters[p.name] == len(g.members)
-}
-
 // vote picks the group's protocol. Each member votes for its favourite among those that everyone
 // supports; JoinGroup admits nobody who would leave none. A tie goes to the first in name order.
 func (g *classicGroup) vote() string {
-	votes := make(map[string]int)
-	var winner string
+	votes := make(tally)
 	for _, m := range g.members {
-		name := m.protocols[slices.IndexFunc(m.protocols, g.everyoneSupports)].name
-		votes[name]++
-		if votes[name] > votes[winner] || (votes[name] == votes[winner] && name < winner) {
-			winner = name
-		}
+		favourite, _ := g.supporters.firstShared(m.protocols, len(g.members))
+		votes[favourite]++
 	}
-	return winner
+	return votes.winner()
 }

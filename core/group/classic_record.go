@@ -11,8 +11,20 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 )
 
-// classicGroupValueVersion is the version that Kafka writes.
-const classicGroupValueVersion = 3
+const (
+	// classicGroupValueVersion is the version that Kafka writes.
+	classicGroupValueVersion = 3
+
+	// unbalancedTag is an empty tagged field of our own, which needs version 4. It marks a group that
+	// has come from the consumer protocol with partitions unassigned. Without it, a restart before
+	// the rebalance would leave a stable group in which nobody consumes them.
+	unbalancedTag = 10_000
+)
+
+func markUnbalanced(value *kmsg.GroupMetadataValue) {
+	value.Version = 4
+	value.UnknownTags.Set(unbalancedTag, nil)
+}
 
 // recordValue describes the group as it stands, with its members in the order of g.members.
 func (g *classicGroup) recordValue(now time.Time) kmsg.GroupMetadataValue {
@@ -28,26 +40,38 @@ func (g *classicGroup) recordValue(now time.Time) kmsg.GroupMetadataValue {
 		value.Leader = new(g.leader.id)
 	}
 	for i, m := range g.members {
-		subscription, _ := m.metadataFor(*g.protocol)
-		value.Members[i] = kmsg.GroupMetadataValueMember{
-			MemberID:               m.id,
-			InstanceID:             m.instanceID,
-			ClientID:               m.client.ID,
-			ClientHost:             m.client.Host,
-			RebalanceTimeoutMillis: m.rebalanceTimeoutMs,
-			SessionTimeoutMillis:   m.sessionTimeoutMs,
-			Subscription:           subscription,
-			Assignment:             m.assignment,
-		}
+		value.Members[i] = m.recordValue(*g.protocol)
 	}
 	return value
 }
 
-func (c *Coordinator) writeClassicGroup(now time.Time, id string, value *kmsg.GroupMetadataValue) error {
+func (m *classicMember) recordValue(protocol string) kmsg.GroupMetadataValueMember {
+	subscription, _ := m.metadataFor(protocol)
+	return kmsg.GroupMetadataValueMember{
+		MemberID:               m.id,
+		InstanceID:             m.instanceID,
+		ClientID:               m.client.ID,
+		ClientHost:             m.client.Host,
+		RebalanceTimeoutMillis: m.rebalanceTimeoutMs,
+		SessionTimeoutMillis:   m.sessionTimeoutMs,
+		Subscription:           subscription,
+		Assignment:             m.assignment,
+	}
+}
+
+func (b *recordBuffer) keepClassicKey(id string) []byte {
 	key := kmsg.GroupMetadataKey{Version: classicGroupKeyType, Group: id}
+	return b.keep(key.AppendTo(b.bytes))
+}
+
+func (g *classicGroup) stageTombstones(now time.Time) {
+	g.c.staged.add(now, g.c.staged.keepClassicKey(g.id), nil)
+}
+
+func (c *Coordinator) writeClassicGroup(now time.Time, id string, value *kmsg.GroupMetadataValue) error {
 	b := &c.staged
-	keyBytes := b.keep(key.AppendTo(b.bytes))
-	b.add(now, keyBytes, b.keep(value.AppendTo(b.bytes)))
+	key := b.keepClassicKey(id)
+	b.add(now, key, b.keep(value.AppendTo(b.bytes)))
 	return c.writeStaged()
 }
 
@@ -57,7 +81,7 @@ func (c *Coordinator) applyClassicGroup(record *batch.Record) error {
 		return fmt.Errorf("group key: %w", err)
 	}
 	if record.Value == nil {
-		delete(c.classicGroups, key.Group)
+		c.dropClassicGroup(key.Group)
 		return nil
 	}
 	var value kmsg.GroupMetadataValue
@@ -79,6 +103,8 @@ func (g *classicGroup) restore(value *kmsg.GroupMetadataValue) {
 	g.protocolType = value.ProtocolType
 	g.protocol = value.Protocol
 	g.recordedMs = value.CurrentStateTimestamp
+	g.unbalanced = false
+	value.UnknownTags.Each(func(tag uint32, _ []byte) { g.unbalanced = g.unbalanced || tag == unbalancedTag })
 
 	recorded := make(map[string]bool, len(value.Members))
 	for i := range value.Members {

@@ -6,12 +6,11 @@
 package group
 
 import (
-	"errors"
+	"iter"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/errcode"
 )
 
 // Log is the partition that holds a Coordinator's records.
@@ -19,6 +18,8 @@ type Log interface {
 	// Append writes the records as one atomic batch and keeps no reference to them. After an error
 	// nothing was written. The error wraps the *kerr.Error that the client should see.
 	Append(records []batch.Record) error
+	// AppendInTransaction is Append as part of a producer's open transaction.
+	AppendInTransaction(producerID int64, epoch int16, records []batch.Record) error
 	// AfterSafe calls done, perhaps at once, when everything appended so far is durable. Calls
 	// complete in order. An error means that the log is lost, and the Coordinator with it.
 	AfterSafe(done func(error))
@@ -28,6 +29,7 @@ type Log interface {
 type Topics interface {
 	ByName(name string) (Topic, bool)
 	ByID(id [16]byte) (Topic, bool)
+	All() iter.Seq[Topic]
 }
 
 // Topic is what a Coordinator needs to know of a topic.
@@ -47,22 +49,35 @@ type Client struct {
 type Config struct {
 	// InitialRebalanceDelay is how long an empty group waits for more members after one joins.
 	InitialRebalanceDelay time.Duration
-	// MinSessionTimeout and MaxSessionTimeout bound the session timeout that a member may ask for.
+	// MinSessionTimeout and MaxSessionTimeout bound what a classic member may ask for.
 	MinSessionTimeout time.Duration
 	MaxSessionTimeout time.Duration
 	// MaxGroupSize is the most members that a group may have.
 	MaxGroupSize int
 	// MaxOffsetMetadataLength bounds the text stored with an offset, in UTF-16 units as in Kafka.
 	MaxOffsetMetadataLength int
+	// OffsetRetention is how long offsets are kept once no member consumes their topic.
+	OffsetRetention time.Duration
+	// OffsetCheckInterval is the pause between searches for expired offsets and unused groups. It
+	// must be positive.
+	OffsetCheckInterval time.Duration
+	// ConsumerSessionTimeout and ConsumerHeartbeatInterval apply to members on the consumer
+	// protocol, who do not choose their own.
+	ConsumerSessionTimeout    time.Duration
+	ConsumerHeartbeatInterval time.Duration
 }
 
 // DefaultConfig returns the settings that Kafka ships with, except that the group size has a bound.
 func DefaultConfig() Config {
 	return Config{
-		MinSessionTimeout:       6 * time.Second,
-		MaxSessionTimeout:       30 * time.Minute,
-		MaxGroupSize:            1 << 16,
-		MaxOffsetMetadataLength: 4096,
+		MinSessionTimeout:         6 * time.Second,
+		MaxSessionTimeout:         30 * time.Minute,
+		MaxGroupSize:              1 << 16,
+		MaxOffsetMetadataLength:   4096,
+		OffsetRetention:           7 * 24 * time.Hour,
+		OffsetCheckInterval:       10 * time.Minute,
+		ConsumerSessionTimeout:    45 * time.Second,
+		ConsumerHeartbeatInterval: 5 * time.Second,
 	}
 }
 
@@ -70,18 +85,22 @@ func DefaultConfig() Config {
 //
 // Each request method calls reply exactly once, before it returns or later, with a response of the
 // request's version. The response belongs to the receiver, who may encode it on any thread but
-// must not write through its pointers and byte slices. A reply function must not call the
+// must not write through its pointers and slices. A reply function must not call the
 // Coordinator. A request's byte slices are copied; its strings may be kept.
 type Coordinator struct {
 	config Config
 	log    Log
 	topics Topics
 
-	classicGroups map[string]*classicGroup
-	offsets       offsetStore
+	classicGroups  map[string]*classicGroup
+	consumerGroups map[string]*consumerGroup
+	offsets        offsetStore
+	pending        pendingOffsets
+	topicsVersion  uint64 // counts changes of topics; never zero once started
 
 	timers     timerHeap
 	sweepRetry timer // runs while tombstones for a deleted topic are still to be written
+	expiry     expiryPass
 	staged     recordBuffer
 	resolved   []Topic // scratch space of OffsetCommit
 }
@@ -89,22 +108,26 @@ type Coordinator struct {
 // New returns a Coordinator with no groups. Replay the log into it, then Start it.
 func New(config Config, log Log, topics Topics) *Coordinator {
 	c := &Coordinator{
-		config:        config,
-		log:           log,
-		topics:        topics,
-		classicGroups: make(map[string]*classicGroup),
-		offsets:       newOffsetStore(),
+		config:         config,
+		log:            log,
+		topics:         topics,
+		classicGroups:  make(map[string]*classicGroup),
+		consumerGroups: make(map[string]*consumerGroup),
+		offsets:        newOffsetStore(),
+		pending:        newPendingOffsets(),
 	}
-	c.sweepRetry.fire = c.TopicsChanged
+	c.sweepRetry.fire = c.dropDeletedTopics
+	c.expiry.timer.fire = c.continueExpiry
 	return c
 }
 
 // Start ends loading. Every member gets a full session in which to show that it is alive, so a
 // restart of the broker causes no rebalance. Offsets of topics deleted meanwhile are dropped.
 func (c *Coordinator) Start(now time.Time) {
-	for _, g := range c.classicGroups {
+	for _, g := range c.allGroups() {
 		g.resume(now)
 	}
+	c.timers.set(&c.expiry.timer, now.Add(c.config.OffsetCheckInterval))
 	c.TopicsChanged(now)
 }
 
@@ -122,7 +145,7 @@ func (c *Coordinator) Tick(now time.Time) {
 // Abandon answers with err's code every request that waits for a rebalance; those that wait in
 // Log.AfterSafe are the Log's to finish. The Coordinator must not be used afterwards.
 func (c *Coordinator) Abandon(err error) {
-	code := errorCode(err)
+	code := errcode.Of(err)
 	for _, g := range c.classicGroups {
 		for _, m := range g.members {
 			g.refuseParked(m, m.id, code)
@@ -131,15 +154,13 @@ func (c *Coordinator) Abandon(err error) {
 	c.timers.stopAll()
 }
 
-// errorCode returns the Kafka error code that err wraps, and 0 for nil.
-func errorCode(err error) int16 {
-	if err == nil {
-		return 0
+// replyWhenSafe calls reply at once with a refusal, and otherwise when the log is durable.
+func (c *Coordinator) replyWhenSafe(refusal error, reply func(error)) {
+	if refusal != nil {
+		reply(refusal)
+		return
 	}
-	if known, ok := errors.AsType[*kerr.Error](err); ok {
-		return known.Code
-	}
-	return kerr.UnknownServerError.Code
+	c.log.AfterSafe(reply)
 }
 
 func milliseconds(ms int32) time.Duration {

@@ -2,6 +2,7 @@ package group
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -31,13 +32,23 @@ var (
 type memoryLog struct {
 	batches   []batch.Batch
 	appendErr error
+	refuse    func() bool // fails single appends
 	held      bool
 	waiting   []func(error)
 }
 
-func (l *memoryLog) Append(records []batch.Record) error {
+func (l *memoryLog) Append(records []batch.Record) error { return l.append(batch.NoProducer, records) }
+
+func (l *memoryLog) AppendInTransaction(producerID int64, epoch int16, records []batch.Record) error {
+	return l.append(batch.Producer{ID: producerID, Epoch: epoch, BaseSequence: -1, Transactional: true}, records)
+}
+
+func (l *memoryLog) append(producer batch.Producer, records []batch.Record) error {
+	if l.refuse != nil && l.refuse() {
+		return kerr.CoordinatorNotAvailable
+	}
 	if l.appendErr == nil {
-		l.batches = append(l.batches, batch.Append(nil, batch.NoProducer, batch.None, records))
+		l.batches = append(l.batches, batch.Append(nil, producer, batch.None, records))
 	}
 	return l.appendErr
 }
@@ -73,6 +84,8 @@ func (t topicTable) ByID(id [16]byte) (Topic, bool) {
 	}
 	return Topic{}, false
 }
+
+func (t topicTable) All() iter.Seq[Topic] { return maps.Values(t) }
 
 // world is a Coordinator with its log, its topics and a clock.
 type world struct {
@@ -129,6 +142,14 @@ func (w *world) advance(d time.Duration) {
 	w.now = end
 }
 
+// wantIdle checks that no timer runs but the one for expiry.
+func (w *world) wantIdle() {
+	w.t.Helper()
+	if len(w.c.timers) != 1 || !w.c.expiry.timer.running() {
+		w.t.Fatalf("%d timers are running", len(w.c.timers))
+	}
+}
+
 // advanceAlive moves the clock while the consumers send heartbeats.
 func (w *world) advanceAlive(d time.Duration, consumers ...*consumer) {
 	for ; d > 0; d -= time.Second {
@@ -140,10 +161,12 @@ func (w *world) advanceAlive(d time.Duration, consumers ...*consumer) {
 }
 
 // records returns the whole log.
-func (w *world) records() []batch.Record {
+func (w *world) records() []batch.Record { return w.recordsOf(w.log.batches...) }
+
+func (w *world) recordsOf(batches ...batch.Batch) []batch.Record {
 	var all []batch.Record
 	var reader batch.Reader
-	for _, b := range w.log.batches {
+	for _, b := range batches {
 		err := reader.Each(b, func(r *batch.Record) bool {
 			all = append(all, batch.Record{Key: slices.Clone(r.Key), Value: slices.Clone(r.Value)})
 			return true
@@ -371,19 +394,44 @@ func describe(g *classicGroup) kmsg.GroupMetadataValue {
 	return value
 }
 
-// compacted returns the log as compaction would leave it: the last record of each key, and no tombstones.
+// compacted returns the log as compaction would leave it: before the first open transaction, only
+// the last record of each key that was not aborted, and no tombstones.
 func (w *world) compacted() []batch.Batch {
-	records, last := w.records(), make(map[string]int)
-	for i, r := range records {
-		last[string(r.Key)] = i
-	}
-	var batches []batch.Batch
-	for _, i := range slices.Sorted(maps.Values(last)) {
-		if records[i].Value != nil {
-			batches = append(batches, batch.Append(nil, batch.NoProducer, batch.None, records[i:i+1]))
+	batches := w.log.batches
+	stable, aborted, open := len(batches), make(map[int]bool), make(map[int64][]int)
+	for i, b := range batches {
+		if marker, ok := b.Marker(); ok {
+			for _, j := range open[marker.ProducerID] {
+				aborted[j] = !marker.Commit
+			}
+			delete(open, marker.ProducerID)
+		} else if b.IsTransactional() {
+			open[b.ProducerID()] = append(open[b.ProducerID()], i)
 		}
 	}
-	return batches
+	for _, indexes := range open {
+		stable = min(stable, indexes[0])
+	}
+
+	clean, seen := slices.Clone(batches[stable:]), make(map[string]bool)
+	slices.Reverse(clean)
+	for i, b := range slices.Backward(batches[:stable]) {
+		if b.IsControl() {
+			clean = append(clean, b)
+		}
+		if b.IsControl() || aborted[i] {
+			continue
+		}
+		producer := batch.Producer{ID: b.ProducerID(), BaseSequence: -1, Transactional: b.IsTransactional()}
+		for _, r := range slices.Backward(w.recordsOf(b)) {
+			if !seen[string(r.Key)] && r.Value != nil {
+				clean = append(clean, batch.Append(nil, producer, batch.None, []batch.Record{r}))
+			}
+			seen[string(r.Key)] = true
+		}
+	}
+	slices.Reverse(clean)
+	return clean
 }
 
 func wantEqual[T any](t testing.TB, got, want T) {

@@ -16,10 +16,14 @@ func (c *Coordinator) heartbeat(now time.Time, req *kmsg.HeartbeatRequest) int16
 	if req.Group == "" {
 		return kerr.InvalidGroupID.Code
 	}
-	g := c.classicGroups[req.Group]
+	g := c.group(req.Group)
 	if g == nil {
 		return kerr.UnknownMemberID.Code
 	}
+	return g.heartbeat(now, req)
+}
+
+func (g *classicGroup) heartbeat(now time.Time, req *kmsg.HeartbeatRequest) int16 {
 	m, code := g.findCurrentMember(req.MemberID, req.InstanceID, req.Generation)
 	if code != 0 {
 		return code

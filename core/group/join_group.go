@@ -7,6 +7,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/errcode"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	maxPendingMembers = 1 << 16
 	// maxMemberIDPrefixBytes leaves room in a record's string for a hyphen and a UUID.
 	maxMemberIDPrefixBytes = maxStringBytes - 37
+	// firstPendingIDVersion is where a new dynamic member is first sent back with its id.
+	firstPendingIDVersion = 4
 )
 
 // JoinGroup serves versions 0 to 9. The reply usually waits until the other members have joined.
@@ -25,18 +29,21 @@ func (c *Coordinator) JoinGroup(now time.Time, client Client, req *kmsg.JoinGrou
 		to.refuse(req.MemberID, code)
 		return
 	}
-	if c.classicGroups[req.Group] == nil {
+	if g := c.consumerGroups[req.Group]; c.classicGroups[req.Group] == nil && (g == nil || g.isEmpty()) {
 		if req.MemberID != "" {
 			to.refuse(req.MemberID, kerr.UnknownMemberID.Code)
 			return
 		}
+		if g != nil {
+			g.stageTombstones(now)
+		}
 		value := kmsg.GroupMetadataValue{Version: classicGroupValueVersion, CurrentStateTimestamp: now.UnixMilli()}
 		if err := c.writeClassicGroup(now, req.Group, &value); err != nil {
-			to.refuse("", errorCode(err))
+			to.refuse("", errcode.Of(err))
 			return
 		}
 	}
-	c.classicGroups[req.Group].join(now, &joiner{client, req, termsOf(req), to})
+	c.group(req.Group).join(now, &joiner{client, req, termsOf(req), to})
 }
 
 func (c *Coordinator) checkJoin(client Client, req *kmsg.JoinGroupRequest) int16 {
@@ -109,7 +116,8 @@ func (g *classicGroup) isCompatible(j *joiner) bool {
 	if g.phase == phaseEmpty {
 		return j.req.ProtocolType != "" && len(j.terms.protocols) > 0
 	}
-	return j.req.ProtocolType == g.protocolType && slices.ContainsFunc(j.terms.protocols, g.everyoneSupports)
+	_, shared := g.supporters.firstShared(j.terms.protocols, len(g.members))
+	return shared && j.req.ProtocolType == g.protocolType
 }
 
 func (g *classicGroup) joinWithoutID(now time.Time, j *joiner) {
@@ -118,7 +126,7 @@ func (g *classicGroup) joinWithoutID(now time.Time, j *joiner) {
 	switch {
 	case static && g.byInstanceID[*j.req.InstanceID] != nil:
 		g.replaceStatic(now, g.byInstanceID[*j.req.InstanceID], id, j)
-	case static || j.req.Version < 4:
+	case static || j.req.Version < firstPendingIDVersion:
 		g.admit(now, id, j)
 	case len(g.pending) >= maxPendingMembers:
 		j.reply.refuse("", kerr.GroupMaxSizeReached.Code)
@@ -144,7 +152,7 @@ func (g *classicGroup) rejoin(now time.Time, j *joiner) {
 	switch {
 	case code != 0:
 		j.reply.refuse(j.req.MemberID, code)
-	case g.phase == phasePreparing, !m.sameProtocols(&j.terms), g.phase == phaseStable && m == g.leader:
+	case g.phase == phasePreparing, !sameProtocols(m.protocols, j.terms.protocols), g.phase == phaseStable && m == g.leader:
 		g.awaitRebalance(now, m, j)
 	default:
 		j.reply.send(g.joinResponse(m))
@@ -180,7 +188,7 @@ func (g *classicGroup) replaceStatic(now time.Time, m *classicMember, id string,
 	if err := g.c.writeClassicGroup(now, g.id, &value); err != nil {
 		g.renameMember(m, oldID)
 		g.setTerms(m, oldTerms)
-		j.reply.refuse("", errorCode(err))
+		j.reply.refuse("", errcode.Of(err))
 		return
 	}
 
@@ -192,13 +200,7 @@ func (g *classicGroup) replaceStatic(now time.Time, m *classicMember, id string,
 	} else {
 		resp.LeaderID, resp.Members = oldLeaderID, nil
 	}
-	g.c.log.AfterSafe(func(err error) {
-		if err != nil {
-			to.refuse("", errorCode(err))
-			return
-		}
-		to.send(resp)
-	})
+	g.c.log.AfterSafe(func(err error) { to.sendOrRefuse(resp, err) })
 }
 
 // joinResponse describes the present generation to m. Only the leader learns who the members are.
@@ -244,6 +246,14 @@ func (r joinReply) send(resp *kmsg.JoinGroupResponse) {
 		}
 	}
 	r.deliver(resp)
+}
+
+func (r joinReply) sendOrRefuse(resp *kmsg.JoinGroupResponse, err error) {
+	if err != nil {
+		r.refuse("", errcode.Of(err))
+		return
+	}
+	r.send(resp)
 }
 
 func (r joinReply) refuse(memberID string, code int16) {

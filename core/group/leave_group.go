@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/errcode"
 )
 
 // LeaveGroup serves versions 0 to 5. From version 3 a request names any number of members, and
@@ -17,36 +19,43 @@ func (c *Coordinator) LeaveGroup(now time.Time, _ Client, req *kmsg.LeaveGroupRe
 		return
 	}
 
-	g, anyLeft := c.classicGroups[req.Group], false
-	leave := func(id string, instanceID *string) int16 {
-		if g == nil {
-			return kerr.UnknownMemberID.Code
-		}
-		code := g.leave(id, instanceID)
-		anyLeft = anyLeft || code == 0
-		return code
-	}
-	if req.Version < 3 {
-		resp.ErrorCode = leave(req.MemberID, nil)
-	} else {
-		resp.Members = make([]kmsg.LeaveGroupResponseMember, len(req.Members))
+	members := []kmsg.LeaveGroupResponseMember{{MemberID: req.MemberID, ErrorCode: kerr.UnknownMemberID.Code}}
+	if req.Version >= 3 {
+		members = make([]kmsg.LeaveGroupResponseMember, len(req.Members))
 		for i, m := range req.Members {
-			resp.Members[i] = kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: leave(m.MemberID, m.InstanceID)}
+			members[i] = kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: kerr.UnknownMemberID.Code}
 		}
 	}
-	if anyLeft && g.phase != phaseEmpty {
-		g.rebalance(now)
+	var refusal error
+	if g := c.group(req.Group); g != nil {
+		refusal = g.leave(now, members)
 	}
-
-	c.log.AfterSafe(func(err error) { // the last member to leave causes a record
-		if err != nil {
-			resp.ErrorCode, resp.Members = errorCode(err), nil
+	c.replyWhenSafe(refusal, func(err error) {
+		switch {
+		case err != nil:
+			resp.ErrorCode = errcode.Of(err)
+		case resp.Version < 3:
+			resp.ErrorCode = members[0].ErrorCode
+		default:
+			resp.Members = members
 		}
 		reply(resp)
 	})
 }
 
-func (g *classicGroup) leave(id string, instanceID *string) int16 {
+func (g *classicGroup) leave(now time.Time, members []kmsg.LeaveGroupResponseMember) error {
+	anyLeft := false
+	for i := range members {
+		members[i].ErrorCode = g.leaveOne(members[i].MemberID, members[i].InstanceID)
+		anyLeft = anyLeft || members[i].ErrorCode == 0
+	}
+	if anyLeft && g.phase != phaseEmpty {
+		g.rebalance(now)
+	}
+	return nil
+}
+
+func (g *classicGroup) leaveOne(id string, instanceID *string) int16 {
 	if g.removePending(id) {
 		return 0
 	}

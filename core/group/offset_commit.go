@@ -7,6 +7,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/errcode"
 )
 
 // firstTopicIDVersion is where OffsetCommit and OffsetFetch start to name topics by id.
@@ -17,25 +20,29 @@ const firstTopicIDVersion = 10
 // As in Kafka, partitions that do not exist are refused first, whatever the state of the group,
 // and come first in the response. The others are written in one batch.
 func (c *Coordinator) OffsetCommit(now time.Time, _ Client, req *kmsg.OffsetCommitRequest, reply func(*kmsg.OffsetCommitResponse)) {
+	c.commit(now, batch.NoProducer, req, reply)
+}
+
+func (c *Coordinator) commit(now time.Time, producer batch.Producer, req *kmsg.OffsetCommitRequest, reply func(*kmsg.OffsetCommitResponse)) {
 	resp := &kmsg.OffsetCommitResponse{Version: req.Version, Topics: make([]kmsg.OffsetCommitResponseTopic, 0, len(req.Topics))}
 	answers := commitAnswers{resp: resp}
 	if !c.resolveCommitTopics(req, &answers) {
 		reply(resp)
 		return
 	}
-	code := c.admitCommit(now, req)
+	code := c.admitCommit(now, req, producer.Transactional)
 	c.answerAndStage(now, req, &answers, code)
 	if len(c.staged.records) > 0 {
-		code = errorCode(c.writeStaged())
+		code = errcode.Of(c.writeStagedAs(producer))
 	}
 	if code != 0 {
 		reply(failCommit(resp, code))
 		return
 	}
-	c.ensureClassicGroup(req.Group) // as in Kafka, even if every partition's metadata was too large
+	c.ensureGroup(req.Group) // as in Kafka, even if every partition's metadata was too large
 	c.log.AfterSafe(func(err error) {
 		if err != nil {
-			failCommit(resp, errorCode(err))
+			failCommit(resp, errcode.Of(err))
 		}
 		reply(resp)
 	})
@@ -123,31 +130,6 @@ func exceedsUTF16Length(s string, limit int) bool {
 		units += utf16.RuneLen(r)
 	}
 	return units > limit
-}
-
-// admitCommit decides whether the sender may commit for the group. A member's commit also counts
-// as a heartbeat.
-func (c *Coordinator) admitCommit(now time.Time, req *kmsg.OffsetCommitRequest) int16 {
-	g := c.classicGroups[req.Group]
-	switch {
-	case len(req.Group) > maxStringBytes:
-		return kerr.InvalidGroupID.Code
-	case req.Generation < 0 && (g == nil || g.phase == phaseEmpty):
-		return 0 // a tool, or a consumer that assigns its own partitions
-	case g == nil && req.Version >= 9:
-		return kerr.GroupIDNotFound.Code
-	case g == nil:
-		return kerr.IllegalGeneration.Code
-	}
-	m, code := g.findCurrentMember(req.MemberID, req.InstanceID, req.Generation)
-	if code != 0 {
-		return code
-	}
-	if g.phase == phaseCompleting { // the member knows the new generation but not yet its partitions
-		return kerr.RebalanceInProgress.Code
-	}
-	g.renewSession(now, m)
-	return 0
 }
 
 // failCommit sets the error code of every partition that exists.

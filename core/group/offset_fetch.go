@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/errcode"
 )
 
 type (
@@ -14,21 +16,30 @@ type (
 	fetchedPartition = kmsg.OffsetFetchResponseGroupTopicPartition
 )
 
+var noOffset = committedOffset{offset: -1, leaderEpoch: -1}
+
 // OffsetFetch serves one group of a request of version 1 to 10. Nil req.Topics asks for all of the
 // group's offsets. The reply waits until the offsets that it shows are durable.
 //
-// The third argument is the request's RequireStable flag, which every offset satisfies: none is
-// ever part of an open transaction.
-func (c *Coordinator) OffsetFetch(_ time.Time, version int16, _ bool, req *kmsg.OffsetFetchRequestGroup, reply func(kmsg.OffsetFetchResponseGroup)) {
-	resp := kmsg.OffsetFetchResponseGroup{Group: req.Group}
+// With requireStable, a partition that has an offset in an open transaction is answered
+// UNSTABLE_OFFSET_COMMIT: its new owner must not start before that is decided.
+func (c *Coordinator) OffsetFetch(_ time.Time, version int16, requireStable bool, req *kmsg.OffsetFetchRequestGroup, reply func(kmsg.OffsetFetchResponseGroup)) {
+	resp := kmsg.OffsetFetchResponseGroup{Group: req.Group, ErrorCode: c.admitFetch(version, req)}
+	if resp.ErrorCode != 0 {
+		reply(resp)
+		return
+	}
 	if offsets := c.offsets.byGroup[req.Group]; req.Topics == nil {
 		resp.Topics = c.fetchAll(offsets)
 	} else {
 		resp.Topics = c.fetchRequested(offsets, version, req.Topics)
 	}
+	if requireStable && c.pending.byGroup[req.Group] != nil {
+		c.hideUnstable(version, &resp)
+	}
 	c.log.AfterSafe(func(err error) {
 		if err != nil {
-			resp.Topics, resp.ErrorCode = nil, errorCode(err)
+			resp.Topics, resp.ErrorCode = nil, errcode.Of(err)
 		}
 		reply(resp)
 	})
@@ -49,7 +60,7 @@ func (c *Coordinator) fetchRequested(offsets groupOffsets, version int16, reques
 		for i, partition := range r.Partitions {
 			offset, committed := offsets[topic.Name][partition]
 			if !found || !committed || !offset.belongsTo(topic) {
-				offset = committedOffset{offset: -1, leaderEpoch: -1}
+				offset = noOffset
 			}
 			section.Partitions[i] = offset.fetched(partition, code)
 		}
@@ -77,6 +88,17 @@ func (c *Coordinator) fetchAll(offsets groupOffsets) []fetchedTopic {
 		}
 	}
 	return answered
+}
+
+func (c *Coordinator) hideUnstable(version int16, resp *kmsg.OffsetFetchResponseGroup) {
+	for _, section := range resp.Topics {
+		topic, found := c.lookUpTopic(version, section.Topic, section.TopicID)
+		for i, p := range section.Partitions {
+			if found && c.pending.has(offsetKey{resp.Group, topic.Name, p.Partition}) {
+				section.Partitions[i] = noOffset.fetched(p.Partition, kerr.UnstableOffsetCommit.Code)
+			}
+		}
+	}
 }
 
 func (o *committedOffset) fetched(partition int32, code int16) fetchedPartition {

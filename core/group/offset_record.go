@@ -20,6 +20,9 @@ const (
 	expiryTag = 10_000
 
 	noExpiry = -1
+
+	// tombstoneBatchBytes is the size at which tombstones are written, well below any batch size limit.
+	tombstoneBatchBytes = 128 << 10
 )
 
 // addOffset stages a commit, or a tombstone if offset is nil.
@@ -44,21 +47,39 @@ func (b *recordBuffer) addOffset(now time.Time, group, topic string, partition i
 	b.add(now, keyBytes, b.keep(value.AppendTo(b.bytes)))
 }
 
-func (c *Coordinator) applyOffset(record *batch.Record) error {
-	var key kmsg.OffsetCommitKey
-	if err := key.UnsafeReadFrom(record.Key); err != nil {
+// stageOffsetTombstone first writes what is staged if that has grown large.
+func (c *Coordinator) stageOffsetTombstone(now time.Time, key offsetKey) error {
+	if len(c.staged.bytes) >= tombstoneBatchBytes {
+		if err := c.writeStaged(); err != nil {
+			return err
+		}
+	}
+	c.staged.addOffset(now, key.group, key.topic, key.partition, nil)
+	return nil
+}
+
+func (c *Coordinator) applyOffset(producer batch.Producer, record *batch.Record) error {
+	var decoded kmsg.OffsetCommitKey
+	if err := decoded.UnsafeReadFrom(record.Key); err != nil {
 		return fmt.Errorf("offset key: %w", err)
 	}
+	key := offsetKey{decoded.Group, decoded.Topic, decoded.Partition}
 	if record.Value == nil {
-		c.offsets.remove(key.Group, key.Topic, key.Partition)
+		c.offsets.remove(key.group, key.topic, key.partition)
+		c.pending.remove(key)
 		return nil
 	}
 	offset, err := decodeOffset(record.Value)
 	if err != nil {
-		return fmt.Errorf("offset of group %q in %s-%d: %w", key.Group, key.Topic, key.Partition, err)
+		return fmt.Errorf("offset of group %q in %s-%d: %w", key.group, key.topic, key.partition, err)
 	}
-	c.ensureClassicGroup(key.Group) // a group that only commits has no record of its own
-	c.offsets.put(key.Group, key.Topic, key.Partition, offset)
+	c.ensureGroup(key.group)
+	if producer.Transactional {
+		c.pending.put(producer.ID, key, offset)
+	} else {
+		c.offsets.put(key.group, key.topic, key.partition, offset)
+		overtake(c.pending.at(key))
+	}
 	return nil
 }
 

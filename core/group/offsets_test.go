@@ -154,7 +154,7 @@ func TestOffsetsGoWithTheirTopic(t *testing.T) {
 			w.wantOffsets(`payments-0 20 -1 "" 0`)
 			wantEqual(w.t, w.fetch(9, []kmsg.OffsetFetchRequestGroupTopic{{Topic: orders.Name, Partitions: []int32{0}}}), []string{`orders-0 -1 -1 "" 0`})
 			w.log.appendErr = nil
-			w.advance(sweepRetryDelay)
+			w.advance(writeRetryDelay)
 		},
 	}
 	for name, change := range tests {
@@ -166,7 +166,7 @@ func TestOffsetsGoWithTheirTopic(t *testing.T) {
 			w.wantOffsets(`payments-0 20 -1 "" 0`)
 			records := w.records()
 			wantEqual(t, records[2:], []batch.Record{{Key: records[0].Key}})
-			wantEqual(t, w.c.Deadline(), time.Time{})
+			w.wantIdle()
 		})
 	}
 }
@@ -196,6 +196,8 @@ func TestTombstonesAreWrittenInBoundedBatches(t *testing.T) {
 
 // discardLog keeps the log's own work out of measurements.
 type discardLog struct{}
+
+func (discardLog) AppendInTransaction(int64, int16, []batch.Record) error { return nil }
 
 func (discardLog) Append([]batch.Record) error { return nil }
 func (discardLog) AfterSafe(done func(error))  { done(nil) }

@@ -151,7 +151,7 @@ func TestLastMemberToLeaveEmptiesTheGroup(t *testing.T) {
 	w.settle(a)
 	wantCode(t, a.leave(), nil)
 	wantCode(t, a.leave(), kerr.UnknownMemberID)
-	wantEqual(t, w.c.Deadline(), time.Time{})
+	w.wantIdle()
 
 	w.restart()
 	req := w.static("worker", "sessioned").joinRequest()

@@ -16,6 +16,11 @@ const (
 	legacyOffsetKeyType = 0 // laid out as offsetKeyType
 	offsetKeyType       = 1
 	classicGroupKeyType = 2
+	groupEpochKeyType   = 3 // this and the rest are a consumer group's
+	profileKeyType      = 5
+	targetEpochKeyType  = 6
+	targetKeyType       = 7
+	progressKeyType     = 8
 
 	newestValueVersion = 4
 
@@ -24,6 +29,9 @@ const (
 
 	// maxIdleBufferBytes keeps one large group record from pinning its buffer for good.
 	maxIdleBufferBytes = 1 << 20
+
+	// writeRetryDelay is when a write that no client will repeat is tried again.
+	writeRetryDelay = time.Second
 )
 
 // recordBuffer gathers the records of the next batch. It is empty between calls to the Coordinator.
@@ -56,28 +64,44 @@ func (b *recordBuffer) reset() {
 
 // writeStaged appends the staged records and applies them from their bytes, as Replay would, so
 // the live state cannot drift from what a restart rebuilds. After an error nothing has changed.
-func (c *Coordinator) writeStaged() error {
+func (c *Coordinator) writeStaged() error { return c.writeStagedAs(batch.NoProducer) }
+
+func (c *Coordinator) writeStagedAs(producer batch.Producer) error {
+	if len(c.staged.records) == 0 {
+		return nil
+	}
 	defer c.staged.reset()
-	if err := c.log.Append(c.staged.records); err != nil {
+	var err error
+	if producer.Transactional {
+		err = c.log.AppendInTransaction(producer.ID, producer.Epoch, c.staged.records)
+	} else {
+		err = c.log.Append(c.staged.records)
+	}
+	if err != nil {
 		return err
 	}
 	for i := range c.staged.records {
-		if err := c.apply(&c.staged.records[i]); err != nil {
+		if err := c.apply(producer, &c.staged.records[i]); err != nil {
 			panic(fmt.Sprintf("group: wrote a record that cannot be read: %v", err))
 		}
 	}
 	return nil
 }
 
-// Replay loads one batch of the log. It is called for each batch in order, before Start.
+// Replay loads one batch of the log. It is called for each batch in order before Start, and after
+// that for each transaction marker as soon as it is appended.
 func (c *Coordinator) Replay(b batch.Batch) error {
-	if b.IsTransactional() {
-		return fmt.Errorf("batch at offset %d: transactional offsets are not supported", b.BaseOffset())
+	if b.IsControl() {
+		if marker, ok := b.Marker(); ok {
+			c.pending.end(marker.ProducerID, marker.Commit, &c.offsets)
+		}
+		return nil
 	}
+	producer := batch.Producer{ID: b.ProducerID(), Transactional: b.IsTransactional()}
 	var reader batch.Reader
 	var applyErr error
 	readErr := reader.Each(b, func(record *batch.Record) bool {
-		if err := c.apply(record); err != nil {
+		if err := c.apply(producer, record); err != nil {
 			applyErr = fmt.Errorf("record at offset %d: %w", record.Offset, err)
 		}
 		return applyErr == nil
@@ -85,8 +109,8 @@ func (c *Coordinator) Replay(b batch.Batch) error {
 	return errors.Join(readErr, applyErr)
 }
 
-// apply is the only way in which durable state changes. It keeps no reference to the record.
-func (c *Coordinator) apply(record *batch.Record) error {
+// apply is how all durable state changes, but for markers. It keeps no reference to the record.
+func (c *Coordinator) apply(producer batch.Producer, record *batch.Record) error {
 	if len(record.Key) < 2 || (record.Value != nil && len(record.Value) < 2) {
 		return errors.New("the key or value is too short to hold a version")
 	}
@@ -95,11 +119,17 @@ func (c *Coordinator) apply(record *batch.Record) error {
 			return fmt.Errorf("value version %d is newer than this broker", version)
 		}
 	}
-	switch keyType := binary.BigEndian.Uint16(record.Key); keyType {
+	keyType := binary.BigEndian.Uint16(record.Key)
+	if producer.Transactional && (keyType > offsetKeyType || record.Value == nil) {
+		return errors.New("a transactional record is not an offset")
+	}
+	switch keyType {
 	case legacyOffsetKeyType, offsetKeyType:
-		return c.applyOffset(record)
+		return c.applyOffset(producer, record)
 	case classicGroupKeyType:
 		return c.applyClassicGroup(record)
+	case groupEpochKeyType, profileKeyType, targetEpochKeyType, targetKeyType, progressKeyType:
+		return c.applyConsumerGroup(record)
 	default:
 		return fmt.Errorf("key type %d is newer than this broker", keyType)
 	}

@@ -120,7 +120,7 @@ func TestRandomHistoriesReplayToTheLiveState(t *testing.T) {
 				}
 			}
 			h.advance(time.Hour)
-			wantEqual(t, h.c.Deadline(), time.Time{})
+			h.wantIdle()
 			for _, arrived := range h.answered {
 				wantEqual(t, *arrived, true)
 			}

@@ -5,12 +5,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/errcode"
 )
 
 // SyncGroup serves versions 0 to 5. The reply waits until the leader's assignment is durable.
 func (c *Coordinator) SyncGroup(now time.Time, _ Client, req *kmsg.SyncGroupRequest, reply func(*kmsg.SyncGroupResponse)) {
 	to := syncReply{req.Version, reply}
-	g := c.classicGroups[req.Group]
+	g := c.group(req.Group)
 	switch {
 	case req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil):
 		to.refuse(kerr.InconsistentGroupProtocol.Code)
@@ -64,7 +66,7 @@ func (g *classicGroup) assign(now time.Time, assignments []kmsg.SyncGroupRequest
 		}
 	}
 	if err := g.c.writeClassicGroup(now, g.id, &value); err != nil {
-		g.refuseSyncs(now, errorCode(err))
+		g.refuseSyncs(now, errcode.Of(err))
 		g.rebalance(now)
 		return
 	}
@@ -77,19 +79,7 @@ func (g *classicGroup) assign(now time.Time, assignments []kmsg.SyncGroupRequest
 }
 
 func (g *classicGroup) sendAssignment(m *classicMember, to syncReply) {
-	resp := &kmsg.SyncGroupResponse{
-		Version:          to.version,
-		ProtocolType:     new(g.protocolType),
-		Protocol:         g.protocol,
-		MemberAssignment: m.assignment,
-	}
-	g.c.log.AfterSafe(func(err error) {
-		if err != nil {
-			to.refuse(errorCode(err))
-			return
-		}
-		to.deliver(resp)
-	})
+	to.sendWhenSafe(g.c.log, &kmsg.SyncGroupResponse{ProtocolType: new(g.protocolType), Protocol: g.protocol, MemberAssignment: m.assignment})
 }
 
 // refuseSyncs gives up on a generation that got no assignment.
@@ -116,6 +106,17 @@ type syncReply struct {
 }
 
 func (r syncReply) parked() bool { return r.deliver != nil }
+
+func (r syncReply) sendWhenSafe(log Log, resp *kmsg.SyncGroupResponse) {
+	resp.Version = r.version
+	log.AfterSafe(func(err error) {
+		if err != nil {
+			r.refuse(errcode.Of(err))
+			return
+		}
+		r.deliver(resp)
+	})
+}
 
 func (r syncReply) refuse(code int16) {
 	r.deliver(&kmsg.SyncGroupResponse{Version: r.version, ErrorCode: code})

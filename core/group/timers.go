@@ -12,6 +12,8 @@ type timer struct {
 	position int // index in the heap plus one; 0 while stopped
 }
 
+func (t *timer) running() bool { return t.position != 0 }
+
 // timerHeap holds the running timers, soonest first.
 type timerHeap []*timer
 
@@ -26,7 +28,7 @@ func (h *timerHeap) set(t *timer, deadline time.Time) {
 }
 
 func (h *timerHeap) stop(t *timer) {
-	if t.position != 0 {
+	if t.running() {
 		heap.Remove(h, t.position-1)
 	}
 }

@@ -1,0 +1,78 @@
+package group
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/errcode"
+)
+
+// OffsetDelete serves version 0. It deletes offsets, pending ones too, in topics that no member
+// subscribes to. As in Kafka, partitions that do not exist come first in the response.
+func (c *Coordinator) OffsetDelete(now time.Time, _ Client, req *kmsg.OffsetDeleteRequest, reply func(*kmsg.OffsetDeleteResponse)) {
+	resp := &kmsg.OffsetDeleteResponse{Version: req.Version}
+	c.replyWhenSafe(c.deleteOffsets(now, req, resp), func(err error) {
+		if err != nil {
+			resp.ErrorCode, resp.Topics = errcode.Of(err), nil
+		}
+		reply(resp)
+	})
+}
+
+func (c *Coordinator) deleteOffsets(now time.Time, req *kmsg.OffsetDeleteRequest, resp *kmsg.OffsetDeleteResponse) error {
+	g, classic := c.group(req.Group), c.classicGroups[req.Group]
+	switch {
+	case req.Group == "":
+		return kerr.InvalidGroupID
+	case g == nil:
+		return kerr.GroupIDNotFound
+	case classic != nil && !classic.isEmpty() && classic.protocolType != consumerProtocolType:
+		return kerr.NonEmptyGroup // there is no telling what its members use
+	}
+
+	answers := deleteAnswers{resp, make(map[string]int)}
+	var existing []offsetKey
+	for _, requested := range req.Topics {
+		topic, found := c.topics.ByName(requested.Topic)
+		for _, p := range requested.Partitions {
+			if key := (offsetKey{req.Group, requested.Topic, p.Partition}); found && topic.has(p.Partition) {
+				existing = append(existing, key)
+			} else {
+				answers.add(key, kerr.UnknownTopicOrPartition.Code)
+			}
+		}
+	}
+	subscribed := g.subscription()
+	for _, key := range existing {
+		if subscribed(key.topic) {
+			answers.add(key, kerr.GroupSubscribedToTopic.Code)
+			continue
+		}
+		answers.add(key, 0)
+		if _, committed := c.offsets.byGroup[key.group][key.topic][key.partition]; committed || c.pending.has(key) {
+			if err := c.stageOffsetTombstone(now, key); err != nil {
+				return err
+			}
+		}
+	}
+	return c.writeStaged()
+}
+
+// deleteAnswers groups a response's partitions by topic.
+type deleteAnswers struct {
+	resp     *kmsg.OffsetDeleteResponse
+	sections map[string]int // indexes resp.Topics
+}
+
+func (a deleteAnswers) add(key offsetKey, code int16) {
+	i, found := a.sections[key.topic]
+	if !found {
+		i = len(a.resp.Topics)
+		a.sections[key.topic] = i
+		a.resp.Topics = append(a.resp.Topics, kmsg.OffsetDeleteResponseTopic{Topic: key.topic})
+	}
+	section := &a.resp.Topics[i]
+	section.Partitions = append(section.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: key.partition, ErrorCode: code})
+}

@@ -1,0 +1,111 @@
+package group
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	// expiryBudget is the work of one Tick, in offsets looked at. A topic is never split.
+	expiryBudget = 2048
+	// expiryVisitCost is the price of looking at a group, a member or a topic, in the same unit.
+	expiryVisitCost = 8
+	expiryPause     = time.Millisecond
+)
+
+// expiryPass is a walk over all groups that removes old offsets, and then groups with nothing left.
+// It proceeds a little at each Tick, so it holds only names, which it looks up afresh.
+type expiryPass struct {
+	timer  timer
+	groups []string // still to do, the first perhaps begun
+	topics []string // still to do in the first group; empty if that has not been begun
+}
+
+func (c *Coordinator) continueExpiry(now time.Time) {
+	pass := &c.expiry
+	if len(pass.groups) == 0 {
+		pass.groups = slices.AppendSeq(slices.Collect(maps.Keys(c.classicGroups)), maps.Keys(c.consumerGroups))
+		c.dropDeletedTopics(now)
+	}
+	var err error
+	for budget := expiryBudget; budget > 0 && len(pass.groups) > 0 && err == nil; {
+		budget, err = c.expireFirstGroup(now, budget)
+	}
+	wait := expiryPause
+	if err != nil || len(pass.groups) == 0 { // what the log refused is left to the next pass
+		pass.groups, pass.topics, wait = nil, nil, c.config.OffsetCheckInterval
+	}
+	c.timers.set(&pass.timer, now.Add(wait))
+}
+
+// expireFirstGroup returns what is left of the budget.
+func (c *Coordinator) expireFirstGroup(now time.Time, budget int) (int, error) {
+	pass := &c.expiry
+	id := pass.groups[0]
+	g := c.group(id)
+	budget -= expiryVisitCost
+	if g == nil {
+		pass.groups, pass.topics = pass.groups[1:], nil
+		return budget, nil
+	}
+
+	if len(pass.topics) == 0 {
+		pass.topics = slices.Collect(maps.Keys(c.offsets.byGroup[id]))
+	}
+	sinceMs, expires := g.retention()
+	subscribed := g.subscription()
+	for ; len(pass.topics) > 0 && budget > 0; pass.topics = pass.topics[1:] {
+		budget -= expiryVisitCost
+		if topic := pass.topics[0]; expires && !subscribed(topic) {
+			budget -= len(c.offsets.byGroup[id][topic])
+			if err := c.expireTopic(now, id, topic, sinceMs); err != nil {
+				return budget, err
+			}
+		}
+	}
+	if len(pass.topics) == 0 {
+		pass.groups = pass.groups[1:]
+		if g.isEmpty() && c.offsets.byGroup[id] == nil && c.pending.byGroup[id] == nil {
+			g.stageTombstones(now)
+		}
+	}
+	return budget - g.size()*expiryVisitCost, c.writeStaged()
+}
+
+func (c *Coordinator) expireTopic(now time.Time, group, topic string, sinceMs int64) error {
+	for partition, offset := range c.offsets.byGroup[group][topic] {
+		key := offsetKey{group, topic, partition}
+		if now.UnixMilli() < offset.expiryMs(sinceMs, c.config.OffsetRetention) || c.pending.has(key) {
+			continue
+		}
+		if err := c.stageOffsetTombstone(now, key); err != nil {
+			return err
+		}
+	}
+	return c.writeStaged()
+}
+
+func (o *committedOffset) expiryMs(sinceMs int64, retention time.Duration) int64 {
+	switch {
+	case o.expireMs != noExpiry:
+		return o.expireMs
+	case sinceMs > 0:
+		return sinceMs + retention.Milliseconds()
+	}
+	return o.commitMs + retention.Milliseconds()
+}
+
+// retention keeps all offsets of a group with members, unless they are consumers whose topics are
+// settled. Once the members have left, it counts from then.
+func (g *classicGroup) retention() (sinceMs int64, expires bool) {
+	switch {
+	case g.protocolType == "": // it has never had a member
+		return 0, true
+	case g.phase == phaseEmpty:
+		return g.recordedMs, true
+	}
+	return 0, g.phase == phaseStable && g.protocolType == consumerProtocolType
+}
+
+func (g *consumerGroup) retention() (sinceMs int64, expires bool) { return 0, true }
