@@ -48,7 +48,7 @@ func (l *Log) mustRoll(b batch.Batch, nowMs int64) bool {
 // roll does no I/O, so retention can roll on a full disk.
 func (l *Log) roll() {
 	l.active.seal(l.state)
-	s := newSegment(l.drive.segments.files(l.id, l.serial, l.end.offset), l.end.offset)
+	s := newSegment(l.drive.segments.files(l.id, l.serial, segmentKey{base: l.end.offset}))
 	s.origin = l.end.bytes
 	s.needsIndex = true // so that the State outlives the segments before it
 	l.segments, l.active = append(l.segments, s), s

@@ -3,6 +3,7 @@ package wal
 import (
 	"container/list"
 	"errors"
+	"hash/crc32"
 	"sync/atomic"
 
 	"github.com/penstock-io/penstock/wal/vfs"
@@ -91,7 +92,7 @@ func (c *segmentCache) insert(s *segment, pin *Pin) {
 func (c *segmentCache) touch(s *segment) {
 	c.recent.MoveToFront(s.cached)
 	s.usedTick = c.tick
-	indexBytes := cap(s.entries) * indexEntryBytes
+	indexBytes := cap(s.entries)*indexEntryBytes + cap(s.offsetSums)*crc32.Size
 	c.indexBytes += indexBytes - s.cachedBytes
 	s.cachedBytes = indexBytes
 	for c.recent.Len() > 1 && (c.indexBytes > cachedIndexBytes || c.tooManyOpen()) {

@@ -34,8 +34,8 @@ type Drive struct {
 	unmapping sync.Mutex
 
 	mu sync.Mutex
-	// unopened has the base offsets of each log that has not been opened yet.
-	unopened map[ID][]int64
+	// unopened has the segments of each log that has not been opened yet.
+	unopened map[ID][]segmentKey
 	// unrecovered has the logs that an unclean shutdown left and OpenLog has not mended.
 	unrecovered map[ID]bool
 }
@@ -71,10 +71,6 @@ func (d *Drive) start(clusterID string) error {
 	if err := d.replay(c); err != nil {
 		return err
 	}
-	var err error
-	if d.unopened, err = d.segments.sweep(c); err != nil {
-		return err
-	}
 	if !d.wasClean {
 		for id := range c.logs {
 			d.unrecovered[id] = true
@@ -84,6 +80,10 @@ func (d *Drive) start(clusterID string) error {
 		if err := d.segments.sync(); err != nil {
 			return err
 		}
+	}
+	var err error
+	if d.unopened, err = d.segments.sweep(c); err != nil {
+		return err
 	}
 	d.journals = journal.NewPool(d.fs, d.path, c.journalFiles, func(files int) error {
 		return d.manifest.update(func(c *catalog) { c.journalFiles = files })

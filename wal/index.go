@@ -13,10 +13,12 @@ import (
 
 // An index file is three frames: a summary, the entries, and the State at the
 // summary's end offset. The last is absent from a rebuilt index. The file covers
-// only synced data, and is replaced whole.
+// only synced data, and is replaced whole. That of a compacted segment has its
+// offset sums in a further frame, after the entries.
 const (
 	summaryMagic    = "PSSM"
 	entriesMagic    = "PSIX"
+	sumsMagic       = "PSOS"
 	stateMagic      = "PSST"
 	indexEntryBytes = 16
 )
@@ -33,9 +35,10 @@ type indexEntry struct {
 // storedIndex is the content of an index file.
 type storedIndex struct {
 	summary
-	entries  []indexEntry
-	hasState bool
-	state    []byte
+	entries    []indexEntry
+	offsetSums []uint32
+	hasState   bool
+	state      []byte
 }
 
 func stateFrame(state State) []byte { return appendFrame(nil, stateMagic, state.Snapshot(nil)) }
@@ -79,6 +82,15 @@ func (f *segmentFiles) readIndex() (index storedIndex, err error) {
 		e := body[i*indexEntryBytes:]
 		index.entries[i] = indexEntry{le.Uint32(e), le.Uint32(e[4:]), int64(le.Uint64(e[8:]))}
 	}
+	if f.key.compacted() {
+		if body, data, err = cutFrame(data, sumsMagic); err != nil {
+			return index, err
+		}
+		index.offsetSums = make([]uint32, len(index.entries))
+		if _, err := binary.Decode(body, le, index.offsetSums); err != nil {
+			return index, ErrCorrupt
+		}
+	}
 	if index.hasState = len(data) > 0; index.hasState {
 		index.state, _, err = cutFrame(data, stateMagic)
 	}
@@ -96,6 +108,9 @@ func (s *segmentImage) writeIndex(stateFrame []byte) error {
 		body = le.AppendUint64(le.AppendUint32(le.AppendUint32(body, e.offsetDelta), e.position), uint64(e.maxTimestampBefore))
 	}
 	data := appendFrame(appendFrame(nil, summaryMagic, appendFixed(nil, s.summary)), entriesMagic, body)
+	if s.files.key.compacted() {
+		data = appendFrame(data, sumsMagic, appendFixed(nil, s.offsetSums))
+	}
 
 	d, stem := s.files.drive, s.files.stem
 	err := s.files.write(draftSuffix, 0, append(data, stateFrame...), true)
@@ -121,17 +136,18 @@ func (s *segmentImage) loadEntries() error {
 	}
 	index, err := s.files.readIndex()
 	if errors.Is(err, ErrCorrupt) || err == nil && index.Size < missingBytes {
-		rebuilt := emptyImage(s.files, s.base)
-		err = s.files.scan(0, missingBytes, s.base, func(b batch.Batch) error {
+		rebuilt := emptyImage(s.files)
+		err = s.files.scan(0, missingBytes, s.base, nil, func(b batch.Batch) error {
 			rebuilt.add(b, 0)
 			return nil
 		})
-		index.entries = rebuilt.entries
+		index.entries, index.offsetSums = rebuilt.entries, rebuilt.offsetSums
 	}
 	if err != nil {
 		return fmt.Errorf("loading the index of %s: %w", s.files.stem, err)
 	}
 	s.entries = slices.Concat(index.entries[:entriesBelow(index.entries, missingBytes)], s.entries)
+	s.offsetSums = index.offsetSums // a compacted segment has all its entries or none
 	return nil
 }
 
@@ -172,8 +188,8 @@ func (s *segmentImage) maxTimeAround(offset int64) int64 {
 // keeps the last of them, from which it measures the next interval.
 func (s *segment) dropStoredEntries() {
 	if s.sealed && s.indexed == s.Size {
-		s.entries = nil
-	} else if stored := entriesBelow(s.entries, s.indexed); stored > 1 {
+		s.entries, s.offsetSums = nil, nil
+	} else if stored := entriesBelow(s.entries, s.indexed); stored > 1 && !s.files.key.compacted() {
 		s.entries = slices.Clone(s.entries[stored-1:])
 	}
 }
@@ -182,6 +198,6 @@ func (s *segment) dropStoredEntries() {
 func (s *segment) adoptEntries(loaded *segmentImage) {
 	newer := entriesBelow(s.entries, loaded.Size)
 	if joins := newer > 0 || s.Size == loaded.Size; joins && len(loaded.entries) > newer {
-		s.entries = slices.Concat(loaded.entries, s.entries[newer:])
+		s.entries, s.offsetSums = slices.Concat(loaded.entries, s.entries[newer:]), loaded.offsetSums
 	}
 }

@@ -5,7 +5,7 @@ import "errors"
 // point is a boundary between two of a log's batches.
 type point struct {
 	offset int64
-	bytes  int64 // counted from where the log started when it was opened
+	bytes  int64 // from an arbitrary origin; compaction renumbers those behind it
 }
 
 func later(a, b point) point {
@@ -55,10 +55,14 @@ type Log struct {
 	expired  int64 // the segments wholly below this offset are to go
 	jobs     int   // in the background
 	detached func()
+
+	compaction  *compaction // nil unless one is waiting or running
+	cleaned     int64       // as in the manifest
+	cleanTarget int64       // where the last whole pass would have ended with room for all keys
 }
 
 func newLog(d *Drive, record logRecord, state State, segments []*segment) *Log {
-	l := &Log{drive: d, id: record.ID, serial: record.Serial, state: state, segments: segments, floor: record.Floor}
+	l := &Log{drive: d, id: record.ID, serial: record.Serial, state: state, segments: segments, floor: record.Floor, cleaned: record.Cleaned}
 	for _, s := range segments {
 		s.origin = l.end.bytes
 		s.dropStoredEntries()
@@ -133,6 +137,7 @@ func (l *Log) stop(reason error) {
 		return
 	}
 	l.err = reason
+	l.stopCompaction()
 	l.writer.unsafeBytes -= l.end.bytes - l.safe.bytes
 	for _, s := range l.segments {
 		l.writer.cache.evict(s)

@@ -17,17 +17,19 @@ type mark struct{ offset, ms int64 }
 
 // markIngestion notes that the next batch arrives at nowMs.
 func (s *segment) markIngestion(nowMs int64) {
-	second := nowMs / 1000
-	if second == s.markedSecond && s.Size > 0 {
-		return
+	if second := nowMs / 1000; second != s.markedSecond || s.Size == 0 {
+		s.addMark(second)
+		s.markedSecond = second
 	}
+}
+
+func (s *segmentImage) addMark(second int64) {
 	start := len(s.marks)
 	s.marks = le.AppendUint32(s.marks, markVersion)
 	s.marks = le.AppendUint32(s.marks, uint32(s.EndOffset-s.base))
 	s.marks = le.AppendUint32(s.marks, uint32(second))
 	s.marks = le.AppendUint32(s.marks, crc32.Checksum(s.marks[start:], castagnoli))
 	s.MarksBytes += markBytes
-	s.markedSecond = second
 }
 
 // marksStored returns how many bytes of marks are in the file.
@@ -49,4 +51,30 @@ func (s *segmentImage) decodeMarks(data []byte, limitOffset int64) []mark {
 		marks = append(marks, m)
 	}
 	return marks
+}
+
+// markReader finds the ingestion times of a sealed segment's batches, in order. It
+// reads a little at a time, and makes do with the last time where marks are damaged.
+type markReader struct {
+	segment  *segmentImage
+	position int64
+	ahead    []mark
+	ms       int64
+}
+
+func (r *markReader) timeOf(offset int64) (ms int64, err error) {
+	const chunkBytes = 4096 * markBytes
+	for s := r.segment; ; {
+		for ; len(r.ahead) > 0 && r.ahead[0].offset <= offset; r.ahead = r.ahead[1:] {
+			r.ms = r.ahead[0].ms
+		}
+		if len(r.ahead) > 0 || r.position >= s.MarksBytes {
+			return r.ms, nil
+		}
+		data, err := s.files.read(marksSuffix, r.position, min(r.position+chunkBytes, s.MarksBytes))
+		if err != nil {
+			return 0, err
+		}
+		r.ahead, r.position = s.decodeMarks(data, s.EndOffset), r.position+chunkBytes
+	}
 }

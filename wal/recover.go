@@ -63,7 +63,8 @@ func (r *recovery) run(id ID) error {
 	}
 }
 
-// findSegments lists the log's segments. The first is there even if it has no file.
+// findSegments lists the log's segments. The first is there even if it has no file,
+// and so is one to append to behind a compacted one.
 func (r *recovery) findSegments(id ID) error {
 	d, known := r.drive, false
 	d.manifest.with(func(c *catalog) {
@@ -75,7 +76,7 @@ func (r *recovery) findSegments(id ID) error {
 		return fmt.Errorf("%w: the directory has no such log", ErrCorrupt)
 	}
 	d.mu.Lock()
-	bases, listed := d.unopened[id]
+	keys, listed := d.unopened[id]
 	delete(d.unopened, id)
 	d.mu.Unlock()
 	if !listed {
@@ -83,16 +84,17 @@ func (r *recovery) findSegments(id ID) error {
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			if name.belongsTo(&r.record) {
-				bases = append(bases, name.base)
-			}
-		}
+		keys = liveSegments(names, &r.record)
 	}
-	bases = append(bases, r.record.Start)
-	slices.Sort(bases)
-	for _, base := range slices.Compact(bases) {
-		r.segments = append(r.segments, newSegment(d.segments.files(id, r.record.Serial, base), base))
+	if len(keys) == 0 || keys[0].base != r.record.Start {
+		keys = slices.Insert(keys, 0, segmentKey{base: r.record.Start})
+	}
+	if last := keys[len(keys)-1]; last.compacted() {
+		keys = append(keys, segmentKey{base: last.end})
+	}
+	for _, key := range keys {
+		r.record.Durable = max(r.record.Durable, key.end)
+		r.segments = append(r.segments, newSegment(d.segments.files(id, r.record.Serial, key)))
 	}
 	return nil
 }
@@ -110,7 +112,7 @@ func (r *recovery) restoreState() (int, error) {
 		if err != nil {
 			return 0, fmt.Errorf("%s: %w", s.files.stem+indexSuffix, err)
 		}
-		s.summary, s.entries, s.indexed = index.summary, index.entries, index.Size
+		s.summary, s.entries, s.offsetSums, s.indexed = index.summary, index.entries, index.offsetSums, index.Size
 		r.record.Durable = max(r.record.Durable, s.EndOffset)
 		// Reading the last batches shows that the data is what the index describes.
 		return i, s.scanFrom(s.EndOffset-1, func(batch.Batch) error { return nil })
@@ -156,7 +158,7 @@ func (r *recovery) readTail(s *segment, apply func(batch.Batch, int64)) error {
 		return err
 	}
 	ingestedMs, unsafeBytes := r.nowMs, int64(0)
-	err = s.files.scan(s.Size, s.reserved, s.EndOffset, func(b batch.Batch) error {
+	err = s.files.scan(s.Size, s.reserved, s.EndOffset, nil, func(b batch.Batch) error {
 		for ; len(marks) > 0 && marks[0].offset <= b.BaseOffset(); marks = marks[1:] {
 			ingestedMs = marks[0].ms
 		}

@@ -63,7 +63,7 @@ func (r *replayer) apply(e journal.Entry) error {
 	id := segmentID{e.Log, e.Segment}
 	restored := r.segments[id]
 	if restored == nil {
-		files := r.drive.segments.files(record.ID, e.Log, e.Segment)
+		files := r.drive.segments.files(record.ID, e.Log, segmentKey{base: e.Segment})
 		restored = &[2]restoredFile{{files: files, suffix: dataSuffix}, {files: files, suffix: marksSuffix}}
 		r.segments[id] = restored
 	}

@@ -42,6 +42,9 @@ func (l *Log) expireBelow(offset int64) {
 
 // dropExpired moves the log's start, and leaves the files to the writer.
 func (l *Log) dropExpired() {
+	if l.compaction != nil && l.compaction.holding {
+		return // it calls again after its step
+	}
 	w, count := l.writer, 0
 	for ; l.segments[count].sealed && l.segments[count].EndOffset <= l.expired; count++ {
 		s := l.segments[count]

@@ -23,12 +23,15 @@ type summary struct {
 // slices or replaces them, so another goroutine may read a copy.
 //
 // A segment covers the offsets from base to EndOffset, where the next one starts.
+// A compacted one has gaps between its batches, but its last still ends at EndOffset.
 type segmentImage struct {
 	files *segmentFiles
 	base  int64
 	summary
 	// entries is the end of the index: at least what the index file lacks.
 	entries []indexEntry
+	// offsetSums has a checksum for each entry of a compacted segment; see sumOffset.
+	offsetSums []uint32
 	// marks is the end of the ingestion marks: what their file lacks.
 	marks []byte
 }
@@ -59,11 +62,10 @@ type segment struct {
 	usedTick    uint32
 }
 
-func newSegment(files *segmentFiles, base int64) *segment {
-	return &segment{segmentImage: emptyImage(files, base)}
-}
+func newSegment(files *segmentFiles) *segment { return &segment{segmentImage: emptyImage(files)} }
 
-func emptyImage(files *segmentFiles, base int64) segmentImage {
+func emptyImage(files *segmentFiles) segmentImage {
+	base := files.key.base
 	return segmentImage{files: files, base: base, summary: summary{EndOffset: base, MaxTimestamp: -1}}
 }
 
@@ -73,6 +75,13 @@ func (s *segmentImage) add(b batch.Batch, nowMs int64) {
 		s.entries = append(s.entries, indexEntry{
 			offsetDelta: uint32(s.EndOffset - s.base), position: uint32(s.Size), maxTimestampBefore: s.MaxTimestamp,
 		})
+	}
+	if s.files.key.compacted() {
+		if len(s.offsetSums) < len(s.entries) {
+			s.offsetSums = append(s.offsetSums, 0)
+		}
+		sum := &s.offsetSums[len(s.offsetSums)-1]
+		*sum = sumOffset(*sum, b)
 	}
 	ms := batchTimeMs(b, nowMs)
 	if s.Size == 0 {

@@ -1,28 +1,19 @@
 package wal
 
 import (
-	"encoding/hex"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
-// A segment's files are named <topic id>-<partition>-<log serial>-<base offset><suffix>.
-const (
-	segmentDirName = "segments"
-	dataSuffix     = ".log"
-	indexSuffix    = ".index"
-	marksSuffix    = ".times"
-	draftSuffix    = ".draft" // an index being written
-)
+const segmentDirName = "segments"
 
 // segmentDir is the one directory of all of a drive's segments, so that one sync
 // covers the new names of any number of logs. It is safe for concurrent use.
@@ -34,15 +25,8 @@ type segmentDir struct {
 	syncing sync.Mutex
 }
 
-type segmentName struct {
-	path   string
-	id     ID
-	serial uint64
-	base   int64
-}
-
-func (sd *segmentDir) files(id ID, serial uint64, base int64) *segmentFiles {
-	f := &segmentFiles{drive: sd.drive, stem: filepath.Join(sd.path, fmt.Sprintf("%v-%d-%020d", id, serial, base))}
+func (sd *segmentDir) files(id ID, serial uint64, key segmentKey) *segmentFiles {
+	f := &segmentFiles{drive: sd.drive, key: key, stem: filepath.Join(sd.path, fmt.Sprintf("%v-%d-%v", id, serial, key))}
 	f.users.Store(1)
 	return f
 }
@@ -63,25 +47,9 @@ func (sd *segmentDir) list() ([]segmentName, error) {
 	return names, nil
 }
 
-func parseSegmentName(entry string) (name segmentName, ok bool) {
-	suffix := filepath.Ext(entry)
-	fields := strings.Split(strings.TrimSuffix(entry, suffix), "-")
-	if len(fields) != 4 || !slices.Contains([]string{dataSuffix, indexSuffix, marksSuffix, draftSuffix}, suffix) {
-		return name, false
-	}
-	topic, topicErr := hex.DecodeString(fields[0])
-	partition, partitionErr := strconv.ParseInt(fields[1], 10, 32)
-	serial, serialErr := strconv.ParseUint(fields[2], 10, 64)
-	base, baseErr := strconv.ParseInt(fields[3], 10, 64)
-	if errors.Join(topicErr, partitionErr, serialErr, baseErr) != nil || len(topic) != len(name.id.Topic) {
-		return name, false
-	}
-	return segmentName{id: ID{Topic: [16]byte(topic), Partition: int32(partition)}, serial: serial, base: base}, true
-}
-
-// sweep finishes the deletions that a crash interrupted, and returns the base
-// offsets of the files that each log has left.
-func (sd *segmentDir) sweep(c *catalog) (map[ID][]int64, error) {
+// sweep finishes the deletions and swaps that a crash interrupted, and returns the
+// segments that each log has left. The directory must have been synced.
+func (sd *segmentDir) sweep(c *catalog) (map[ID][]segmentKey, error) {
 	names, err := sd.list()
 	if err != nil {
 		return nil, err
@@ -89,23 +57,24 @@ func (sd *segmentDir) sweep(c *catalog) (map[ID][]int64, error) {
 	if i := slices.IndexFunc(names, func(name segmentName) bool { return name.serial >= c.nextSerial }); i >= 0 {
 		return nil, fmt.Errorf("%w: the manifest is older than %s", ErrCorrupt, names[i].path)
 	}
-	bases := make(map[ID][]int64, len(c.logs))
-	for id := range c.logs {
-		bases[id] = nil
+	byLog := make(map[ID][]segmentName, len(c.logs))
+	for _, name := range names {
+		byLog[name.id] = append(byLog[name.id], name)
+	}
+	live := make(map[ID][]segmentKey, len(c.logs))
+	for id, record := range c.logs {
+		live[id] = liveSegments(byLog[id], record)
 	}
 	for _, name := range names {
-		if name.belongsTo(c.logs[name.id]) {
-			bases[name.id] = append(bases[name.id], name.base)
-		} else if err := sd.remove(name.path); err != nil {
-			return nil, err
+		keys := live[name.id]
+		i, found := slices.BinarySearchFunc(keys, name.key.base, func(k segmentKey, base int64) int { return cmp.Compare(k.base, base) })
+		if !found || keys[i] != name.key || !name.belongsTo(c.logs[name.id]) {
+			if err := sd.remove(name.path); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return bases, nil
-}
-
-func (name segmentName) belongsTo(record *logRecord) bool {
-	return record != nil && name.serial == record.Serial && name.base >= record.Start &&
-		filepath.Ext(name.path) != draftSuffix
+	return live, nil
 }
 
 // use opens a file for the length of one call.

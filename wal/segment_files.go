@@ -14,8 +14,9 @@ import (
 // concurrent use, and return errors that have been through Drive.check.
 type segmentFiles struct {
 	drive *Drive
+	key   segmentKey
 	stem  string
-	// users counts the log, until retention lets go, and every view and warm-up.
+	// users counts the log, until the segment leaves it, and every view and warm-up.
 	// The last to leave unlinks the files.
 	users atomic.Int32
 
@@ -101,7 +102,7 @@ func (f *segmentFiles) release() bool { return f.users.Add(-1) == 0 }
 
 // unlink removes the files. What it leaves goes at the next start.
 func (f *segmentFiles) unlink() (err error) {
-	for _, suffix := range []string{dataSuffix, indexSuffix, marksSuffix} {
+	for _, suffix := range segmentSuffixes {
 		err = cmp.Or(err, f.drive.segments.remove(f.stem+suffix))
 	}
 	return err
@@ -110,6 +111,6 @@ func (f *segmentFiles) unlink() (err error) {
 // discard is unlink for a caller that can do nothing about an error.
 func (f *segmentFiles) discard() {
 	if err := f.unlink(); err != nil {
-		f.drive.logger.Warn("cannot delete an expired segment", "error", err)
+		f.drive.logger.Warn("cannot delete an old segment", "error", err)
 	}
 }

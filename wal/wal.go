@@ -5,6 +5,7 @@
 // copying them to its journal, many logs to one write, or by syncing a large
 // range in place. Now and then a checkpoint syncs the segments and frees the
 // journal. After a crash the journals are replayed over the segments.
+// Compaction writes new segments beside the sealed ones, and swaps them in.
 //
 // Drive and View methods block, and are never called on a shard. Writer and Log
 // methods run only on their shard's thread, and never wait for a sync or a cold

@@ -184,7 +184,12 @@ func (w *Writer) background(work, done func()) {
 
 // Close makes everything safe, writes the indexes, closes the logs and calls done.
 // The shard keeps calling Turn until then. Appends fail from now on.
-func (w *Writer) Close(done func(error)) { w.closing = done }
+func (w *Writer) Close(done func(error)) {
+	w.closing = done
+	for _, l := range w.logs {
+		l.stopCompaction()
+	}
+}
 
 func (w *Writer) advanceClose() {
 	if w.phase == closed || w.jobs > 0 || w.journal.Busy() || w.journal.Growing() {

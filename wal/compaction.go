@@ -1,0 +1,306 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/wal/compact"
+)
+
+// Compactor bounds the compactions of any number of logs. It is safe for
+// concurrent use, and holds no memory while none is running.
+type Compactor struct {
+	running  chan struct{} // holds a token for each
+	mapBytes int
+}
+
+// NewCompactor lets so many compactions run at once, each with a map of keys of
+// up to mapBytes.
+func NewCompactor(concurrency, mapBytes int) *Compactor {
+	return &Compactor{running: make(chan struct{}, concurrency), mapBytes: mapBytes}
+}
+
+// compaction is one pass over a log. It is a chain of steps in the background,
+// between which the owner swaps in what was written. It goes from the oldest segment
+// to the newest, each durable before the next, so that wherever it stops no
+// tombstone or marker is gone while a record that it stands against is left.
+type compaction struct {
+	log       *Log
+	compactor *Compactor
+	stopped   <-chan struct{}
+	stop      func()
+	done      func(error)
+
+	admitted bool // it holds one of the compactor's tokens
+	holding  bool // a step is using the segments, so none may expire
+	policy   compact.Policy
+	pass     *compact.Pass
+	target   int64      // where the pass ends unless its map fills up
+	pending  []*segment // yet to be rewritten
+	saved    logRecord  // what it has put in the manifest
+}
+
+// CleanedOffset returns the offset below which compaction has been through the log.
+// No record of an aborted transaction is left there. The owner must forget the
+// transactions whose markers lie below it, when it opens the log and after each
+// Compact, since the next one may remove those markers.
+func (l *Log) CleanedOffset() int64 { return l.cleaned }
+
+func (l *Log) dirtyOffset() int64 { return max(l.cleaned, l.StartOffset()) }
+
+// CompactionDue reports whether Compact has enough to do. It also rolls an active
+// segment that is overdue, which becomes cleanable within seconds.
+func (l *Log) CompactionDue(policy compact.Policy, stableOffset, nowMs int64) bool {
+	if l.usable() != nil {
+		return false
+	}
+	if l.active.Size > 0 && policy.Overdue(l.active.FirstMs, nowMs) {
+		l.roll()
+	}
+	cleanable := l.cleanable(policy, stableOffset, nowMs)
+	if l.compaction != nil || len(cleanable) == 0 {
+		return false
+	}
+	unfinished := l.dirtyOffset() < min(l.cleanTarget, cleanable[len(cleanable)-1].EndOffset)
+	return unfinished || policy.Due(cleanable, l.dirtyOffset(), l.limits.SegmentBytes, nowMs)
+}
+
+// cleanable describes the leading segments that a pass may replace. Neither the
+// journal nor a checkpoint will ever write to them again.
+func (l *Log) cleanable(policy compact.Policy, stableOffset, nowMs int64) []compact.Segment {
+	settled := l.segments[:len(l.segments)-len(l.segmentsFrom(l.settled))]
+	return policy.Cleanable(describe(settled), l.dirtyOffset(), stableOffset, nowMs)
+}
+
+func describe(segments []*segment) []compact.Segment {
+	described := make([]compact.Segment, len(segments))
+	for i, s := range segments {
+		described[i] = compact.Segment{BaseOffset: s.base, EndOffset: s.EndOffset, Bytes: s.Size, FirstMs: s.FirstMs, NewestMs: s.NewestMs}
+	}
+	return described
+}
+
+// Compact runs one pass, once the compactor has room for it. Only then does it ask
+// for the facts, and it does nothing if there are none. If the dirty keys do not
+// all fit in the map, the log is due again at once.
+//
+// done always runs, after Compact has returned. Detach and Writer.Close cut the pass
+// short, which is no error. Whatever happens, what was swapped in stays and the rest
+// is as it was. ErrNoSpace leaves the log usable; other errors take it offline.
+func (l *Log) Compact(compactor *Compactor, facts func() (compact.Facts, bool), done func(error)) {
+	if l.compaction != nil {
+		panic("wal: log " + l.id.String() + " is being compacted already")
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	c := &compaction{log: l, compactor: compactor, stopped: ctx.Done(), stop: stop, done: done}
+	if l.compaction = c; l.usable() != nil {
+		stop()
+	}
+	c.step(c.waitForTurn, func() {
+		if known, ok := facts(); ok {
+			c.begin(known)
+		} else {
+			c.finish(nil)
+		}
+	})
+}
+
+func (l *Log) stopCompaction() {
+	if l.compaction != nil {
+		l.compaction.stop()
+	}
+}
+
+// step runs work in the background, and then next on the owner's thread unless the
+// compaction has failed or been stopped.
+func (c *compaction) step(work func() error, next func()) {
+	var err error
+	c.log.background(func() { err = work() }, func() {
+		if err != nil || c.log.usable() != nil {
+			c.finish(err)
+		} else {
+			next()
+		}
+	})
+}
+
+func (c *compaction) waitForTurn() error {
+	select {
+	case c.compactor.running <- struct{}{}:
+		c.admitted = true
+		return nil
+	case <-c.stopped:
+		return errClosed
+	}
+}
+
+func (c *compaction) begin(facts compact.Facts) {
+	l := c.log
+	c.policy, c.pending = facts.Policy, slices.Clone(l.segments[:len(l.cleanable(facts.Policy, facts.StableOffset, facts.NowMs))])
+	if len(c.pending) == 0 {
+		c.finish(nil)
+		return
+	}
+	c.target, c.saved.Cleaned = c.pending[len(c.pending)-1].EndOffset, l.cleaned
+	bounds, segments := compact.Range{Start: l.StartOffset(), Dirty: l.dirtyOffset(), End: c.target}, c.hold(c.pending)
+	c.step(func() error {
+		c.pass = compact.NewPass(facts, bounds, c.compactor.mapBytes)
+		return ignoreEnough(c.learn(segments, bounds.Dirty))
+	}, c.rewriteNext)
+}
+
+// hold keeps the log's segments from expiring, and returns images of some.
+func (c *compaction) hold(segments []*segment) []segmentImage {
+	c.holding = true
+	images := make([]segmentImage, len(segments))
+	for i, s := range segments {
+		images[i] = s.segmentImage
+	}
+	return images
+}
+
+// letExpire gives retention its turn.
+func (c *compaction) letExpire() {
+	if c.holding = false; c.log.err == nil {
+		c.log.dropExpired()
+	}
+}
+
+func (c *compaction) learn(segments []segmentImage, from int64) error {
+	for _, s := range segments {
+		if s.EndOffset <= from {
+			continue
+		}
+		err := c.scan(&s, from, func(b batch.Batch) error {
+			more, err := c.pass.Learn(b)
+			if err == nil && !more {
+				return errEnough
+			}
+			return s.files.undecodable(b, err)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scan is scanFrom that ends as soon as the compaction is stopped.
+func (c *compaction) scan(s *segmentImage, from int64, visit func(batch.Batch) error) error {
+	return s.scanFrom(from, func(b batch.Batch) error {
+		if err := c.interrupted(); err != nil {
+			return err
+		}
+		return visit(b)
+	})
+}
+
+func (c *compaction) interrupted() error {
+	select {
+	case <-c.stopped:
+		return errClosed
+	default:
+		return nil
+	}
+}
+
+func (c *compaction) rewriteNext() {
+	l := c.log
+	c.letExpire()
+	for len(c.pending) > 0 && c.pending[0].gone {
+		c.pending = c.pending[1:]
+	}
+	if len(c.pending) == 0 || c.pending[0].base >= c.pass.End() {
+		l.cleanTarget = c.target
+		c.finish(nil)
+		return
+	}
+	group := c.pending[:c.policy.Group(describe(c.pending), l.limits.SegmentBytes)]
+	c.pending = c.pending[len(group):]
+	r, start := newRewrite(c, c.hold(group)), l.segments[0].base
+	var err error
+	l.background(func() {
+		// What retention has dropped must not return once its tombstones and markers are gone.
+		if err = c.save(start, 0); err == nil {
+			err = r.run()
+		}
+	}, func() {
+		if err != nil {
+			c.finish(err)
+		} else {
+			c.swap(group, r)
+		}
+	})
+}
+
+// swap follows a rewrite that is durable, so it happens even if the log is closing.
+func (c *compaction) swap(group []*segment, r *rewrite) {
+	l, cleaned := c.log, min(r.out.EndOffset, c.pass.End())
+	var replaced []*segmentFiles
+	if r.changed {
+		replaced = l.replace(group, r.out)
+	}
+	c.step(func() error {
+		for _, files := range replaced {
+			if files.release() {
+				files.discard()
+			}
+		}
+		return c.save(0, cleaned)
+	}, func() {
+		l.cleaned = c.saved.Cleaned
+		c.rewriteNext()
+	})
+}
+
+// save raises the log's start and cleaned offset in the manifest. It blocks.
+func (c *compaction) save(start, cleaned int64) error {
+	if start <= c.saved.Start && cleaned <= c.saved.Cleaned {
+		return nil
+	}
+	l := c.log
+	c.saved = logRecord{ID: l.id, Serial: l.serial, Start: max(start, c.saved.Start), Cleaned: max(cleaned, c.saved.Cleaned)}
+	return l.drive.manifest.update(func(catalog *catalog) { catalog.advance(c.saved) })
+}
+
+func (c *compaction) finish(err error) {
+	if c.stop(); c.admitted {
+		<-c.compactor.running
+	}
+	if errors.Is(err, errClosed) {
+		err = nil
+	}
+	err = c.log.check(err)
+	c.letExpire()
+	c.log.compaction = nil
+	c.done(err)
+}
+
+// replace puts a compacted segment in the place of those that it was made from, and
+// returns their files.
+func (l *Log) replace(group []*segment, image segmentImage) (replaced []*segmentFiles) {
+	for _, s := range group {
+		s.gone = true
+		l.writer.cache.evict(s)
+		replaced = append(replaced, s.files)
+	}
+	s := &segment{segmentImage: image, sealed: true, checkpointed: true, indexed: image.Size, reserved: image.Size}
+	s.dropStoredEntries()
+	at := slices.Index(l.segments, group[0])
+	l.segments = slices.Replace(l.segments, at, at+len(group), s)
+
+	// The points that commits rely on lie beyond s, so bytes are counted anew backwards.
+	end := point{s.EndOffset, l.segments[at+1].origin}
+	for i := at; i >= 0; i-- {
+		l.segments[i].origin = l.segments[i+1].origin - l.segments[i].Size
+	}
+	for i, p := range &l.readEnds {
+		if p.offset < end.offset {
+			l.readEnds[i] = end
+		}
+	}
+	l.hotBytes, l.sweptBytes = max(l.hotBytes, end.bytes), max(l.sweptBytes, end.bytes)
+	return replaced
+}
