@@ -142,9 +142,13 @@ func (b *Broker) serveKafka(listener *netpoll.Listener, controller *cluster.Cont
 	transactions := coordinator.NewTransactions(controller, groups, txn.DefaultConfig(), b.logger)
 	b.onStop(transactions.Close)
 
+	connections, err := connectionBudget()
+	if err != nil {
+		return err
+	}
 	server, err := kafka.Serve(listener, kafka.Options{
 		Config: b.config.Kafka, Controller: controller, Groups: groups, Transactions: transactions,
-		Shards: shards, Logger: b.logger,
+		Shards: shards, MaxConnections: connections, Logger: b.logger,
 	})
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (c *Controller) AlterTopic(name string, a Alteration) error {
 	topic, missing := c.storedTopic(name)
 	edited, err := config.EditOverrides(a.start(topic.Settings), a.Edits)
 	if err == nil {
-		topic.Settings, err = config.CheckOverrides(c.TopicDefaults(), edited)
+		topic.Settings, err = c.checkOverrides(name, edited)
 	}
 	switch {
 	case err != nil:

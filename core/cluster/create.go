@@ -1,10 +1,6 @@
 package cluster
 
 import (
-	"maps"
-	"slices"
-	"strings"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/config"
@@ -64,17 +60,21 @@ func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 
 	var (
 		results  = make([]Created, len(specs))
-		names    = slices.Collect(maps.Keys(c.Directory().ByName))
+		names    = make(takenNames)
 		accepted []*meta.Topic
 		logs     []wal.ID
 		err      error
 	)
+	for name := range c.Directory().ByName {
+		names.add(name)
+	}
 	for i, spec := range specs {
 		topic, refusal := c.planTopic(spec, names)
 		if results[i] = (Created{Topic: topic, Err: refusal}); refusal != nil {
 			continue
 		}
-		names, accepted = append(names, topic.Name), append(accepted, topic)
+		names.add(topic.Name)
+		accepted = append(accepted, topic)
 		if logs = append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...); len(logs) > MaxPartitionsPerChange {
 			err = errTooManyAtOnce
 			break
@@ -91,11 +91,11 @@ func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 	return results
 }
 
-func (c *Controller) planTopic(spec TopicSpec, takenNames []string) (*meta.Topic, error) {
-	if err := c.checkNewName(spec.Name, takenNames); err != nil {
+func (c *Controller) planTopic(spec TopicSpec, taken takenNames) (*meta.Topic, error) {
+	if err := c.checkNewName(spec.Name, taken); err != nil {
 		return nil, err
 	}
-	overrides, err := config.CheckOverrides(c.TopicDefaults(), spec.Overrides)
+	overrides, err := c.checkOverrides(spec.Name, spec.Overrides)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (c *Controller) planTopic(spec TopicSpec, takenNames []string) (*meta.Topic
 	return &meta.Topic{ID: meta.NewTopicID(), Name: spec.Name, Partitions: make([]meta.Partition, count), Settings: overrides}, nil
 }
 
-func (c *Controller) checkNewName(name string, takenNames []string) error {
+func (c *Controller) checkNewName(name string, taken takenNames) error {
 	if err := CheckTopicName(name); err != nil {
 		return err
 	}
@@ -129,11 +129,14 @@ func (c *Controller) checkNewName(name string, takenNames []string) error {
 	if c.Directory().ByName[name] != nil {
 		return errcode.Newf(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
 	}
-	if !strings.ContainsAny(name, "._") {
-		return nil
+	return taken.check(name)
+}
+
+// checkOverrides returns a topic's own settings in canonical form.
+func (c *Controller) checkOverrides(name string, overrides map[string]string) (map[string]string, error) {
+	canonical, err := config.CheckOverrides(c.TopicDefaults(), overrides)
+	if err == nil && IsInternal(name) && canonical["cleanup.policy"] != "compact" {
+		return nil, errcode.Newf(kerr.InvalidConfig, "%s must set cleanup.policy=compact, or retention would delete live state", name)
 	}
-	if i := slices.IndexFunc(takenNames, func(taken string) bool { return collide(name, taken) }); i >= 0 {
-		return errcode.Newf(kerr.InvalidTopicException, "topic %s collides with %s: '.' and '_' count as the same", name, takenNames[i])
-	}
-	return nil
+	return canonical, err
 }

@@ -11,33 +11,58 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
-// DeleteTopic removes a topic for good. Its files go in the background.
-func (c *Controller) DeleteTopic(id meta.TopicID) error {
+// DeleteTopics removes topics for good, in one change, and returns the outcome for
+// each. No id may be given twice. The files go in the background.
+func (c *Controller) DeleteTopics(ids []meta.TopicID) map[meta.TopicID]error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	topic := c.Directory().ByID[id]
-	switch {
-	case topic == nil:
-		return kerr.UnknownTopicID
-	case topic.Internal:
-		return errcode.Newf(kerr.InvalidRequest, "%s holds the broker's own state and cannot be deleted", topic.Name)
+	outcomes := make(map[meta.TopicID]error, len(ids))
+	var doomed []*Topic
+	for _, id := range ids {
+		switch topic := c.Directory().ByID[id]; {
+		case topic == nil:
+			outcomes[id] = kerr.UnknownTopicID
+		case topic.Internal:
+			outcomes[id] = errcode.Newf(kerr.InvalidRequest, "%s holds the broker's own state and cannot be deleted", topic.Name)
+		default:
+			doomed = append(doomed, topic)
+		}
 	}
-	if _, err := c.opts.Store.Apply(meta.Change{Delete: []meta.TopicID{id}}); err != nil {
+	if len(doomed) > 0 {
+		err := c.delete(doomed)
+		for _, topic := range doomed {
+			outcomes[topic.ID] = err
+		}
+	}
+	return outcomes
+}
+
+func (c *Controller) delete(topics []*Topic) error {
+	var (
+		ids      []meta.TopicID
+		logs     []wal.ID
+		detached sync.WaitGroup
+	)
+	for _, topic := range topics {
+		ids, logs = append(ids, topic.ID), append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...)
+	}
+	if _, err := c.opts.Store.Apply(meta.Change{Delete: ids}); err != nil {
 		return errcode.Newf(kerr.KafkaStorageError, "store metadata: %v", err)
 	}
-	c.publish(nil, []*Topic{topic})
-	c.opts.Logger.Info("topic deleted", "topic", topic.Name, "id", id)
+	c.publish(nil, topics)
 
-	var detached sync.WaitGroup
-	detached.Add(len(topic.Partitions))
-	for _, p := range topic.Partitions {
-		p.Owner().Post(func() { p.Delete(detached.Done) })
+	detached.Add(len(logs))
+	for _, topic := range topics {
+		c.opts.Logger.Info("topic deleted", "topic", topic.Name, "id", topic.ID)
+		for _, p := range topic.Partitions {
+			p.Owner().Post(func() { p.Delete(detached.Done) })
+		}
 	}
-	logs := c.placement.take(logIDs(id, 0, len(topic.Partitions)))
+	byDrive := c.placement.take(logs)
 	c.removals.Go(func() {
 		detached.Wait()
-		c.removeFiles([]meta.TopicID{id}, logs)
+		c.removeFiles(ids, byDrive)
 	})
 	return nil
 }

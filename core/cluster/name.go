@@ -27,8 +27,15 @@ func CheckTopicName(name string) error {
 	return nil
 }
 
-// collide reports whether two names differ only in dots against underscores,
-// which Kafka forbids because metric names cannot tell them apart.
-func collide(a, b string) bool {
-	return len(a) == len(b) && strings.ReplaceAll(a, ".", "_") == strings.ReplaceAll(b, ".", "_")
+// takenNames holds names by a form in which dots and underscores are the same.
+// Kafka forbids two that share one, because metric names cannot tell them apart.
+type takenNames map[string]string
+
+func (t takenNames) add(name string) { t[strings.ReplaceAll(name, ".", "_")] = name }
+
+func (t takenNames) check(name string) error {
+	if other, taken := t[strings.ReplaceAll(name, ".", "_")]; taken {
+		return errcode.Newf(kerr.InvalidTopicException, "topic %s collides with %s: '.' and '_' count as the same", name, other)
+	}
+	return nil
 }

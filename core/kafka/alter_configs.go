@@ -21,6 +21,11 @@ type (
 	configEdit      = kmsg.IncrementalAlterConfigsRequestResourceConfig
 )
 
+type resourceKey struct {
+	kind kmsg.ConfigResourceType
+	name string
+}
+
 // alterConfigs is the incremental API, starting from nothing and only setting.
 func (c caller) alterConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	resources := make([]alteredResource, len(req.Resources))
@@ -42,10 +47,6 @@ func (c caller) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest
 }
 
 func (s *Server) alterAll(resources []alteredResource, how cluster.Alteration) (outcomes []kmsg.IncrementalAlterConfigsResponseResource) {
-	type resourceKey struct {
-		kind kmsg.ConfigResourceType
-		name string
-	}
 	keyOf := func(r alteredResource) resourceKey { return resourceKey{r.ResourceType, r.ResourceName} }
 	repeated := repeats(resources, keyOf)
 	for _, r := range resources {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"errors"
+	"io"
 	"time"
 
 	"github.com/penstock-io/penstock/core/shard"
@@ -39,7 +40,11 @@ type conn struct {
 	fetcher  *fetcher
 	affinity affinity
 
+	turn            time.Time // of the loop, in which it has had:
+	reads, requests int
+
 	lastActive time.Time
+	submitting bool  // a Produce is spread over turns, and nothing may overtake it
 	scheduled  bool  // it is queued on the shard, or running
 	finishing  error // why it takes no more requests, or nil
 	closed     bool
@@ -111,8 +116,10 @@ func (c *conn) Run(s *shard.Shard) {
 
 // takeRequests reports whether it stopped only because its turn was up.
 func (c *conn) takeRequests() bool {
-	reads := 0
-	for requests := 0; requests < requestsPerTurn; {
+	if now := c.shard().Now(); !now.Equal(c.turn) {
+		c.turn, c.reads, c.requests = now, 0, 0
+	}
+	for c.requests < requestsPerTurn {
 		c.collectAnswers()
 		if c.sock.HungUp() {
 			c.hurry()
@@ -126,7 +133,7 @@ func (c *conn) takeRequests() bool {
 			if started, err = c.start(frame); !started && err == nil {
 				return false
 			}
-			requests++
+			c.requests++
 		}
 		switch {
 		case err != nil:
@@ -135,10 +142,10 @@ func (c *conn) takeRequests() bool {
 		case frame != nil:
 		case !c.sock.Readable():
 			return false
-		case reads == readsPerTurn:
+		case c.reads == readsPerTurn:
 			return true
 		default:
-			reads++
+			c.reads++
 			c.fill(want)
 		}
 	}
@@ -146,7 +153,7 @@ func (c *conn) takeRequests() bool {
 }
 
 func (c *conn) hasRoom() bool {
-	return !c.closed && c.finishing == nil && c.affinity.destination == nil &&
+	return !c.closed && c.finishing == nil && !c.submitting && c.affinity.destination == nil &&
 		c.callsInFlight < maxCallsInFlight && c.bytesInFlight < maxBytesInFlight &&
 		c.sock.PendingBytes() < maxUnsentBytes
 }
@@ -168,14 +175,15 @@ func (c *conn) start(frame []byte) (started bool, err error) {
 
 func (c *conn) fill(want int) {
 	n, err := c.sock.Fill(want)
-	if err != nil {
-		// A client that only shut down its sending side still gets what is ready.
-		c.flush()
+	switch {
+	case err == nil:
+		c.lastActive = c.shard().Now()
+		c.shard().Metrics.BytesReceived.Add(uint64(n))
+	case errors.Is(err, io.EOF):
+		c.finish(err) // it may have shut down only its sending side
+	default:
 		c.close(err)
-		return
 	}
-	c.lastActive = c.shard().Now()
-	c.shard().Metrics.BytesReceived.Add(uint64(n))
 }
 
 func (c *conn) flush() {
@@ -223,5 +231,6 @@ func (c *conn) close(cause error) {
 	c.hurry()
 	c.leave()
 	c.server.Logger.Debug("connection closed", "client", c.sock.Remote, "cause", errors.Join(cause, c.sock.Close()))
+	<-c.server.slots
 	c.server.conns.Done()
 }

@@ -24,7 +24,7 @@ var consumerGroupDescribeAPI = api{min: 0, max: 1, serve: blocking(caller.consum
 func (c caller) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
 	type description = kmsg.ConsumerGroupDescribeResponseGroup
 	resp := kmsg.NewPtrConsumerGroupDescribeResponse()
-	for _, id := range req.Groups {
+	for _, id := range distinct(req.Groups) {
 		described, err := coordinator.Await(c.Groups.For(id), func(groups *group.Coordinator, now time.Time, reply func(description)) {
 			groups.DescribeConsumerGroup(now, req.Version, id, reply)
 		})

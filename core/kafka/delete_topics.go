@@ -32,6 +32,7 @@ func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsRe
 		}
 	}
 
+	var doomed []meta.TopicID
 	topics := c.Controller.Directory()
 	repeated := repeats(refs, func(ref topicRef) topicRef { return ref })
 	for _, ref := range distinct(refs) {
@@ -50,10 +51,14 @@ func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsRe
 		_, named := repeated[topicRef{name: topic.Name}]
 		_, identified := repeated[topicRef{byID: true, id: topic.ID}]
 		if !named || !identified {
-			answer(&topic.Name, topic.ID, c.Controller.DeleteTopic(topic.ID))
+			doomed = append(doomed, topic.ID)
 		} else if !ref.byID {
 			answer(&topic.Name, topic.ID, errRepeated)
 		}
+	}
+	outcomes := c.Controller.DeleteTopics(doomed)
+	for _, id := range doomed {
+		answer(&topics.ByID[id].Name, id, outcomes[id])
 	}
 	return resp
 }

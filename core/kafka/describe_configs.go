@@ -19,7 +19,10 @@ type describedConfig = kmsg.DescribeConfigsResponseResourceConfig
 
 func (c caller) describeConfigs(req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	resp := kmsg.NewPtrDescribeConfigsResponse()
-	for _, asked := range req.Resources {
+	keyOf := func(r kmsg.DescribeConfigsRequestResource) resourceKey {
+		return resourceKey{r.ResourceType, r.ResourceName}
+	}
+	for _, asked := range distinctBy(req.Resources, keyOf) {
 		configs, err := c.configsOf(asked.ResourceType, asked.ResourceName)
 		configs = slices.DeleteFunc(configs, func(described describedConfig) bool {
 			return len(asked.ConfigNames) > 0 && !slices.Contains(asked.ConfigNames, described.Name)

@@ -18,7 +18,7 @@ var (
 func (c caller) describeTransactions(req *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
 	type description = kmsg.DescribeTransactionsResponseTransactionState
 	resp := kmsg.NewPtrDescribeTransactionsResponse()
-	for _, id := range req.TransactionalIDs {
+	for _, id := range distinct(req.TransactionalIDs) {
 		described, err := coordinator.Await(c.Transactions.For(id), func(transactions *txn.Coordinator, now time.Time, reply func(description)) {
 			transactions.Describe(now, id, reply)
 		})

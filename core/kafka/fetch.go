@@ -100,4 +100,7 @@ func (f *fetcher) release() {
 	for _, p := range f.answered {
 		p.Release()
 	}
+	if f.session.id == noSession && len(f.set.partitions) > maxReusedPartitions {
+		f.conn.fetcher = nil
+	}
 }

@@ -35,7 +35,7 @@ func (c caller) listGroups(req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse
 func (c caller) describeGroups(req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	type description = kmsg.DescribeGroupsResponseGroup
 	resp := kmsg.NewPtrDescribeGroupsResponse()
-	for _, id := range req.Groups {
+	for _, id := range distinct(req.Groups) {
 		described, err := coordinator.Await(c.Groups.For(id), func(groups *group.Coordinator, now time.Time, reply func(description)) {
 			groups.DescribeGroup(now, req.Version, id, reply)
 		})

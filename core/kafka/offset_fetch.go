@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,13 +18,14 @@ func (c caller) offsetFetch(req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchRespo
 		return singleGroupResponse(req, c.groupOffsets(req, singleGroupRequest(req)))
 	}
 	resp := kmsg.NewPtrOffsetFetchResponse()
-	for _, asked := range req.Groups {
+	for _, asked := range distinctBy(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
 		resp.Groups = append(resp.Groups, c.groupOffsets(req, asked))
 	}
 	return resp
 }
 
 func (s *Server) groupOffsets(req *kmsg.OffsetFetchRequest, asked kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
+	dropRepeatedPartitions(asked.Topics)
 	offsets, err := coordinator.Await(s.Groups.For(asked.Group),
 		func(groups *group.Coordinator, now time.Time, reply func(kmsg.OffsetFetchResponseGroup)) {
 			groups.OffsetFetch(now, req.Version, req.RequireStable, &asked, reply)
@@ -32,6 +34,18 @@ func (s *Server) groupOffsets(req *kmsg.OffsetFetchRequest, asked kmsg.OffsetFet
 		return kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: errcode.Of(err)}
 	}
 	return offsets
+}
+
+// dropRepeatedPartitions keeps a short request from asking for a huge answer.
+func dropRepeatedPartitions(topics []kmsg.OffsetFetchRequestGroupTopic) {
+	seen := make(map[topicRef]map[int32]bool)
+	for i, t := range topics {
+		ref := topicRef{name: t.Topic, id: t.TopicID}
+		if seen[ref] == nil {
+			seen[ref] = make(map[int32]bool)
+		}
+		topics[i].Partitions = slices.DeleteFunc(t.Partitions, alreadyIn(seen[ref]))
+	}
 }
 
 // singleGroupRequest restates a request from before version 8, which has one group.

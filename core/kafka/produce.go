@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -27,6 +28,10 @@ const (
 	// From this version a transactional write enrols its partition by itself.
 	implicitEnrolmentFrom = 12
 
+	// produceSlice is how long one request may have the shard at a time.
+	produceSlice           = time.Millisecond
+	partitionsPerClockRead = 16
+
 	maxFreeProduces     = 1024
 	maxReusedPartitions = 1024
 )
@@ -41,6 +46,7 @@ var (
 // produceCall is a Produce request and its results. Stations reuse them.
 type produceCall struct {
 	call
+	shard.Link
 
 	transactional bool
 	enroller      coordinator.Enroller
@@ -48,9 +54,10 @@ type produceCall struct {
 	topics        []produceTopic
 	partitions    []producePartition // those of all topics, in order
 
-	pending  int
-	input    *netpoll.Buffer // held while a batch may be appended later
-	appended func()          // p.appendDone, bound once
+	submitted int
+	pending   int
+	input     *netpoll.Buffer // held while a batch may be appended later
+	appended  func()          // p.appendDone, bound once
 }
 
 type produceTopic struct {
@@ -61,6 +68,7 @@ type produceTopic struct {
 
 type producePartition struct {
 	shard.Append
+	topic int // in the call's topics
 	index int32
 }
 
@@ -75,28 +83,53 @@ func serveProduce(c *conn, req request) error {
 		e := &p.enroller
 		e.Transactions, e.V2, e.Recast, e.Version = c.server.Transactions, p.version >= implicitEnrolmentFrom, txn.ProduceError, p.version
 	}
-	p.pending = 1
-	rest := p.partitions
-	for i := range p.topics {
-		t := &p.topics[i]
-		for j := range t.partitions {
-			p.submit(t, &rest[j])
-		}
-		rest = rest[t.partitions:]
-	}
-	p.appendDone()
+	p.submitted, p.pending = 0, 1
+	p.Run(c.shard())
 	return nil
 }
 
-func (p *produceCall) submit(t *produceTopic, part *producePartition) {
-	c := p.conn
+// Run submits the batches. A request that is much work goes on in the next turn.
+func (p *produceCall) Run(s *shard.Shard) {
+	var since time.Time
+	for p.submitted < len(p.partitions) {
+		part := &p.partitions[p.submitted]
+		plain := len(part.Batch) < batch.HeaderSize || part.Batch.Codec() == batch.None
+		p.submit(part)
+		p.submitted++
+		cheap := plain && p.submitted%partitionsPerClockRead != 0
+		switch {
+		case cheap || p.submitted == len(p.partitions):
+		case since.IsZero():
+			since = time.Now()
+		case time.Since(since) > produceSlice:
+			p.holdInput()
+			p.conn.submitting = true
+			s.Yield(p)
+			return
+		}
+	}
+	if p.conn.submitting {
+		p.conn.submitting = false
+		p.conn.wake()
+	}
+	p.appendDone()
+}
+
+func (p *produceCall) holdInput() {
+	if p.input == nil {
+		p.input = p.conn.sock.Hold()
+	}
+}
+
+func (p *produceCall) submit(part *producePartition) {
+	c, t := p.conn, &p.topics[part.topic]
 	if part.Err = p.admit(t, part); part.Err != nil {
 		part.StartOffset = -1
 		return
 	}
 	owner := part.Partition.Owner()
-	if (owner != c.shard() || p.transactional) && p.input == nil {
-		p.input = c.sock.Hold()
+	if owner != c.shard() || p.transactional {
+		p.holdInput()
 	}
 	c.vote(owner)
 	part.AcksAll, part.Enroller, part.Done = p.acks == acksAll, &p.enroller, p.appended

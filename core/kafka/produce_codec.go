@@ -25,7 +25,7 @@ func (p *produceCall) decode(req request, topics *cluster.Directory) error {
 		t.partitions = d.count()
 		for range t.partitions {
 			index := d.Int32()
-			p.partitions = append(p.partitions, producePartition{index: index, Append: shard.Append{Batch: d.nullableBytes()}})
+			p.partitions = append(p.partitions, producePartition{topic: len(p.topics), index: index, Append: shard.Append{Batch: d.nullableBytes()}})
 			d.skipTags()
 		}
 		d.skipTags()

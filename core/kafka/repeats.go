@@ -24,13 +24,17 @@ func repeats[Item any, Key comparable](items []Item, keyOf func(Item) Key) map[K
 
 // distinctBy keeps the first item with each key. It reuses items.
 func distinctBy[Item any, Key comparable](items []Item, keyOf func(Item) Key) []Item {
-	seen := make(map[Key]bool, len(items))
-	return slices.DeleteFunc(items, func(item Item) bool {
-		key := keyOf(item)
+	repeat := alreadyIn(make(map[Key]bool, len(items)))
+	return slices.DeleteFunc(items, func(item Item) bool { return repeat(keyOf(item)) })
+}
+
+// alreadyIn returns a function that adds a key to seen, and reports whether it was there.
+func alreadyIn[Key comparable](seen map[Key]bool) func(Key) bool {
+	return func(key Key) bool {
 		repeat := seen[key]
 		seen[key] = true
 		return repeat
-	})
+	}
 }
 
 func distinct[Key comparable](keys []Key) []Key {

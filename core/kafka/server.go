@@ -29,6 +29,8 @@ const (
 	drainTimeout = 2 * time.Second
 )
 
+var errTooManyConnections = errors.New("too many connections")
+
 // Options is what a Server serves.
 type Options struct {
 	Config       config.Kafka
@@ -36,7 +38,9 @@ type Options struct {
 	Groups       *coordinator.Groups
 	Transactions *coordinator.Transactions
 	Shards       []*shard.Shard
-	Logger       *slog.Logger
+	// MaxConnections keeps clients from taking the descriptors that logs need.
+	MaxConnections int
+	Logger         *slog.Logger
 }
 
 // Server is a Kafka listener.
@@ -48,6 +52,7 @@ type Server struct {
 	advertised endpoint // no host: the address that the client reached
 	stations   []*station
 
+	slots     chan struct{} // one for each open connection
 	accepting sync.WaitGroup
 	conns     sync.WaitGroup
 	handlers  sync.WaitGroup
@@ -60,7 +65,7 @@ type endpoint struct {
 
 // Serve starts accepting connections from listener, until that is closed.
 func Serve(listener *netpoll.Listener, opts Options) (*Server, error) {
-	s := &Server{Options: opts, apis: newAPITable(), listener: listener}
+	s := &Server{Options: opts, apis: newAPITable(), listener: listener, slots: make(chan struct{}, opts.MaxConnections)}
 	if addr := opts.Config.AdvertisedAddr; addr != "" {
 		host, portText, splitErr := net.SplitHostPort(addr)
 		port, err := strconv.ParseUint(portText, 10, 16)
@@ -85,6 +90,14 @@ func (s *Server) accept() {
 		case err != nil:
 			// Usually out of descriptors, which closing connections will cure.
 			s.Logger.Warn("cannot accept a connection", "cause", err)
+			time.Sleep(acceptRetryPause)
+			continue
+		}
+		select {
+		case s.slots <- struct{}{}:
+		default:
+			s.Logger.Warn("refusing a connection; raise the open-file limit to allow more",
+				"client", sock.Remote, "cause", errors.Join(errTooManyConnections, sock.Close()), "limit", s.MaxConnections)
 			time.Sleep(acceptRetryPause)
 			continue
 		}

@@ -33,7 +33,7 @@ func newStation(s *shard.Shard) *station {
 
 func (st *station) closeIdle() {
 	for c := range st.conns {
-		if st.shard.Now().Sub(c.lastActive) > idleTimeout {
+		if c.first == nil && st.shard.Now().Sub(c.lastActive) > idleTimeout {
 			c.close(errIdle)
 		}
 	}

@@ -13,6 +13,9 @@ import (
 // topicIDsFrom is the version from which Produce and Fetch name topics by id.
 const topicIDsFrom = 13
 
+// maxNameBytes is far above any legal name, and bounds the cost of looking one up.
+const maxNameBytes = 1024
+
 // topicRef is a topic as a Produce or Fetch request names it.
 type topicRef struct {
 	byID bool
@@ -27,6 +30,10 @@ func (d *decoder) topicRef(version int16, topics *cluster.Directory) (topicRef, 
 		ref.id = d.Uuid()
 	} else {
 		ref.name = d.string()
+	}
+	if len(ref.name) > maxNameBytes {
+		d.fail()
+		return topicRef{}, nil
 	}
 	topic := ref.lookup(topics)
 	switch {

@@ -11,7 +11,7 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
-var errDiskFull = errcode.New(kerr.KafkaStorageError, "the disk is full")
+var errDiskFull = errcode.New(kerr.KafkaStorageError, "the broker is out of disk space, or of file descriptors")
 
 // Append is one checked batch on its way into a partition.
 type Append struct {
@@ -175,7 +175,7 @@ func (p *Partition) appendFailed(cause error) error {
 	}
 	if !p.diskFull {
 		p.diskFull = true
-		p.owner.logger.Warn("refusing writes until the disk has space", "partition", p.Name(), "cause", cause)
+		p.owner.logger.Warn("refusing writes while a shortage lasts", "partition", p.Name(), "cause", cause)
 	}
 	return errDiskFull
 }
