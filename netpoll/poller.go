@@ -25,6 +25,8 @@ const (
 	// costs more than the requests. The collector can still interrupt us, with
 	// its preemption signal.
 	shortWait = 20 * time.Millisecond
+	// One empty sleep proves nothing: that signal comes every 10 ms anyway.
+	sleepsBeforeIdle = 3
 )
 
 // Forever makes Wait sleep until an event or a Wake.
@@ -32,11 +34,11 @@ const Forever time.Duration = -1
 
 // Poller waits for readiness on its connections and for wake-ups.
 type Poller struct {
-	epollFD int
-	wakeFD  int
-	events  [maxEventsPerWait]unix.EpollEvent
-	ready   int
-	idle    bool // the last sleep saw no event
+	epollFD     int
+	wakeFD      int
+	events      [maxEventsPerWait]unix.EpollEvent
+	ready       int
+	emptySleeps int // in a row
 
 	conns     []*Conn // by slot
 	freeSlots []int32
@@ -82,7 +84,7 @@ func (p *Poller) Wait(timeout time.Duration) {
 		errno unix.Errno
 	)
 	long := timeout == Forever || timeout > shortWait
-	if long && p.idle {
+	if long && p.emptySleeps >= sleepsBeforeIdle {
 		n, _, errno = unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epollFD),
 			uintptr(unsafe.Pointer(&p.events)), maxEventsPerWait, milliseconds(timeout), 0, 0)
 	} else {
@@ -100,7 +102,11 @@ func (p *Poller) Wait(timeout time.Duration) {
 	default:
 		panic(fmt.Sprintf("netpoll: epoll_pwait: %v", errno))
 	}
-	p.idle = p.ready == 0 && timeout != 0
+	if p.ready > 0 {
+		p.emptySleeps = 0
+	} else if timeout != 0 {
+		p.emptySleeps++
+	}
 }
 
 // milliseconds rounds up, so that a timer is due when the wait ends.

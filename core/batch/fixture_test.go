@@ -200,7 +200,7 @@ func accept(t failer, payload []byte, rules *batch.Rules) batch.Batch {
 	return b
 }
 
-func wantRefusal(t failer, payload []byte, rules *batch.Rules, code *kerr.Error) *batch.Error {
+func wantRefusal(t failer, payload []byte, rules *batch.Rules, code *kerr.Error) batch.Error {
 	t.Helper()
 	before := slices.Clone(payload)
 	b, err := new(batch.Checker).Check(payload, rules)
@@ -211,5 +211,5 @@ func wantRefusal(t failer, payload []byte, rules *batch.Rules, code *kerr.Error)
 	if !bytes.Equal(payload, before) {
 		t.Fatalf("the refused payload was changed")
 	}
-	return refusal
+	return *refusal
 }

@@ -14,7 +14,8 @@ import (
 var initProducerIDAPI = api{min: 0, max: 5, serve: blocking(caller.initProducerID)}
 
 func (c caller) initProducerID(req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	resp, err := kmsg.NewPtrInitProducerIDResponse(), error(nil)
+	var err error
+	resp := kmsg.NewPtrInitProducerIDResponse()
 	switch id := req.TransactionalID; {
 	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), id != nil && *id == "":
 		err = kerr.InvalidRequest
