@@ -12,6 +12,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/wal/compact"
+	"github.com/penstock-io/penstock/wal/vfs"
 	"github.com/penstock-io/penstock/wal/vfs/crashfs"
 )
 
@@ -235,5 +236,35 @@ func TestDetachAndCloseCutACompactionShort(t *testing.T) {
 			equal(t, "the files are as they were", slices.Equal(s.files(dataSuffix), files), true)
 			equal(t, "running compactions", len(compactor.running), 0)
 		})
+	}
+}
+
+func TestLargeSegmentThatChangesLate(t *testing.T) {
+	s := start(t, vfs.OS, t.TempDir())
+	p := s.create(0, Limits{})
+	const distinct = 2 * syncPieceBytes / keyedValueBytes
+	var want []int64
+	for key := range distinct {
+		if p.put(key); key != distinct*2/3 {
+			want = append(want, int64(key))
+		}
+		s.now = s.now.Add(time.Second)
+	}
+	p.put(distinct * 2 / 3)
+	p.roll()
+	s.pass(time.Second)
+	must(t, p.compact())
+
+	again := s.restart().open(p.id, p.limits)
+	again.wantOffsets(append(want, distinct), p.batches)
+	v := again.View(noLimit)
+	defer v.Close()
+	for _, offset := range []int64{0, distinct / 2, distinct - 1} {
+		ms, err := v.IngestionTime(offset)
+		must(t, err)
+		equal(t, "ingestion time", ms, p.batches[offset].MaxTimestamp())
+		found, _, err := v.FindTime(ms)
+		must(t, err)
+		equal(t, "offset by time", found.Offset, offset)
 	}
 }
