@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -32,6 +33,19 @@ func timed(timestampsMs ...int64) []batch.Record {
 	records := numbered(len(timestampsMs))
 	for i, ms := range timestampsMs {
 		records[i].TimestampMs = ms
+	}
+	return records
+}
+
+// keyed returns a record for each "key=value". A key alone is a tombstone.
+func keyed(pairs ...string) []batch.Record {
+	records := make([]batch.Record, len(pairs))
+	for i, pair := range pairs {
+		key, value, hasValue := strings.Cut(pair, "=")
+		records[i] = batch.Record{TimestampMs: recentMs, Key: []byte(key)}
+		if hasValue {
+			records[i].Value = []byte(value)
+		}
 	}
 	return records
 }

@@ -150,6 +150,14 @@ func (c *client) wantOK(what string, code int16) {
 	c.wantCode(what, code, nil)
 }
 
+// wantBetween allows for a broker that reads its clock once for many requests.
+func (c *client) wantBetween(what string, gotMs int64, before, after time.Time) {
+	c.Helper()
+	if gotMs < before.UnixMilli()-1000 || gotMs > after.UnixMilli() {
+		c.Fatalf("%s: %d is not between %d and %d", what, gotMs, before.UnixMilli(), after.UnixMilli())
+	}
+}
+
 func equal[V any](c *client, what string, got, want V) {
 	c.Helper()
 	if !reflect.DeepEqual(got, want) {

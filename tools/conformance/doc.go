@@ -9,6 +9,7 @@
 // Penstock's own are named TestPenstock..., and that run leaves them out.
 //
 // Tests share the brokers and run in parallel, each with its own topics and
-// groups. The harness is in main_test.go and the client*_test.go files;
+// groups. What must outlive a restart is listed in restart_test.go. The harness
+// is in main_test.go and the client*_test.go files;
 // requests_test.go and batches_test.go build what is sent, and do no I/O.
 package conformance

@@ -101,6 +101,9 @@ func startKafka(dir string) error {
 		Properties: map[string]string{
 			"log.initial.task.delay.ms":       "0",
 			"log.retention.check.interval.ms": "200",
+			"log.cleaner.backoff.ms":          "100",
+
+			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200",
 		},
 		JVMFlags: []string{"-XX:TieredStopAtLevel=1"}, // the run is too short to repay the optimising compiler
 	})

@@ -24,7 +24,7 @@ func startOwnPenstock(t *testing.T, opts servers.PenstockOptions) *client {
 	return connect(t, process)
 }
 
-func TestPenstockServesTheSameStateWithAnotherShardCount(t *testing.T) {
+func TestPenstockServesTheSameStateAfterAKillWithAnotherShardCount(t *testing.T) {
 	t.Parallel()
 	for name, shards := range map[string][2]int{"more": {1, 2}, "fewer": {2, 1}} {
 		t.Run(name, func(t *testing.T) {
@@ -35,7 +35,7 @@ func TestPenstockServesTheSameStateWithAnotherShardCount(t *testing.T) {
 				c.must(c.broker.Kill())
 				opts.Shards = shards[1]
 				return startOwnPenstock(t, opts)
-			})
+			}, survivals, cleanSurvivals, penstockSurvivals)
 		})
 	}
 }

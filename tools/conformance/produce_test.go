@@ -123,15 +123,23 @@ func TestMinInsyncReplicasIsCappedByTheReplicationFactor(t *testing.T) {
 func TestLogAppendTimeReplacesTheProducersTimestamps(t *testing.T) {
 	onEachBroker(t, func(c *client) {
 		topic := c.createTopic(1, "message.timestamp.type=LogAppendTime")
-		beforeMs := time.Now().UnixMilli()
+		before := time.Now()
 		appendedMs := c.tryProduce(produceRequest(topic, 0, compressed(batch.Gzip, timed(1, 2)))).LogAppendTime
-		// A broker may read its clock once for many requests.
-		if afterMs := time.Now().UnixMilli(); appendedMs < beforeMs-1000 || appendedMs > afterMs {
-			c.Fatalf("append time %d is not between %d and %d", appendedMs, beforeMs, afterMs)
-		}
+		c.wantBetween("append time", appendedMs, before, time.Now())
 		got := only(c, c.readLog(topic, 0, 1<<20))
 		equal(c, "marked as append time, with a good CRC", got.IsLogAppendTime() && got.ChecksumOK(), true)
 		equal(c, "max timestamp", got.MaxTimestamp(), appendedMs)
 		equal(c, "lookup by time", c.lookUp(topic, 0, 5), position{0, appendedMs, 0})
+	})
+}
+
+func TestBatchResentToALogAppendTimeTopicGetsItsOriginalTime(t *testing.T) {
+	onEachBroker(t, func(c *client) {
+		topic := c.createTopic(1, "message.timestamp.type=LogAppendTime")
+		req := produceRequest(topic, 0, sequenced(c.newProducer(), 0, 1))
+		first := c.tryProduce(req)
+		c.wantOK("Produce", first.ErrorCode)
+		eventually(c, "the clock has moved on", func() bool { return time.Now().UnixMilli() > first.LogAppendTime }, true)
+		equal(c, "answer", c.tryProduce(req), first)
 	})
 }

@@ -16,7 +16,9 @@ const (
 	latestOffset     = -1
 	earliestOffset   = -2
 	maxTimeOffset    = -3
+	readUncommitted  = 0
 	readCommitted    = 1
+	txnCoordinator   = 1
 	consumerReplica  = -1
 	requestTimeoutMs = 30_000
 )
@@ -24,6 +26,12 @@ const (
 type topic struct {
 	name string
 	id   [16]byte
+}
+
+// slot is a partition of a topic.
+type slot struct {
+	topicID   [16]byte
+	partition int32
 }
 
 // missingTopic returns a topic that no broker has, by name or by id.
@@ -93,6 +101,12 @@ func initProducerIDRequest() *kmsg.InitProducerIDRequest {
 	return at(4, kmsg.NewPtrInitProducerIDRequest())
 }
 
+func initTransactionsRequest(id string, timeoutMs int32) *kmsg.InitProducerIDRequest {
+	req := initProducerIDRequest()
+	req.TransactionalID, req.TransactionTimeoutMillis = &id, timeoutMs
+	return req
+}
+
 // produceRequest asks for acks=all.
 func produceRequest(t topic, partition int32, records []byte) *kmsg.ProduceRequest {
 	return &kmsg.ProduceRequest{Version: 11, Acks: -1, TimeoutMillis: requestTimeoutMs, Topics: []kmsg.ProduceRequestTopic{{
@@ -126,6 +140,11 @@ func fetchRequest(t topic, partitions ...kmsg.FetchRequestTopicPartition) *kmsg.
 
 func waiting(maxWaitMs int32, req *kmsg.FetchRequest) *kmsg.FetchRequest {
 	req.MaxWaitMillis = maxWaitMs
+	return req
+}
+
+func isolated(level int8, req *kmsg.FetchRequest) *kmsg.FetchRequest {
+	req.IsolationLevel = level
 	return req
 }
 

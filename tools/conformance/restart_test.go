@@ -15,9 +15,11 @@ func (c *client) restarted(end func() error) *client {
 	return c.another()
 }
 
-// survivals share one restart, since Kafka's are slow. Each makes some state
-// and returns a check for afterwards.
-var survivals = map[string]func(*client) (check func(*client)){
+// survivalSet shares one restart, since Kafka's are slow. Each of its functions
+// makes some state and returns a check for afterwards.
+type survivalSet map[string]func(*client) (check func(*client))
+
+var survivals = survivalSet{
 	"records":           recordsSurvive,
 	"topics":            topicsSurvive,
 	"log start":         logStartSurvives,
@@ -25,12 +27,31 @@ var survivals = map[string]func(*client) (check func(*client)){
 	"producer ids":      producerIDsAreNotReissued,
 	"committed offsets": committedOffsetsSurvive,
 	"groups":            groupsSurvive,
+
+	"consumer groups":       consumerGroupsSurvive,
+	"deleted groups":        groupDeletionsSurvive,
+	"transactions v1":       func(c *client) func(*client) { return transactionsSurvive(c, txnV1) },
+	"transactions v2":       func(c *client) func(*client) { return transactionsSurvive(c, txnV2) },
+	"transactional offsets": transactionalOffsetsSurvive,
+	"compacted logs":        compactedLogsSurvive,
+	"altered settings":      alteredSettingsSurvive,
+	"added partitions":      addedPartitionsSurvive,
 }
 
-func wantSurvival(c *client, restart func() *client) {
+var (
+	// Kafka saves a log's start once a minute, and when it shuts down.
+	cleanSurvivals = survivalSet{"deleted records": deletedRecordsStayDeleted}
+	// A lone Kafka broker drops the markers that are due while it restarts,
+	// taking partitions that have no leader for deleted ones.
+	penstockSurvivals = survivalSet{"transaction timeouts": transactionTimeoutsSurvive}
+)
+
+func wantSurvival(c *client, restart func() *client, sets ...survivalSet) {
 	checks := map[string]func(*client){}
-	for name, prepare := range survivals {
-		checks[name] = prepare(c)
+	for _, set := range sets {
+		for name, prepare := range set {
+			checks[name] = prepare(c)
+		}
 	}
 	c = restart()
 	for name, check := range checks {
@@ -40,13 +61,13 @@ func wantSurvival(c *client, restart func() *client) {
 
 func TestStateSurvivesACleanRestart(t *testing.T) {
 	aloneOnEachBroker(t, func(c *client) {
-		wantSurvival(c, func() *client { return c.restarted(c.broker.Stop) })
+		wantSurvival(c, func() *client { return c.restarted(c.broker.Stop) }, survivals, cleanSurvivals)
 	})
 }
 
 func TestStateSurvivesAKill(t *testing.T) {
 	aloneOnEachBroker(t, func(c *client) {
-		wantSurvival(c, func() *client { return c.restarted(c.broker.Kill) })
+		wantSurvival(c, func() *client { return c.restarted(c.broker.Kill) }, survivals)
 	})
 }
 
