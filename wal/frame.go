@@ -16,7 +16,7 @@ import (
 //	4  magic                               12  body length, uint32
 const (
 	frameHeaderBytes = 16
-	formatVersion    = 2
+	formatVersion    = 1
 )
 
 var (

@@ -29,7 +29,6 @@ type logRecord struct {
 	// Durable is the offset below which the segments themselves are synced.
 	// A log that ends before it is corrupt.
 	Durable int64
-	// Version 1 of the format lacks the rest.
 	Floor   int64 // the records below are deleted, though a segment may still hold them
 	Cleaned int64 // compaction has dealt with the records below
 }
@@ -213,30 +212,16 @@ func decodeCatalog(data []byte) (catalog, error) {
 	if binary.Read(reader, le, &h) != nil || int(max(h.ClusterIDBytes, h.Streams, h.Logs)) > len(body) {
 		return catalog{}, ErrCorrupt
 	}
-	clusterID, streams := make([]byte, h.ClusterIDBytes), make([]journal.Stream, h.Streams)
-	if errors.Join(binary.Read(reader, le, clusterID), binary.Read(reader, le, streams)) != nil {
+	clusterID, streams, records := make([]byte, h.ClusterIDBytes), make([]journal.Stream, h.Streams), make([]logRecord, h.Logs)
+	if errors.Join(binary.Read(reader, le, clusterID), binary.Read(reader, le, streams), binary.Read(reader, le, records)) != nil {
 		return catalog{}, ErrCorrupt
 	}
-	logs, err := decodeLogRecords(body[len(body)-reader.Len():], int(h.Logs))
-	if err != nil {
-		return catalog{}, err
+	logs := make(map[ID]*logRecord, len(records))
+	for i := range records {
+		logs[records[i].ID] = &records[i]
 	}
 	return catalog{
 		sequence: h.Sequence, clusterID: string(clusterID), clean: h.Clean, nextSerial: h.NextSerial,
 		journalFiles: int(h.JournalFiles), streams: streams, logs: logs,
 	}, nil
-}
-
-// decodeLogRecords leaves at zero the fields that an older version lacks.
-func decodeLogRecords(data []byte, count int) (map[ID]*logRecord, error) {
-	logs, padded := make(map[ID]*logRecord, count), make([]byte, binary.Size(logRecord{}))
-	for i := range count {
-		size, record := len(data)/count, new(logRecord)
-		copy(padded, data[i*size:][:size])
-		if _, err := binary.Decode(padded, le, record); err != nil {
-			return nil, ErrCorrupt
-		}
-		logs[record.ID] = record
-	}
-	return logs, nil
 }

@@ -189,7 +189,7 @@ func TestCompactedTopicNamesKeylessRecords(t *testing.T) {
 	records[0].Key, records[1].Key, records[3].Key = []byte{}, nil, nil
 	for _, s := range shapes {
 		refusal := wantRefusal(t, newDraft(s, records).encode(), rules, kerr.InvalidRecord)
-		wantBlamed(t, refusal, map[int32]string{1: "key", 3: "key"})
+		wantBlamed(t, &refusal, map[int32]string{1: "key", 3: "key"})
 	}
 	if refusal := wantRefusal(t, newDraft(plain, jsonRecords(5000, 1)).encode(), rules, kerr.InvalidRecord); len(refusal.Records) != 1000 {
 		t.Errorf("named %d of 5000 keyless records, want 1000", len(refusal.Records))
@@ -202,7 +202,7 @@ func TestTimestampBounds(t *testing.T) {
 	for _, s := range shapes {
 		accept(t, newDraft(s, recordsAt(nowMs-100, nowMs+10, -1)).encode(), rules)
 		refusal := wantRefusal(t, newDraft(s, recordsAt(nowMs-101, nowMs, nowMs+11)).encode(), rules, kerr.InvalidTimestamp)
-		wantBlamed(t, refusal, map[int32]string{0: "before.max.ms", 2: "after.max.ms"})
+		wantBlamed(t, &refusal, map[int32]string{0: "before.max.ms", 2: "after.max.ms"})
 	}
 	accept(t, newDraft(plain, recordsAt(-5)).encode(), defaultRules())
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"github.com/klauspost/compress/snappy"
+	"github.com/golang/snappy"
 )
 
 // Snappy comes in two shapes. librdkafka and most Go clients send one bare block. Java sends xerial's framing,
@@ -52,7 +52,7 @@ func decodeSnappyBlock(dst, block []byte) (int, error) {
 	if err != nil || size > len(dst) {
 		return size, err
 	}
-	// The plain Decode also accepts S2's extensions, which consumers cannot read.
-	_, err = snappy.DecodeStrict(dst, block)
+	// Not klauspost's: its fast decoder accepts S2's extensions, which consumers cannot read.
+	_, err = snappy.Decode(dst, block)
 	return size, err
 }

@@ -34,15 +34,17 @@ type TopicSpec struct {
 }
 
 // DefaultSpec describes a topic that is created because it was needed. An internal
-// one is shaped like Kafka's, with smaller segments so that it compacts sooner.
+// one is shaped like Kafka's, but sheds old records and transaction markers sooner,
+// so that little is loaded at a start.
 func DefaultSpec(name string) TopicSpec {
 	if !IsInternal(name) {
 		return TopicSpec{Name: name, Partitions: DefaultPartitions}
 	}
 	return TopicSpec{Name: name, Partitions: 50, Overrides: map[string]string{
-		"cleanup.policy":   "compact",
-		"compression.type": "producer",
-		"segment.bytes":    "16777216",
+		"cleanup.policy":      "compact",
+		"compression.type":    "producer",
+		"delete.retention.ms": "600000",
+		"segment.bytes":       "16777216",
 	}}
 }
 
