@@ -15,7 +15,7 @@ import (
 //	target epoch  epoch i32
 //	profile       instance id?, rack id?, client id, client host, [topic], regex?,
 //	              rebalance timeout i32, assignor?;
-//	              tag 0: 1 as a varint, session timeout i32, [{protocol name, metadata}]
+//	              tag 0: byte 0, or if classic: byte 1, session timeout i32, [{protocol name, metadata}]
 //	target        [{topic id, [partition i32]}]
 //	progress      epoch i32, previous epoch i32, state i8, assigned, revoking:
 //	              both [{topic id, [partition i32]; tag 0: [epoch at which it was assigned i32]}]
@@ -88,7 +88,7 @@ func (r consumerRecords) profile(memberID string, p *profile) {
 			dst = kbin.AppendCompactString(dst, p.assignor)
 		}
 		if !p.isClassic() {
-			return appendTag(dst, nil)
+			return appendTag(dst, []byte{0}) // Kafka's reader takes a missing tag for an empty structure, not null
 		}
 		classic := kbin.AppendInt32(kbin.AppendUvarint(nil, 1), p.sessionTimeoutMs)
 		classic = appendArray(classic, p.protocols, func(dst []byte, offered protocol) []byte {

@@ -35,17 +35,19 @@ func (c *Coordinator) DescribeGroup(_ time.Time, version int16, id string, reply
 	})
 }
 
-// describe shows the protocol, metadata and assignments only once they are settled.
+// describe shows the protocol and its metadata only once they are settled, but always the last
+// assignments.
 func (g *classicGroup) describe(resp *kmsg.DescribeGroupsResponseGroup) {
 	resp.State, resp.ProtocolType = g.state(), g.protocolType
 	if g.phase == phaseStable {
 		resp.Protocol = *g.protocol
 	}
 	for _, m := range g.members {
-		member := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.id, InstanceID: m.instanceID, ClientID: m.client.ID, ClientHost: m.client.Host}
+		member := kmsg.DescribeGroupsResponseGroupMember{
+			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.client.ID, ClientHost: m.client.Host, MemberAssignment: m.assignment,
+		}
 		if g.phase == phaseStable {
 			member.ProtocolMetadata, _ = m.metadataFor(*g.protocol)
-			member.MemberAssignment = m.assignment
 		}
 		resp.Members = append(resp.Members, member)
 	}

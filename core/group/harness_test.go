@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -100,6 +102,7 @@ type world struct {
 func newWorld(t testing.TB) *world { return newWorldWith(t, func(*Config) {}) }
 
 func newWorldWith(t testing.TB, configure func(*Config)) *world {
+	uuid.SetRand(rand.NewChaCha8([32]byte{})) // member ids decide the order of members
 	w := &world{
 		t:      t,
 		now:    time.UnixMilli(1_700_000_000_000),
@@ -366,7 +369,7 @@ func (m *consumer) commit(generation int32, offset int64) int16 {
 // fetch describes each partition of the answer as "<topic>-<partition> <offset> <epoch> <metadata> <code>".
 func (w *world) fetch(version int16, topics []kmsg.OffsetFetchRequestGroupTopic) []string {
 	var lines []string
-	w.c.OffsetFetch(w.now, version, true, &kmsg.OffsetFetchRequestGroup{Group: testGroup, Topics: topics}, func(resp kmsg.OffsetFetchResponseGroup) {
+	w.c.OffsetFetch(w.now, version, true, &kmsg.OffsetFetchRequestGroup{Group: testGroup, MemberEpoch: -1, Topics: topics}, func(resp kmsg.OffsetFetchResponseGroup) {
 		wantEqual(w.t, resp.Group, testGroup)
 		wantCode(w.t, resp.ErrorCode, nil)
 		for _, topic := range resp.Topics {

@@ -12,8 +12,14 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-// firstTopicIDVersion is where OffsetCommit and OffsetFetch start to name topics by id.
-const firstTopicIDVersion = 10
+const (
+	// firstTopicIDVersion is where OffsetCommit and OffsetFetch start to name topics by id.
+	firstTopicIDVersion = 10
+
+	// maxCommitBytes bounds the records of one commit. Each repeats the group id, so they can be
+	// thousands of times the size of the request.
+	maxCommitBytes = 4 << 20
+)
 
 // OffsetCommit serves versions 2 to 10. The reply waits until the offsets are durable.
 //
@@ -32,7 +38,10 @@ func (c *Coordinator) commit(now time.Time, producer batch.Producer, req *kmsg.O
 	}
 	code := c.admitCommit(now, req, producer.Transactional)
 	c.answerAndStage(now, req, &answers, code)
-	if len(c.staged.records) > 0 {
+	if len(c.staged.bytes) > maxCommitBytes {
+		c.staged.reset()
+		code = kerr.InvalidCommitOffsetSize.Code
+	} else if len(c.staged.records) > 0 {
 		code = errcode.Of(c.writeStagedAs(producer))
 	}
 	if code != 0 {
@@ -87,7 +96,8 @@ func (t *Topic) has(partition int32) bool {
 }
 
 // answerAndStage answers for the partitions that exist, as if the write had succeeded, and stages
-// a record for each that it accepts. It accepts none if the group has refused with groupCode.
+// a record for each that it accepts, until they pass maxCommitBytes. It accepts none if the group has
+// refused with groupCode.
 func (c *Coordinator) answerAndStage(now time.Time, req *kmsg.OffsetCommitRequest, answers *commitAnswers, groupCode int16) {
 	offset := committedOffset{commitMs: now.UnixMilli(), expireMs: noExpiry}
 	if req.Version <= 4 && req.RetentionTimeMillis != -1 {
@@ -114,7 +124,7 @@ func (c *Coordinator) answerAndStage(now time.Time, req *kmsg.OffsetCommitReques
 				code = kerr.OffsetMetadataTooLarge.Code
 			}
 			addCommitAnswer(section, p.Partition, code)
-			if code == 0 {
+			if code == 0 && len(c.staged.bytes) <= maxCommitBytes {
 				c.staged.addOffset(now, req.Group, topic.Name, p.Partition, &offset)
 			}
 		}

@@ -2,6 +2,7 @@ package group
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -242,4 +243,16 @@ func BenchmarkOffsetCommit(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestCommitThatWouldMakeAHugeBatchIsRefused(t *testing.T) {
+	w := newWorld(t)
+	req := commitRequest(orders, 0, 1)
+	req.Group = strings.Repeat("g", 32_000)
+	req.Topics[0].Partitions = slices.Repeat(req.Topics[0].Partitions, 10_000)
+	for _, p := range call(w, w.c.OffsetCommit, req).get().Topics[0].Partitions {
+		wantCode(t, p.ErrorCode, kerr.InvalidCommitOffsetSize)
+	}
+	wantCode(t, w.commit(commitRequest(orders, 0, 1)), nil)
+	wantEqual(t, len(w.records()), 1)
 }

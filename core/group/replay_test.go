@@ -92,14 +92,17 @@ func TestReplayRefusesWhatItCannotRead(t *testing.T) {
 	offsetKey := (&kmsg.OffsetCommitKey{Version: 1, Group: testGroup, Topic: "t"}).AppendTo(nil)
 	leaderless := kmsg.GroupMetadataValue{Members: make([]kmsg.GroupMetadataValueMember, 1)}
 	for want, b := range map[string]batch.Batch{
-		"too short":        batchOf(nil, nil),
-		"key type 99":      batchOf([]byte{0, 99}, nil),
-		"value version 5":  batchOf(offsetKey, []byte{0, 5}),
-		"offset key":       batchOf(offsetKey[:5], nil),
-		"group key":        batchOf(groupKey[:3], nil),
-		`group "g" in t-0`: batchOf(offsetKey, []byte{0, 4}),
-		"no protocol":      batchOf(groupKey, leaderless.AppendTo(nil)),
-		"transactional":    batch.Append(nil, batch.Producer{ID: 1, Transactional: true}, batch.None, []batch.Record{{Key: offsetKey}}),
+		"too short":          batchOf(nil, nil),
+		"key type 99":        batchOf([]byte{0, 99}, nil),
+		"value version 5":    batchOf(offsetKey, []byte{0, 5}),
+		"offset key":         batchOf(offsetKey[:5], nil),
+		"group key":          batchOf(groupKey[:3], nil),
+		`group "g" in t-0`:   batchOf(offsetKey, []byte{0, 4}),
+		"no protocol":        batchOf(groupKey, leaderless.AppendTo(nil)),
+		"consumer group key": batchOf([]byte{0, 5, 0, 1, 'g'}, nil),
+		"value version 1":    batchOf([]byte{0, 3, 0, 1, 'g'}, []byte{0, 1}),
+		"key type 8":         batchOf([]byte{0, 8, 0, 1, 'g', 0, 1, 'a'}, []byte{0, 0, 0}),
+		"transactional":      batch.Append(nil, batch.Producer{ID: 1, Transactional: true}, batch.None, []batch.Record{{Key: offsetKey}}),
 	} {
 		if err := newWorld(t).c.Replay(b); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
