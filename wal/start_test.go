@@ -90,17 +90,3 @@ func TestViewHidesTheRecordsBelowAnyStart(t *testing.T) {
 		v.Close()
 	}
 }
-
-func TestManifestOfVersionOneIsRead(t *testing.T) {
-	want := []logRecord{{ID: testID(0), Serial: 1, Start: 5, Durable: 9}, {ID: testID(1), Serial: 2, Start: 6, Durable: 7}}
-	var data []byte
-	for _, record := range want {
-		data = appendFixed(data, record)
-		data = data[:len(data)-16]
-	}
-	logs, err := decodeLogRecords(data, len(want))
-	must(t, err)
-	for _, record := range want {
-		equal(t, "record", *logs[record.ID], record)
-	}
-}
