@@ -1,7 +1,7 @@
 # Penstock is pure Go. Only the race detector's runtime needs a C compiler.
 export CGO_ENABLED := 0
 
-# PKG narrows test, race and lint to some packages: make lint PKG=./wal/...
+# PKG narrows test, race, lint and compat to some packages: make lint PKG=./wal/...
 # ARGS goes to what a target runs: make run ARGS="--shards 1"
 PKG  ?=
 ARGS ?=
@@ -14,7 +14,7 @@ MODULES := . tools/compat
 
 LINTER := $(CURDIR)/.cache/golangci-lint
 
-.PHONY: build run test race vet lint compat bench
+.PHONY: build run test race vet lint compat differential bench
 
 # One static binary.
 build:
@@ -48,9 +48,15 @@ $(LINTER): tools/lint/go.mod tools/lint/go.sum
 	nice -n 19 go -C tools/lint build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 # Real clients against Penstock, or with ARGS=-kafka against Apache Kafka.
-# Needs kcat, Java 17 and Maven.
+# Needs kcat, Java 17, Maven, Python with pip, and Node.js with npm. One package
+# runs at a time, since each starts brokers and JVMs.
 compat:
-	go -C tools/compat test -count=1 -timeout=30m ./... $(ARGS)
+	go -C tools/compat test -p 1 -count=1 -timeout=30m $(or $(PKG),./...) $(ARGS)
+
+# The same random requests to Penstock and to Apache Kafka, whose answers must
+# agree. Needs Java 17 and Maven.
+differential:
+	go test -count=1 -timeout=30m ./tools/differential/... -kafka $(ARGS)
 
 # Penstock beside Apache Kafka. Needs Java 17, Maven and a quiet machine.
 bench:

@@ -6,6 +6,7 @@ import (
 	"go/build"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,76 +24,123 @@ const (
 	scenarioTimeout = 2 * time.Minute
 )
 
+func TestMain(m *testing.M) {
+	// Clients mostly wait, so by default more run at once than a small machine has cores.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
 func TestFileRoundTrip(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, broker *servers.Process) {
+	onEachBroker(t, func(t *testing.T, b broker) {
 		for _, c := range clients {
-			for _, compression := range c.codecs {
-				t.Run(c.name+"/"+compression.String(), func(t *testing.T) {
-					t.Parallel()
-					s := newScenario(t, broker, c, compression)
-					first, second := fileHalves(t)
-					s.produce(first)
-					s.consume(first)
-					s.produce(second)
-					s.consume(second)
+			for i, compression := range c.codecs {
+				if c.slowToStart && i%b.of != b.index {
+					continue
+				}
+				newScenario(t, b, c, compression).runInParallel(t, func(s *scenario) {
+					lines := fileLines(s.t)
+					s.produce(lines)
+					s.consume(lines)
 				})
 			}
 		}
 	})
 }
 
+// All clients share one restart, since Kafka's are slow.
 func TestGroupResumesAfterBrokerRestart(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, broker *servers.Process) {
+	first, second := fileHalves(t)
+	onEachBroker(t, func(t *testing.T, b broker) {
+		var scenarios []*scenario
 		for _, c := range clients {
-			t.Run(c.name, func(t *testing.T) {
-				s := newScenario(t, broker, c, none)
-				first, second := fileHalves(t)
-				s.produce(first)
-				s.consume(first)
-				s.produce(second)
-				if err := broker.Restart(t.Context()); err != nil {
-					t.Fatal(err)
+			scenarios = append(scenarios, newScenario(t, b, c, none))
+		}
+		inAll := func(name string, step func(*scenario)) bool {
+			return t.Run(name, func(t *testing.T) {
+				for _, s := range scenarios {
+					s.runInParallel(t, step)
 				}
-				s.consume(second)
+			})
+		}
+
+		if !inAll("before", func(s *scenario) {
+			s.produce(first)
+			s.consume(first)
+			s.produce(second)
+		}) {
+			return
+		}
+		if err := b.Restart(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		inAll("after", func(s *scenario) { s.consume(second) })
+	})
+}
+
+// Each partition has aborted records ahead of the committed ones, where a
+// consumer that is shown them will count them.
+func TestOnlyCommittedTransactionIsConsumed(t *testing.T) {
+	aborted, committed := fileHalves(t)
+	onEachBroker(t, func(t *testing.T, b broker) {
+		for _, c := range clients {
+			if c.transact == nil {
+				continue
+			}
+			newScenario(t, b, c, none).runInParallel(t, func(s *scenario) {
+				s.transact([]transaction{
+					{Records: aborted, Partition: 0, Offset: 5},
+					{Records: committed, Partition: 1, Offset: 7, Commit: true},
+				})
+				s.read(committed)
 			})
 		}
 	})
 }
 
-func onEachBroker(t *testing.T, test func(*testing.T, *servers.Process)) {
-	run := func(name string, start func(ctx context.Context, dir string) (*servers.Process, error)) {
+// broker is one of those that a test runs against.
+type broker struct {
+	*servers.Process
+	index, of int
+}
+
+func onEachBroker(t *testing.T, test func(*testing.T, broker)) {
+	run := func(name string, index, of int, start func(ctx context.Context, dir string) (*servers.Process, error)) {
 		t.Run(name, func(t *testing.T) {
-			broker, err := start(t.Context(), t.TempDir())
+			t.Parallel()
+			process, err := start(t.Context(), t.TempDir())
 			if err != nil {
 				t.Fatal(err)
 			}
 			t.Cleanup(func() {
-				if err := broker.Stop(); err != nil {
+				if err := process.Stop(); err != nil {
 					t.Error(err)
 				} else if t.Failed() {
-					t.Logf("the broker's log ends:\n%s", broker.LogTail())
+					t.Logf("the broker's log ends:\n%s", process.LogTail())
 				}
 			})
-			test(t, broker)
+			test(t, broker{process, index, of})
 		})
 	}
 
 	if *againstKafka {
-		run("kafka", func(ctx context.Context, dir string) (*servers.Process, error) {
+		run("kafka", 0, 1, func(ctx context.Context, dir string) (*servers.Process, error) {
 			return servers.StartKafka(ctx, servers.KafkaOptions{Dir: dir})
 		})
 		return
 	}
-	for _, shards := range []int{1, 2} {
-		run("shards="+strconv.Itoa(shards), func(ctx context.Context, dir string) (*servers.Process, error) {
+	shardCounts := []int{1, 2}
+	for i, shards := range shardCounts {
+		run("shards="+strconv.Itoa(shards), i, len(shardCounts), func(ctx context.Context, dir string) (*servers.Process, error) {
 			return servers.StartPenstock(ctx, servers.PenstockOptions{Dir: dir, Shards: shards})
 		})
 	}
 }
 
-// fileHalves returns the lines of Go's HTTP server: some thousands, among them
+// fileLines returns the lines of Go's HTTP server: some thousands, among them
 // empty ones, repeated ones and ones that start with tabs.
-func fileHalves(t *testing.T) (first, second []record) {
+func fileLines(t *testing.T) []record {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(build.Default.GOROOT, "src", "net", "http", "server.go"))
 	if err != nil {
@@ -102,5 +150,11 @@ func fileHalves(t *testing.T) (first, second []record) {
 	for line := range strings.Lines(string(text)) {
 		records = append(records, record{key: strconv.Itoa(len(records) + 1), value: strings.TrimSuffix(line, "\n")})
 	}
-	return records[:len(records)/2], records[len(records)/2:]
+	return records
+}
+
+func fileHalves(t *testing.T) (first, second []record) {
+	t.Helper()
+	lines := fileLines(t)
+	return lines[:len(lines)/2], lines[len(lines)/2:]
 }

@@ -21,29 +21,66 @@ var (
 		config.Producer.Idempotent = true
 		config.Producer.RequiredAcks = sarama.WaitForAll
 		config.Net.MaxOpenRequests = 1
+		config.Consumer.IsolationLevel = sarama.ReadCommitted
 	}
 )
 
 func (setup saramaSetup) produce(_ context.Context, to target, compression codec, records []record) error {
-	config := sarama.NewConfig()
-	setup(config)
-	config.Producer.Return.Successes = true
+	config := setup.producerConfig()
 	config.Producer.Compression = sarama.CompressionCodec(compression)
-	config.Producer.Flush.Frequency = 100 * time.Millisecond
 	producer, err := sarama.NewSyncProducer([]string{to.addr}, config)
 	if err != nil {
 		return err
 	}
+	return errors.Join(saramaSend(producer, to, records), producer.Close())
+}
 
+func (setup saramaSetup) producerConfig() *sarama.Config {
+	config := sarama.NewConfig()
+	setup(config)
+	config.Producer.Return.Successes = true
+	config.Producer.Flush.Frequency = 100 * time.Millisecond
+	return config
+}
+
+func saramaSend(producer sarama.SyncProducer, to target, records []record) error {
 	var messages []*sarama.ProducerMessage
 	for _, r := range records {
 		messages = append(messages, &sarama.ProducerMessage{Topic: to.topic, Key: sarama.StringEncoder(r.key), Value: sarama.StringEncoder(r.value)})
 	}
-	err = producer.SendMessages(messages)
+	err := producer.SendMessages(messages)
 	if failures, ok := errors.AsType[sarama.ProducerErrors](err); ok {
-		err = fmt.Errorf("%w The first: %w", err, failures[0])
+		return fmt.Errorf("%w The first: %w", err, failures[0])
 	}
-	return errors.Join(err, producer.Close())
+	return err
+}
+
+func saramaTransact(_ context.Context, to target, transactions []transaction) (err error) {
+	config := saramaIdempotent.producerConfig()
+	config.Producer.Transaction.ID = to.topic
+	producer, err := sarama.NewSyncProducer([]string{to.addr}, config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, producer.Close()) }()
+
+	for _, t := range transactions {
+		offsets := map[string][]*sarama.PartitionOffsetMetadata{to.topic: {{Partition: t.Partition, Offset: t.Offset}}}
+		if err := producer.BeginTxn(); err != nil {
+			return err
+		}
+		if err := errors.Join(saramaSend(producer, to, t.Records), producer.AddOffsetsToTxn(offsets, to.group)); err != nil {
+			return err
+		}
+		end := producer.AbortTxn
+		if t.Commit {
+			end = producer.CommitTxn
+		}
+		if err := end(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (setup saramaSetup) consume(ctx context.Context, from target, count int) ([]record, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -12,8 +13,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/penstock-io/penstock/tools/servers"
 )
 
 const pollInterval = 20 * time.Millisecond
@@ -21,7 +20,7 @@ const pollInterval = 20 * time.Millisecond
 // scenario drives one client on a topic and group of its own, and after each
 // step checks through other connections what the broker holds.
 type scenario struct {
-	t           *testing.T
+	t           *testing.T // the subtest under way
 	ctx         context.Context
 	client      client
 	compression codec
@@ -31,26 +30,32 @@ type scenario struct {
 	produced    int64
 }
 
-func newScenario(t *testing.T, broker *servers.Process, c client, compression codec) *scenario {
+// newScenario creates the topic, and lasts as long as t.
+func newScenario(t *testing.T, b broker, c client, compression codec) *scenario {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), scenarioTimeout)
-	t.Cleanup(cancel)
-	admin, err := kadm.NewOptClient(kgo.SeedBrokers(broker.Addr), kgo.MetadataMinAge(pollInterval))
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(b.Addr), kgo.MetadataMinAge(pollInterval))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(admin.Close)
 
 	name := c.name + "." + compression.String()
-	s := &scenario{
-		t: t, ctx: ctx, client: c, compression: compression, admin: admin,
-		target: target{addr: broker.Addr, topic: name, group: name},
-	}
-	if _, err := admin.CreateTopic(ctx, partitions, 1, nil, name); err != nil {
+	if _, err := admin.CreateTopic(t.Context(), partitions, 1, nil, name); err != nil {
 		t.Fatalf("creating the topic: %v", err)
 	}
-	s.awaitStored()
-	return s
+	return &scenario{client: c, compression: compression, admin: admin, target: target{addr: b.Addr, topic: name, group: name}}
+}
+
+// runInParallel takes steps in a subtest of t, once the topic is served.
+func (s *scenario) runInParallel(t *testing.T, steps func(*scenario)) {
+	t.Run(s.target.topic, func(t *testing.T) {
+		t.Parallel()
+		ctx, cancel := context.WithTimeout(t.Context(), scenarioTimeout)
+		defer cancel()
+		s.t, s.ctx = t, ctx
+		s.awaitStored()
+		steps(s)
+	})
 }
 
 // produce has the client write records, and checks how they were stored.
@@ -64,10 +69,40 @@ func (s *scenario) produce(records []record) {
 	s.checkCodec()
 }
 
+// transact has the client run transactions, and checks that all their records
+// and markers were stored, but only the offsets of those that commit.
+func (s *scenario) transact(transactions []transaction) {
+	s.t.Helper()
+	to, want := s.target, map[int32]int64{}
+	to.group += ".input"
+	s.checkCommitted(to.group, want) // waits for the coordinator, as kafkajs does not
+	if err := s.client.transact(s.ctx, to, transactions); err != nil {
+		s.t.Fatalf("transacting: %v", err)
+	}
+	for _, transaction := range transactions {
+		s.produced += int64(len(transaction.Records)) + partitions
+		if transaction.Commit {
+			want[transaction.Partition] = transaction.Offset
+		}
+	}
+	s.awaitStored()
+	s.checkCommitted(to.group, want)
+}
+
 // consume has the client read want and nothing else, and checks its commits.
 func (s *scenario) consume(want []record) {
 	s.t.Helper()
-	s.awaitStored()
+	s.read(want)
+	ends := map[int32]int64{}
+	for partition, end := range s.ends {
+		ends[int32(partition)] = end
+	}
+	s.checkCommitted(s.target.group, ends)
+}
+
+// read is consume for a topic with markers, where clients differ in what they commit.
+func (s *scenario) read(want []record) {
+	s.t.Helper()
 	got, err := s.client.consume(s.ctx, s.target, len(want))
 	if err != nil {
 		s.t.Fatalf("consuming %d records: %v", len(want), err)
@@ -76,11 +111,10 @@ func (s *scenario) consume(want []record) {
 		s.checkPartitionOrder(got)
 	}
 	s.checkSameLines(got, want)
-	s.checkCommitted()
 }
 
 // awaitStored waits until every partition is served and together they hold all
-// that was produced. Only a new topic, a restart or acks=0 makes it wait.
+// that was produced. Only a new topic, a restart, markers or acks=0 make it wait.
 func (s *scenario) awaitStored() {
 	s.t.Helper()
 	for {
@@ -169,16 +203,16 @@ func (s *scenario) checkSameLines(got, want []record) {
 	}
 }
 
-func (s *scenario) checkCommitted() {
+func (s *scenario) checkCommitted(group string, want map[int32]int64) {
 	s.t.Helper()
-	committed, err := s.admin.FetchOffsets(s.ctx, s.target.group)
+	committed, err := s.admin.FetchOffsets(kadm.RequireStable(s.ctx), group)
 	if err := errors.Join(err, committed.Error()); err != nil {
 		s.t.Fatalf("fetching the group's offsets: %v", err)
 	}
-	for partition, end := range s.ends {
-		if commit, ok := committed.Lookup(s.target.topic, int32(partition)); !ok || commit.At != end {
-			s.t.Fatalf("partition %d is committed at %d (found: %t), want %d", partition, commit.At, ok, end)
-		}
+	got := map[int32]int64{}
+	committed.Each(func(commit kadm.OffsetResponse) { got[commit.Partition] = commit.At })
+	if !maps.Equal(got, want) {
+		s.t.Fatalf("group %s has committed %v, want %v", group, got, want)
 	}
 }
 
