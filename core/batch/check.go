@@ -31,7 +31,7 @@ type Checker struct {
 //
 // The error is an *Error. The checks run in Kafka's order, so a batch with several faults gets the same code.
 func (c *Checker) Check(records []byte, rules *Rules) (Batch, error) {
-	b, err := onlyBatch(records, rules)
+	b, err := Frame(records, rules.AllowZstd)
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +63,9 @@ func (c *Checker) Check(records []byte, rules *Rules) (Batch, error) {
 	return b, nil
 }
 
-// onlyBatch finds the payload's one batch. Like Kafka, it drops a tail too short to be a second one.
-func onlyBatch(payload []byte, rules *Rules) (Batch, error) {
+// Frame is the first of Check's steps: it finds the payload's one batch, which may be shorter than HeaderSize.
+// Like Kafka, it drops a tail too short to be a second one.
+func Frame(payload []byte, allowZstd bool) (Batch, error) {
 	b, err := firstEntry(payload)
 	switch {
 	case err != nil:
@@ -73,7 +74,7 @@ func onlyBatch(payload []byte, rules *Rules) (Batch, error) {
 		return nil, refuse(kerr.InvalidRecord, fmt.Sprintf("the partition's %d bytes hold no whole batch", len(payload)))
 	case b.Magic() != currentMagic:
 		return nil, refuse(kerr.InvalidRecord, fmt.Sprintf("the batch has magic %d; only 2 is accepted", b.Magic()))
-	case b.Codec() == Zstd && !rules.AllowZstd:
+	case b.Codec() == Zstd && !allowZstd:
 		return nil, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	}
 	second, err := firstEntry(payload[len(b):])
@@ -84,6 +85,11 @@ func onlyBatch(payload []byte, rules *Rules) (Batch, error) {
 		return nil, refuse(kerr.InvalidRecord, "a Produce request may hold only one batch for each partition")
 	}
 	return b, nil
+}
+
+// ClaimsTransaction reports whether payload starts with a whole batch that is marked as transactional.
+func ClaimsTransaction(payload Batch) bool {
+	return len(payload) >= HeaderSize && payload.IsTransactional() && payload.Magic() == currentMagic && payload.isWhole()
 }
 
 // smallestEntrySize is the size of an empty message of magic 0. It reaches past a batch's attributes.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -41,15 +42,10 @@ func (c *Controller) AlterTopic(name string, a Alteration) error {
 	defer c.mu.Unlock()
 	topic, missing := c.storedTopic(name)
 	edited, err := config.EditOverrides(a.start(topic.Settings), a.Edits)
-	if err == nil {
-		topic.Settings, err = c.checkOverrides(name, edited)
-	}
-	switch {
-	case err != nil:
+	if err := cmp.Or(err, CheckTopicName(name), c.checkOverrides(name, edited), missing); err != nil || a.DryRun {
 		return err
-	case missing != nil || a.DryRun:
-		return missing
 	}
+	topic.Settings = edited
 	return c.store(meta.Change{Put: []*meta.Topic{&topic}}, nil)
 }
 
@@ -96,7 +92,7 @@ func (c *Controller) GrowTopic(name string, count int32, check func(added int) e
 	case added <= 0:
 		return errcode.Newf(kerr.InvalidPartitions, "topic %s has %d partitions already, so %d would not be an increase", name, have, count)
 	case added > MaxPartitionsPerChange:
-		return errTooManyAtOnce
+		return ErrTooManyAtOnce
 	case IsInternal(name):
 		return errcode.Newf(kerr.InvalidRequest, "keys are hashed to the partitions of %s, so their number cannot change", name)
 	}

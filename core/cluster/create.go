@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/config"
@@ -21,7 +23,8 @@ const (
 	kraftTopic = "__cluster_metadata"
 )
 
-var errTooManyAtOnce = errcode.Newf(kerr.PolicyViolation, "one request may create at most %d partitions", MaxPartitionsPerChange)
+// ErrTooManyAtOnce refuses all of a request that is above MaxPartitionsPerChange.
+var ErrTooManyAtOnce = errcode.Newf(kerr.PolicyViolation, "one request may create at most %d partitions", MaxPartitionsPerChange)
 
 // TopicSpec describes a topic to create.
 type TopicSpec struct {
@@ -54,8 +57,8 @@ type Created struct {
 	Err   error
 }
 
-// CreateTopics creates, in one change, those of specs that are in order. With
-// dryRun it only says what would happen.
+// CreateTopics creates, in one change, those of specs that are in order. Their
+// names are distinct. With dryRun it only says what would happen.
 func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,21 +68,18 @@ func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 		names    = make(takenNames)
 		accepted []*meta.Topic
 		logs     []wal.ID
-		err      error
 	)
 	for name := range c.Directory().ByName {
 		names.add(name)
 	}
-	for i, spec := range specs {
-		topic, refusal := c.planTopic(spec, names)
-		if results[i] = (Created{Topic: topic, Err: refusal}); refusal != nil {
-			continue
-		}
-		names.add(topic.Name)
-		accepted = append(accepted, topic)
-		if logs = append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...); len(logs) > MaxPartitionsPerChange {
-			err = errTooManyAtOnce
-			break
+	defaults, err := c.TopicDefaults().Resolve(nil)
+	if err == nil && partitionsAskedFor(specs, defaults.NumPartitions) > MaxPartitionsPerChange {
+		err = ErrTooManyAtOnce
+	}
+	for i := 0; err == nil && i < len(specs); i++ {
+		topic, refusal := c.planTopic(specs[i], defaults.NumPartitions, names)
+		if results[i] = (Created{Topic: topic, Err: refusal}); refusal == nil {
+			accepted, logs = append(accepted, topic), append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...)
 		}
 	}
 	if err == nil && !dryRun && len(accepted) > 0 {
@@ -93,32 +93,32 @@ func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 	return results
 }
 
-func (c *Controller) planTopic(spec TopicSpec, taken takenNames) (*meta.Topic, error) {
+func (spec *TopicSpec) partitionsOr(byDefault int32) int32 {
+	if spec.Partitions == DefaultPartitions {
+		return byDefault
+	}
+	return spec.Partitions
+}
+
+func partitionsAskedFor(specs []TopicSpec, byDefault int32) (total int64) {
+	for i := range specs {
+		total += int64(max(specs[i].partitionsOr(byDefault), 0))
+	}
+	return total
+}
+
+func (c *Controller) planTopic(spec TopicSpec, defaultPartitions int32, taken takenNames) (*meta.Topic, error) {
 	if err := c.checkNewName(spec.Name, taken); err != nil {
 		return nil, err
 	}
-	overrides, err := c.checkOverrides(spec.Name, spec.Overrides)
-	if err != nil {
+	if err := cmp.Or(c.checkOverrides(spec.Name, spec.Overrides), spec.Refusal); err != nil {
 		return nil, err
 	}
-	if spec.Refusal != nil {
-		return nil, spec.Refusal
-	}
-	count := spec.Partitions
-	if count == DefaultPartitions {
-		defaults, err := c.TopicDefaults().Resolve(nil)
-		if err != nil {
-			return nil, err
-		}
-		count = defaults.NumPartitions
-	}
-	switch {
-	case count <= 0:
+	count := spec.partitionsOr(defaultPartitions)
+	if count <= 0 {
 		return nil, errcode.Newf(kerr.InvalidPartitions, "a topic needs at least one partition, not %d", count)
-	case count > MaxPartitionsPerChange:
-		return nil, errTooManyAtOnce
 	}
-	return &meta.Topic{ID: meta.NewTopicID(), Name: spec.Name, Partitions: make([]meta.Partition, count), Settings: overrides}, nil
+	return &meta.Topic{ID: meta.NewTopicID(), Name: spec.Name, Partitions: make([]meta.Partition, count), Settings: spec.Overrides}, nil
 }
 
 func (c *Controller) checkNewName(name string, taken takenNames) error {
@@ -134,11 +134,10 @@ func (c *Controller) checkNewName(name string, taken takenNames) error {
 	return taken.check(name)
 }
 
-// checkOverrides returns a topic's own settings in canonical form.
-func (c *Controller) checkOverrides(name string, overrides map[string]string) (map[string]string, error) {
+func (c *Controller) checkOverrides(name string, overrides map[string]string) error {
 	canonical, err := config.CheckOverrides(c.TopicDefaults(), overrides)
 	if err == nil && IsInternal(name) && canonical["cleanup.policy"] != "compact" {
-		return nil, errcode.Newf(kerr.InvalidConfig, "%s must set cleanup.policy=compact, or retention would delete live state", name)
+		return errcode.Newf(kerr.InvalidConfig, "%s must set cleanup.policy=compact, or retention would delete live state", name)
 	}
-	return canonical, err
+	return err
 }

@@ -24,14 +24,42 @@ type Edit struct {
 	Value string
 }
 
-// EditOverrides returns a copy of a topic's overrides with the edits made. The error is a *SettingError.
+// EditOverrides returns a copy of a topic's overrides with the edits made. As in Kafka, values stay as they were
+// spelled, and it is the result that must be checked. The error is a *SettingError.
 func EditOverrides(overrides map[string]string, edits []Edit) (map[string]string, error) {
-	return edited(overrides, edits, LookupSetting)
+	next := make(map[string]string, len(overrides)+len(edits))
+	maps.Copy(next, overrides)
+	for _, e := range edits {
+		switch e.Op {
+		case Set:
+			next[e.Name] = e.Value
+		case Delete:
+			delete(next, e.Name)
+		default:
+			if err := editList(next, e); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return next, nil
 }
 
 // EditDefaults is EditOverrides for a layer of Defaults, whose settings may go by their broker-level names.
 func EditDefaults(defaults map[string]string, edits []Edit) (map[string]string, error) {
-	return edited(defaults, edits, lookupDefault)
+	var renamed []Edit
+	for _, e := range edits {
+		switch s, err := lookupDefault(e.Name); {
+		case err == nil:
+			renamed = append(renamed, Edit{Name: s.Name, Op: e.Op, Value: e.Value})
+		case e.Op != Delete: // what cannot be set is gone already
+			return nil, err
+		}
+	}
+	next, err := EditOverrides(defaults, renamed)
+	if err == nil {
+		err = eachCanonical(next, func(*Setting, string) error { return nil })
+	}
+	return next, err
 }
 
 func lookupDefault(name string) (*Setting, error) {
@@ -49,42 +77,30 @@ func lookupDefault(name string) (*Setting, error) {
 	return nil, &SettingError{Name: name, Reason: "of a broker's settings, only the defaults for topics can be changed"}
 }
 
-func edited(layer map[string]string, edits []Edit, lookup func(string) (*Setting, error)) (map[string]string, error) {
-	next := make(map[string]string, len(layer)+len(edits))
-	maps.Copy(next, layer)
-	for _, e := range edits {
-		s, err := lookup(e.Name)
-		switch {
-		case e.Op == Delete && err != nil: // what cannot be set is gone already
-		case e.Op == Delete:
-			delete(next, s.Name)
-		case err != nil:
-			return nil, err
-		default:
-			if next[s.Name], err = s.edit(next, e); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return next, nil
-}
-
-func (s *Setting) edit(layer map[string]string, e Edit) (string, error) {
-	if e.Op == Set {
-		return s.Canonical(e.Value)
+// editList compares items as Kafka does: with their spaces.
+func editList(layer map[string]string, e Edit) error {
+	s, err := LookupSetting(e.Name)
+	if err != nil {
+		return err
 	}
 	if s.Type != TypeList {
-		return "", &SettingError{Name: s.Name, Reason: "only a list can be appended to or subtracted from"}
+		return &SettingError{Name: s.Name, Reason: "only a list can be appended to or subtracted from"}
 	}
 	current, set := layer[s.Name]
 	if !set {
 		current = s.Default
 	}
-	items, given := splitList(current), splitList(e.Value)
-	if e.Op == Append {
-		items = append(items, given...)
-	} else {
-		items = slices.DeleteFunc(items, func(item string) bool { return slices.Contains(given, item) })
+	if len(e.Value) > maxValueBytes {
+		return &SettingError{Name: s.Name, Reason: errTooLong.Error()}
 	}
-	return s.Canonical(strings.Join(items, ","))
+	items := strings.FieldsFunc(current, func(r rune) bool { return r == ',' })
+	for given := range strings.SplitSeq(strings.TrimRight(e.Value, ","), ",") {
+		if i := slices.Index(items, given); i < 0 && e.Op == Append {
+			items = append(items, given)
+		} else if i >= 0 && e.Op == Subtract {
+			items = slices.Delete(items, i, i+1)
+		}
+	}
+	layer[s.Name] = strings.Join(items, ",")
+	return nil
 }

@@ -12,9 +12,9 @@ func TestEditsChangeACopy(t *testing.T) {
 	before := map[string]string{"retention.ms": "5", "segment.ms": "6"}
 	got, err := EditOverrides(before, []Edit{
 		{"retention.ms", Delete, ""}, {"retention.bytes", Set, " 7 "}, {"no.such.thing", Delete, ""},
-		{"cleanup.policy", Append, "compact, delete"},
+		{"cleanup.policy", Append, "compact,delete"},
 	})
-	want := map[string]string{"segment.ms": "6", "retention.bytes": "7", "cleanup.policy": "delete,compact"}
+	want := map[string]string{"segment.ms": "6", "retention.bytes": " 7 ", "cleanup.policy": "delete,compact"}
 	if err != nil || !maps.Equal(got, want) || len(before) != 2 {
 		t.Fatalf("got %v, %v from %v", got, err, before)
 	}
@@ -25,7 +25,7 @@ func TestEditsChangeACopy(t *testing.T) {
 
 func TestDefaultsGoByEitherName(t *testing.T) {
 	got, err := EditDefaults(nil, []Edit{{"log.retention.ms", Set, "5"}, {"write.caching", Set, "TRUE"}})
-	if want := map[string]string{"retention.ms": "5", "write.caching": "true"}; err != nil || !maps.Equal(got, want) {
+	if want := map[string]string{"retention.ms": "5", "write.caching": "TRUE"}; err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	for _, bad := range []Edit{

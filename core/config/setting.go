@@ -35,6 +35,11 @@ const (
 	DefaultOnly
 )
 
+// maxValueBytes is Kafka's bound.
+const maxValueBytes = math.MaxInt16
+
+var errTooLong = fmt.Errorf("a value has at most %d bytes", maxValueBytes)
+
 // Setting describes one topic setting. Settings are shared and must not be changed.
 type Setting struct {
 	Name        string
@@ -78,6 +83,9 @@ func (s *Setting) Canonical(value string) (string, error) {
 
 // check is Canonical with an error that does not repeat the value.
 func (s *Setting) check(value string) (string, error) {
+	if len(value) > maxValueBytes {
+		return "", errTooLong
+	}
 	canonical, err := s.parse(strings.TrimSpace(value))
 	if err == nil && s.Support == DefaultOnly && canonical != s.Default {
 		return "", fmt.Errorf("only %s is accepted: %s", s.Default, s.doc)
@@ -156,7 +164,7 @@ func wordSetting(name string, choices ...string) *Setting {
 // wordsSetting takes any of choices, or none; the first by default.
 func wordsSetting(name string, choices ...string) *Setting {
 	parse := func(value string) (string, error) {
-		words := splitList(value)
+		words := withoutRepeats(splitList(value))
 		for _, word := range words {
 			if !slices.Contains(choices, word) {
 				return "", notOneOf(word, choices)
@@ -182,6 +190,9 @@ func replicasSetting(name string) *Setting {
 
 func ratioSetting(name string, byDefault float64) *Setting {
 	parse := func(value string) (string, error) {
+		if end := len(value) - 1; end > 0 && strings.ContainsRune("fFdD", rune(value[end])) {
+			value = value[:end] // as a Java literal may end
+		}
 		ratio, err := strconv.ParseFloat(value, 64)
 		if err != nil || math.IsNaN(ratio) || ratio < 0 || ratio > 1 {
 			return "", errors.New("must be a number from 0 to 1")
@@ -204,20 +215,25 @@ func formatRatio(ratio float64) string {
 	return digits + exponent
 }
 
-// splitList returns the distinct items of a comma-separated list, trimmed and in order.
+// splitList returns the items of a comma-separated list, trimmed.
 func splitList(list string) []string {
 	if list == "" {
 		return nil
 	}
-	var items []string
-	seen := map[string]bool{}
-	for item := range strings.SplitSeq(list, ",") {
-		if item = strings.TrimSpace(item); !seen[item] {
-			seen[item] = true
-			items = append(items, item)
-		}
+	items := strings.Split(list, ",")
+	for i := range items {
+		items[i] = strings.TrimSpace(items[i])
 	}
 	return items
+}
+
+func withoutRepeats(items []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(items, func(item string) bool {
+		repeat := seen[item]
+		seen[item] = true
+		return repeat
+	})
 }
 
 // The methods below complete a setting in the table.

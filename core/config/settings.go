@@ -43,9 +43,9 @@ var settings = sortedByName(
 	intSetting("segment.bytes", 1<<30, 1<<20, math.MaxInt32).synonym("log.segment.bytes").honoured(
 		"A segment is sealed at this size, or at storage.wal.rotation.max_bytes if that is smaller.",
 		func(t *Topic, v string) { t.SegmentBytes = whole(v) }),
-	intSetting("internal.segment.bytes", 0, 1, math.MaxInt32).internal().honoured(
+	intSetting("internal.segment.bytes", 0, math.MinInt32, math.MaxInt32).internal().honoured(
 		"For tests: replaces segment.bytes, and may be below its minimum.",
-		func(t *Topic, v string) { t.internalSegmentBytes = whole(v) }),
+		func(t *Topic, v string) { t.internalSegmentBytes = max(whole(v), 1) }),
 	longSetting("segment.ms", 7*dayMs, 1).synonym("log.roll.ms").alias("log.roll.hours", hour).honoured(
 		"A segment is sealed at this age, even if it is not full.",
 		func(t *Topic, v string) { t.SegmentMs = whole(v) }),

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Defaults are what a topic inherits, by topic setting name and in canonical form. Later fields win.
+// Defaults are what a topic inherits, by topic setting name. Later fields win.
 type Defaults struct {
 	File    map[string]string // topic_defaults, which Kafka calls the static broker configuration
 	Cluster map[string]string // set through the admin API for all brokers
@@ -33,13 +33,12 @@ const (
 // Value is what one source says about a setting.
 type Value struct {
 	Name   string // below the topic's own level, the setting's Synonym if it has one
-	Value  string
+	Value  string // as it was spelled
 	Source Source
 }
 
 // DescribeTopic yields each setting that a topic shows, in order of name, with the values that its sources give it.
-// The first value is the one in force, and Setting.Synonyms turns the list into DescribeConfigs' synonyms. The overrides
-// are canonical.
+// The first value is the one in force, and Setting.Synonyms turns the list into DescribeConfigs' synonyms.
 func DescribeTopic(defaults Defaults, overrides map[string]string) iter.Seq2[*Setting, []Value] {
 	return func(yield func(*Setting, []Value) bool) {
 		for _, s := range settings {

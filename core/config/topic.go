@@ -97,7 +97,7 @@ func ResolveTopic(layers ...map[string]string) (Topic, error) {
 }
 
 // CheckOverrides checks the settings that a client wants for one topic, alone and on top of the cluster's defaults. It
-// returns them in canonical form, ready to store. The error is a *SettingError.
+// returns them in canonical form. The error is a *SettingError.
 func CheckOverrides(defaults Defaults, overrides map[string]string) (map[string]string, error) {
 	canonical := make(map[string]string, len(overrides))
 	err := eachCanonical(overrides, func(s *Setting, value string) error {

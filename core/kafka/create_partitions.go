@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
@@ -12,10 +13,26 @@ var createPartitionsAPI = api{min: 0, max: 3, serve: blocking(caller.createParti
 func (c caller) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	nameOf := func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }
 	repeated := repeats(req.Topics, nameOf)
+	topics, added := c.Controller.Directory(), 0
+	for _, t := range req.Topics {
+		if topic := topics.ByName[t.Topic]; topic != nil && !repeated[t.Topic] {
+			added += max(int(t.Count)-len(topic.Partitions), 0)
+		}
+	}
+	tooMany := added > cluster.MaxPartitionsPerChange
+	if !tooMany {
+		req.Topics = distinctBy(req.Topics, nameOf)
+	}
+
 	resp := kmsg.NewPtrCreatePartitionsResponse()
-	for _, t := range distinctBy(req.Topics, nameOf) {
-		err := errRepeated
-		if !repeated[t.Topic] {
+	for _, t := range req.Topics {
+		var err error
+		switch {
+		case tooMany:
+			err = cluster.ErrTooManyAtOnce
+		case repeated[t.Topic]:
+			err = errRepeated
+		default:
 			err = c.Controller.GrowTopic(t.Topic, t.Count, func(added int) error { return c.checkNewReplicas(t, added) }, req.ValidateOnly)
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{

@@ -1,6 +1,9 @@
 package kafka
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -19,7 +22,7 @@ func (c caller) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsRe
 
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	var specs []cluster.TopicSpec
-	for _, t := range distinctBy(req.Topics, nameOf) {
+	for _, t := range distinctBy(slices.Clone(req.Topics), nameOf) {
 		if repeated[t.Topic] {
 			resp.Topics = append(resp.Topics, c.createdTopic(t.Topic, cluster.Created{Err: errRepeated}))
 			continue
@@ -27,7 +30,18 @@ func (c caller) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsRe
 		specs = append(specs, c.topicSpec(t))
 	}
 	for i, created := range c.Controller.CreateTopics(specs, req.ValidateOnly) {
+		if errors.Is(created.Err, cluster.ErrTooManyAtOnce) {
+			return c.refuseCreateTopics(req, created.Err)
+		}
 		resp.Topics = append(resp.Topics, c.createdTopic(specs[i].Name, created))
+	}
+	return resp
+}
+
+func (s *Server) refuseCreateTopics(req *kmsg.CreateTopicsRequest, err error) *kmsg.CreateTopicsResponse {
+	resp := kmsg.NewPtrCreateTopicsResponse()
+	for _, t := range req.Topics {
+		resp.Topics = append(resp.Topics, s.createdTopic(t.Topic, cluster.Created{Err: err}))
 	}
 	return resp
 }

@@ -11,8 +11,12 @@ import (
 var deleteRecordsAPI = api{min: 0, max: 2, serve: blocking(caller.deleteRecords)}
 
 func (c caller) deleteRecords(req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	type askedPartition = kmsg.DeleteRecordsRequestTopicPartition
+	topics := mergeTopics(req.Topics,
+		func(t *kmsg.DeleteRecordsRequestTopic) (string, *[]askedPartition) { return t.Topic, &t.Partitions },
+		func(p askedPartition) int32 { return p.Partition })
 	resp := kmsg.NewPtrDeleteRecordsResponse()
-	for _, t := range req.Topics {
+	for _, t := range topics {
 		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
 			start, err := c.deleteRecordsOf(t.Topic, asked)

@@ -17,13 +17,28 @@ var describeConfigsAPI = api{min: 1, max: 4, serve: blocking(caller.describeConf
 
 type describedConfig = kmsg.DescribeConfigsResponseResourceConfig
 
+// resourceTypes are those that Kafka knows.
+var resourceTypes = []kmsg.ConfigResourceType{
+	kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
+	kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig,
+}
+
 func (c caller) describeConfigs(req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	keyOf := func(r kmsg.DescribeConfigsRequestResource) resourceKey {
 		return resourceKey{r.ResourceType, r.ResourceName}
 	}
+	unknown := slices.IndexFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool {
+		return !slices.Contains(resourceTypes, r.ResourceType)
+	})
+	configsOf := c.configsOf
+	if unknown >= 0 {
+		// As in Kafka, this fails the whole request.
+		refusal := errNoSettings(req.Resources[unknown].ResourceType)
+		configsOf = func(kmsg.ConfigResourceType, string) ([]describedConfig, error) { return nil, refusal }
+	}
 	for _, asked := range distinctBy(req.Resources, keyOf) {
-		configs, err := c.configsOf(asked.ResourceType, asked.ResourceName)
+		configs, err := configsOf(asked.ResourceType, asked.ResourceName)
 		configs = slices.DeleteFunc(configs, func(described describedConfig) bool {
 			return len(asked.ConfigNames) > 0 && !slices.Contains(asked.ConfigNames, described.Name)
 		})
@@ -71,13 +86,15 @@ func (s *Server) brokerScope(name string) (meta.Scope, error) {
 	}
 }
 
-// clusterConfigs shows only what has been set for all brokers.
+// clusterConfigs shows only what has been set for all brokers, as it was spelled.
 func (s *Server) clusterConfigs() (configs []describedConfig) {
 	set := config.Defaults{Cluster: s.Controller.TopicDefaults().Cluster}
 	for setting := range config.Settings() {
 		if _, isSet := set.Cluster[setting.Name]; isSet {
 			values := setting.Values(set, nil)
-			configs = append(configs, describeSetting(values[0].Name, setting, values))
+			described := describeSetting(values[0].Name, setting, values)
+			described.Value = &values[0].Value
+			configs = append(configs, described)
 		}
 	}
 	return configs
@@ -121,12 +138,21 @@ func (s *Server) brokerConfigs() (configs []describedConfig) {
 	)
 }
 
+// describeSetting spells values as Kafka does: canonically, but for the synonyms
+// that a topic inherits.
 func describeSetting(name string, setting *config.Setting, values []config.Value) describedConfig {
+	inForce, err := setting.Canonical(values[0].Value)
+	if err != nil {
+		panic("kafka: a stored setting is invalid: " + err.Error())
+	}
 	described := describedConfig{
-		Name: name, Value: &values[0].Value, Source: kmsg.ConfigSource(values[0].Source),
+		Name: name, Value: &inForce, Source: kmsg.ConfigSource(values[0].Source),
 		ConfigType: kmsg.ConfigType(setting.Type), Documentation: new(setting.Documentation()),
 	}
 	for _, v := range setting.Synonyms(values) {
+		if v.Source == config.SourceTopic {
+			v.Value = inForce
+		}
 		described.ConfigSynonyms = append(described.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
 			Name: v.Name, Value: &v.Value, Source: kmsg.ConfigSource(v.Source),
 		})

@@ -62,38 +62,51 @@ func serveFetch(c *conn, req request) error {
 	return nil
 }
 
-// plan lists the reads, starting with the partition whose turn it is.
+// plan lists the reads, in their turns.
 func (f *fetcher) plan(topics *cluster.Directory) {
-	f.set.resolve(topics)
+	set := f.set
+	set.resolve(topics)
 	f.fetch.Reads = f.fetch.Reads[:0]
-	for i := range f.set.partitions {
-		if p := f.set.inTurn(i); p.Partition != nil {
+	for _, position := range set.order {
+		if p := &set.partitions[position]; p.Partition != nil {
 			f.fetch.Reads = append(f.fetch.Reads, &p.Read)
 		}
 	}
 }
 
-// fetched picks the partitions that the answer mentions.
+// fetched picks the partitions that the answer mentions, in Kafka's order.
 func (f *fetcher) fetched() {
-	set, served := f.set, 0
+	set := f.set
 	f.answered = f.answered[:0]
-	for i := range set.partitions {
-		p := set.inTurn(i)
-		hasRecords := len(p.Range.Bytes) > 0
-		if hasRecords {
-			served = i + 1
+	f.mention(false)
+	if len(f.fetch.Reads) < len(set.order) {
+		f.mention(true)
+	}
+	if f.incremental {
+		set.sendToBack((*fetchPartition).hasRecords) // so that none can starve
+	} else if f.sessionID != noSession {
+		set.sendToBack((*fetchPartition).unknown)
+	}
+	f.complete()
+}
+
+// mention adds to the answer what is new of the known partitions, or of the unknown ones.
+func (f *fetcher) mention(unknown bool) {
+	for _, position := range f.set.order {
+		p := &f.set.partitions[position]
+		if p.unknown() != unknown {
+			continue
+		}
+		if p.hasRecords() {
 			f.conn.vote(p.Partition.Owner())
 		}
-		if hasRecords || !f.incremental || p.Err != nil || p.Diverged != shard.Nowhere || p.Bounds != p.told {
+		if p.hasRecords() || !f.incremental || p.Err != nil || p.Diverged != shard.Nowhere || p.Bounds != p.told {
 			f.answered = append(f.answered, p)
 			if p.told = p.Bounds; p.Err != nil {
 				p.told = noBounds
 			}
 		}
 	}
-	// Those after the last one served go first next time, so none can starve.
-	set.turn += served
-	f.complete()
 }
 
 func (f *fetcher) release() {

@@ -114,7 +114,7 @@ func (p *fetchPartition) encode(e encoder, version int16, committedOnly bool) {
 	if version >= 5 {
 		e.int64(p.told.Start)
 	}
-	if p.Partition == nil || (committedOnly && p.Err == nil) {
+	if p.unknown() || (committedOnly && p.Err == nil) {
 		e.length(len(p.Aborted))
 		for _, aborted := range p.Aborted {
 			e.int64(aborted.ProducerID)

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -70,11 +71,12 @@ func (f *fetcher) settleSession() {
 	}
 }
 
-// fetchSet is the partitions that a fetch reads, in order and without repeats.
+// fetchSet is the partitions that a fetch reads, without repeats.
 type fetchSet struct {
 	partitions []fetchPartition
-	positions  map[fetchKey]int
-	turn       int                // where reading starts
+	positions  map[fetchKey]int32
+	order      []int32            // the positions, as they take their turns
+	spare      []int32            // scratch space
 	resolvedIn *cluster.Directory // nil when some partition has not been looked up
 }
 
@@ -87,12 +89,20 @@ type fetchKey struct {
 type fetchPartition struct {
 	shard.Read
 	fetchKey
-	told shard.Bounds // as last sent to the consumer
+	told     shard.Bounds // as last sent to the consumer
+	lastName string       // of the topic, when it was last found
 }
+
+// unknown is false of a partition whose topic has been deleted and made again.
+func (p *fetchPartition) unknown() bool {
+	return p.Partition == nil && !errors.Is(p.Err, kerr.InconsistentTopicID)
+}
+
+func (p *fetchPartition) hasRecords() bool { return len(p.Range.Bytes) > 0 }
 
 func (s *fetchSet) reset() {
 	clear(s.positions)
-	s.partitions, s.turn = s.partitions[:0], 0
+	s.partitions, s.order = s.partitions[:0], s.order[:0]
 }
 
 // entry returns the partition with the given key, adding it if it is new.
@@ -100,10 +110,10 @@ func (s *fetchSet) entry(key fetchKey) *fetchPartition {
 	position, known := s.positions[key]
 	if !known {
 		if s.positions == nil {
-			s.positions = make(map[fetchKey]int)
+			s.positions = make(map[fetchKey]int32)
 		}
-		position = len(s.partitions)
-		s.positions[key] = position
+		position = int32(len(s.partitions))
+		s.positions[key], s.order = position, append(s.order, position)
 		s.partitions = append(s.partitions, fetchPartition{fetchKey: key, told: noBounds})
 		s.resolvedIn = nil
 	}
@@ -117,13 +127,22 @@ func (s *fetchSet) compact() {
 	if len(s.positions) == len(s.partitions) {
 		return
 	}
-	s.partitions = slices.DeleteFunc(s.partitions, func(p fetchPartition) bool {
-		_, kept := s.positions[p.fetchKey]
-		return !kept
-	})
-	for position := range s.partitions {
-		s.positions[s.partitions[position].fetchKey] = position
+	const forgotten = -1
+	kept, movedTo := s.partitions[:0], s.spare[:0]
+	for _, p := range s.partitions {
+		position := int32(forgotten)
+		if _, stays := s.positions[p.fetchKey]; stays {
+			position = int32(len(kept))
+			s.positions[p.fetchKey], kept = position, append(kept, p)
+		}
+		movedTo = append(movedTo, position)
 	}
+	for i, position := range s.order {
+		s.order[i] = movedTo[position]
+	}
+	clear(s.partitions[len(kept):])
+	s.partitions, s.spare = kept, movedTo
+	s.order = slices.DeleteFunc(s.order, func(position int32) bool { return position == forgotten })
 }
 
 func (s *fetchSet) resolve(topics *cluster.Directory) {
@@ -133,11 +152,29 @@ func (s *fetchSet) resolve(topics *cluster.Directory) {
 	s.resolvedIn = topics
 	for i := range s.partitions {
 		p := &s.partitions[i]
-		p.Partition, p.Err = p.ref.partition(p.ref.lookup(topics), p.index)
+		topic := p.ref.lookup(topics)
+		switch p.Partition, p.Err = p.ref.partition(topic, p.index); {
+		case topic != nil:
+			p.lastName = topic.Name
+		case p.lastName == "":
+		case topics.ByName[p.lastName].Partition(p.index) == nil:
+			p.Err = kerr.UnknownTopicOrPartition
+		default:
+			p.Err = kerr.InconsistentTopicID
+		}
 	}
 }
 
-// inTurn returns the i-th partition to read.
-func (s *fetchSet) inTurn(i int) *fetchPartition {
-	return &s.partitions[(s.turn+i)%len(s.partitions)]
+// sendToBack gives the last turns to the chosen partitions, and otherwise keeps the order.
+func (s *fetchSet) sendToBack(chosen func(*fetchPartition) bool) {
+	front, back := s.order[:0], s.spare[:0]
+	for _, position := range s.order {
+		if chosen(&s.partitions[position]) {
+			back = append(back, position)
+		} else {
+			front = append(front, position)
+		}
+	}
+	copy(s.order[len(front):], back)
+	s.spare = back
 }

@@ -39,8 +39,12 @@ func (c caller) listOffsets(req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRespo
 			asked[topicPartition{t.Topic, p.Partition}]++
 		}
 	}
+	type askedPartition = kmsg.ListOffsetsRequestTopicPartition
+	topics := mergeTopics(req.Topics,
+		func(t *kmsg.ListOffsetsRequestTopic) (string, *[]askedPartition) { return t.Topic, &t.Partitions },
+		func(p askedPartition) int32 { return p.Partition })
 	resp := kmsg.NewPtrListOffsetsResponse()
-	for _, t := range req.Topics {
+	for _, t := range topics {
 		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
 			found, err := shard.Nowhere, error(kerr.InvalidRequest)

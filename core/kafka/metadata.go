@@ -34,7 +34,7 @@ func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	}
 	switch {
 	case req.Version < 12 && (len(ids) > 0 || unnamed), len(ids) == 0 && unnamed:
-		resp.Topics = refuseMetadata(req.Topics)
+		return refuseMetadata(req)
 	case len(ids) > 0:
 		resp.Topics = c.metadataByID(ids)
 	case req.Topics == nil || (req.Version == 0 && len(req.Topics) == 0):
@@ -43,20 +43,19 @@ func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		resp.Topics = c.metadataByName(names, c.Config.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation))
 	}
 	for i := range resp.Topics {
-		resp.Topics[i].AuthorizedOperations = operationsIf(req.IncludeTopicAuthorizedOperations, topicOperations)
+		named := resp.Topics[i].Topic != nil
+		resp.Topics[i].AuthorizedOperations = operationsIf(req.IncludeTopicAuthorizedOperations && named, topicOperations)
 	}
 	return resp
 }
 
-func refuseMetadata(asked []kmsg.MetadataRequestTopic) (topics []kmsg.MetadataResponseTopic) {
-	for _, t := range asked {
-		refused := missingTopic(new(""), t.TopicID, kerr.InvalidRequest)
-		if t.Topic != nil {
-			refused.Topic = t.Topic
-		}
-		topics = append(topics, refused)
+func refuseMetadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	resp := kmsg.NewPtrMetadataResponse()
+	resp.ErrorCode = kerr.InvalidRequest.Code
+	for _, t := range req.Topics {
+		resp.Topics = append(resp.Topics, missingTopic(cmp.Or(t.Topic, new("")), t.TopicID, kerr.InvalidRequest))
 	}
-	return topics
+	return resp
 }
 
 func (s *Server) metadataOfAll() (topics []kmsg.MetadataResponseTopic) {

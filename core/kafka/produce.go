@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -40,6 +41,7 @@ var (
 	errInternalTopic     = errcode.New(kerr.InvalidTopicException, "clients cannot write to an internal topic")
 	errAcks              = errcode.New(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1")
 	errLargerThanSegment = errcode.New(kerr.RecordListTooLarge, "the batch is larger than the topic's segment.bytes")
+	errTwoProducers      = errcode.New(kerr.InvalidProducerIDMapping, "a request's transactional batches must share one producer id and epoch")
 	errNoTransactionalID = errcode.New(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id in its request")
 )
 
@@ -54,6 +56,7 @@ type produceCall struct {
 	topics        []produceTopic
 	partitions    []producePartition // those of all topics, in order
 
+	refusal   error // of the whole request
 	submitted int
 	pending   int
 	input     *netpoll.Buffer // held while a batch may be appended later
@@ -83,7 +86,7 @@ func serveProduce(c *conn, req request) error {
 		e := &p.enroller
 		e.Transactions, e.V2, e.Recast, e.Version = c.server.Transactions, p.version >= implicitEnrolmentFrom, txn.ProduceError, p.version
 	}
-	p.submitted, p.pending = 0, 1
+	p.refusal, p.submitted, p.pending = p.checkProducer(), 0, 1
 	p.Run(c.shard())
 	return nil
 }
@@ -121,35 +124,75 @@ func (p *produceCall) holdInput() {
 	}
 }
 
+// checkProducer finds what Kafka refuses of a request as a whole.
+func (p *produceCall) checkProducer() error {
+	var first batch.Batch
+	for i := range p.partitions {
+		part := &p.partitions[i]
+		if !batch.ClaimsTransaction(part.Batch) {
+			continue
+		}
+		if !p.transactional {
+			return errNoTransactionalID
+		}
+		switch _, b, err := p.locate(part); {
+		case err != nil || b.ProducerID() < 0:
+		case first == nil:
+			first = b
+		case b.ProducerID() != first.ProducerID() || b.ProducerEpoch() != first.ProducerEpoch():
+			return errTwoProducers
+		}
+	}
+	return nil
+}
+
+// locate finds the partition, and the batch in its payload.
+func (p *produceCall) locate(part *producePartition) (*shard.Partition, batch.Batch, error) {
+	t := &p.topics[part.topic]
+	to, err := t.ref.partition(t.topic, part.index)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := batch.Frame(part.Batch, p.version >= zstdFromVersion)
+	return to, b, err
+}
+
 func (p *produceCall) submit(part *producePartition) {
-	c, t := p.conn, &p.topics[part.topic]
-	if part.Err = p.admit(t, part); part.Err != nil {
-		part.StartOffset = -1
+	c := p.conn
+	if part.Err = p.refusal; part.Err == nil {
+		part.Partition, part.Batch, part.Err = p.locate(part)
+	}
+	if part.Err != nil {
+		if part.StartOffset = -1; part.Partition != nil {
+			c.shard().Metrics.BatchesRejected.Add(1)
+		}
 		return
 	}
 	owner := part.Partition.Owner()
-	if owner != c.shard() || p.transactional {
-		p.holdInput()
-	}
 	c.vote(owner)
 	part.AcksAll, part.Enroller, part.Done = p.acks == acksAll, &p.enroller, p.appended
 	p.pending++
+	if err := p.admit(p.topics[part.topic].topic, part); err != nil {
+		c.shard().Metrics.BatchesRejected.Add(1)
+		c.shard().Refuse(&part.Append, err, showsLogStart(err))
+		return
+	}
+	if owner != c.shard() || p.transactional {
+		p.holdInput()
+	}
 	c.shard().Submit(&part.Append)
 }
 
-// admit finds the partition and checks the batch, here rather than on the owner.
-func (p *produceCall) admit(t *produceTopic, part *producePartition) (err error) {
-	if part.Partition, err = t.ref.partition(t.topic, part.index); err != nil {
-		return err
-	}
+// admit checks the batch, here rather than on the owner.
+func (p *produceCall) admit(topic *cluster.Topic, part *producePartition) error {
 	switch {
 	case p.acks != acksNone && p.acks != acksLeader && p.acks != acksAll:
 		return errAcks
-	case t.topic.Internal:
+	case topic.Internal:
 		return errInternalTopic
 	}
-	st, settings := p.conn.station, t.topic.Settings
-	part.Batch, err = st.checker.Check(part.Batch, &batch.Rules{
+	st, settings := p.conn.station, topic.Settings
+	checked, err := st.checker.Check(part.Batch, &batch.Rules{
 		MaxBytes:      settings.MaxMessageBytes,
 		RequireKeys:   settings.Compact,
 		AllowZstd:     p.version >= zstdFromVersion,
@@ -160,14 +203,17 @@ func (p *produceCall) admit(t *produceTopic, part *producePartition) (err error)
 	})
 	switch {
 	case err != nil:
-		st.shard.Metrics.BatchesRejected.Add(1)
 		return err
-	case part.Batch.IsTransactional() && !p.transactional:
-		return errNoTransactionalID
-	case int64(len(part.Batch)) > settings.SegmentBytes:
+	case int64(len(checked)) > settings.SegmentBytes:
 		return errLargerThanSegment
 	}
+	part.Batch = checked
 	return nil
+}
+
+// showsLogStart tells the refusals with which Kafka gives the start of the log.
+func showsLogStart(err error) bool {
+	return errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.InvalidTimestamp) || errors.Is(err, kerr.UnknownServerError)
 }
 
 func (p *produceCall) appendDone() {

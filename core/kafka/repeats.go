@@ -40,3 +40,27 @@ func alreadyIn[Key comparable](seen map[Key]bool) func(Key) bool {
 func distinct[Key comparable](keys []Key) []Key {
 	return distinctBy(keys, func(key Key) Key { return key })
 }
+
+// mergeTopics rebuilds a request's topics as Kafka reads them, into a table: each
+// topic once, each partition once with its last entry, and no topic without any.
+func mergeTopics[Topic, Partition any](topics []Topic, open func(*Topic) (string, *[]Partition), indexOf func(Partition) int32) (merged []Topic) {
+	topicAt, partitionAt := make(map[string]int), make(map[topicPartition]int)
+	for _, t := range topics {
+		name, partitions := open(&t)
+		asked := *partitions
+		if _, known := topicAt[name]; !known && len(asked) > 0 {
+			*partitions = nil
+			topicAt[name], merged = len(merged), append(merged, t)
+		}
+		for _, p := range asked {
+			_, into := open(&merged[topicAt[name]])
+			key := topicPartition{name, indexOf(p)}
+			if at, known := partitionAt[key]; known {
+				(*into)[at] = p
+			} else {
+				partitionAt[key], *into = len(*into), append(*into, p)
+			}
+		}
+	}
+	return merged
+}

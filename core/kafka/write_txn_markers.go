@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
@@ -17,15 +18,20 @@ func (c caller) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxn
 	for _, m := range req.Markers {
 		marker := batch.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
 		written := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
-		for _, t := range m.Topics {
+		topics := mergeTopics(m.Topics,
+			func(t *kmsg.WriteTxnMarkersRequestMarkerTopic) (string, *[]int32) { return t.Topic, &t.Partitions },
+			func(index int32) int32 { return index })
+		for _, t := range topics {
 			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
-			for _, index := range distinct(t.Partitions) {
+			for _, index := range t.Partitions {
 				err := c.writeMarker(txn.Partition{Topic: t.Topic, Index: index}, marker, m.TransactionVersion >= 2)
 				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: errcode.Of(err)})
 			}
 			written.Topics = append(written.Topics, topic)
 		}
-		resp.Markers = append(resp.Markers, written)
+		if len(topics) > 0 {
+			resp.Markers = append(resp.Markers, written)
+		}
 	}
 	return resp
 }
@@ -34,6 +40,9 @@ func (s *Server) writeMarker(to txn.Partition, m batch.Marker, v2 bool) error {
 	p, err := s.partition(to.Topic, to.Index)
 	if err != nil {
 		return err
+	}
+	if m.ProducerID < 0 {
+		return kerr.InvalidRequest
 	}
 	p.Owner().Await(func(done func()) {
 		s.Transactions.WriteMarker(p.Owner(), to, m, v2, func(failure error) {

@@ -62,7 +62,12 @@ func (p *Partition) Search(epoch int32, committedOnly bool, find func(*wal.View)
 // EpochEnd returns the newest epoch up to wanted, and the offset where it ended.
 func (p *Partition) EpochEnd(epoch, wanted int32) (found int32, end int64, err error) {
 	found, end = -1, -1
-	err = p.inspect(epoch, func() { found, end = p.state.EpochEnd(wanted, p.log.EndOffset()) })
+	err = p.inspect(epoch, func() {
+		// The history is trimmed to the start of the log only now and then.
+		if found, end = p.state.EpochEnd(wanted, p.log.EndOffset()); end >= 0 {
+			end = max(end, p.log.StartOffset())
+		}
+	})
 	return found, end, err
 }
 

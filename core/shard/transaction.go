@@ -76,6 +76,30 @@ func (p *Partition) Enrol(w Writer, enroller Enroller, then func(error)) {
 	})
 }
 
+// Refuse is Submit for a batch that has failed its checks with cause, and that it
+// does not keep. As in Kafka, a transactional one is enrolled all the same, and a
+// refusal of that comes first. Otherwise showStart says whether to set StartOffset.
+func (s *Shard) Refuse(a *Append, cause error, showStart bool) {
+	a.origin, a.StartOffset = s, -1
+	p := a.Partition
+	answer := func(err error) {
+		if err == nil && showStart {
+			a.StartOffset = p.log.StartOffset()
+		}
+		a.finish(cmp.Or(err, cause))
+	}
+	work := func(*Shard) { answer(p.refusal) }
+	if b := a.Batch; batch.ClaimsTransaction(b) && b.ProducerID() >= 0 {
+		w := Writer{b.ProducerID(), b.ProducerEpoch(), NoSequence}
+		work = func(*Shard) { p.Enrol(w, a.Enroller, answer) }
+	}
+	if p.owner == s {
+		work(s)
+		return
+	}
+	s.Send(p.owner, Func(work))
+}
+
 // AppendMarker ends a producer's transaction here, and returns the control batch.
 func (p *Partition) AppendMarker(m batch.Marker, implicit bool) (batch.Batch, error) {
 	if p.refusal != nil {

@@ -69,7 +69,7 @@ func (c *Coordinator) AddPartitionsToTxn(now time.Time, req *kmsg.AddPartitionsT
 	partitions = sortedSet(partitions)
 
 	if slices.ContainsFunc(partitions, func(p Partition) bool { return c.checkPartition(p) != nil }) {
-		reply(addPartitionsResponse(req.Version, partitions, func(p Partition) error {
+		reply(addPartitionsResponse(req.Version, asTopics(partitions), func(p Partition) error {
 			if err := c.checkPartition(p); err != nil {
 				return err
 			}
@@ -80,7 +80,7 @@ func (c *Coordinator) AddPartitionsToTxn(now time.Time, req *kmsg.AddPartitionsT
 	c.enrol(now, req.TransactionalID, producer{id: req.ProducerID, epoch: req.ProducerEpoch}, pendingEnrolment{
 		partitions: partitions,
 		reply: func(_ producer, err error) {
-			reply(addPartitionsResponse(req.Version, partitions, func(Partition) error { return err }))
+			reply(addPartitionsResponse(req.Version, req.Topics, func(Partition) error { return err }))
 		},
 	})
 }
@@ -96,9 +96,16 @@ func (c *Coordinator) checkPartition(p Partition) error {
 	}
 }
 
-func addPartitionsResponse(version int16, partitions []Partition, result func(Partition) error) *kmsg.AddPartitionsToTxnResponse {
-	resp := &kmsg.AddPartitionsToTxnResponse{Version: version}
+func asTopics(partitions []Partition) (topics []kmsg.AddPartitionsToTxnRequestTopic) {
 	for _, topic := range groupByTopic(partitions) {
+		topics = append(topics, kmsg.AddPartitionsToTxnRequestTopic(topic))
+	}
+	return topics
+}
+
+func addPartitionsResponse(version int16, topics []kmsg.AddPartitionsToTxnRequestTopic, result func(Partition) error) *kmsg.AddPartitionsToTxnResponse {
+	resp := &kmsg.AddPartitionsToTxnResponse{Version: version}
+	for _, topic := range topics {
 		answers := make([]kmsg.AddPartitionsToTxnResponseTopicPartition, len(topic.Partitions))
 		for i, index := range topic.Partitions {
 			answers[i].Partition = index
