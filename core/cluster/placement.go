@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -74,8 +75,10 @@ func (p *placement) holder(id wal.ID) (*drive, error) {
 	}
 }
 
-// create makes empty logs, each on the working drive that has the fewest.
+// create makes empty logs, each on the working drive that has the fewest. A log
+// that an unfinished attempt left behind has never served, and is used as it is.
 func (p *placement) create(ids []wal.ID) error {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id wal.ID) bool { return len(p.holders[id]) > 0 })
 	byDrive := make(map[*drive][]wal.ID)
 	for _, id := range ids {
 		var emptiest *drive

@@ -43,7 +43,8 @@ func (h *Host[M]) load(logger *slog.Logger) {
 	}
 	h.Shard().Post(func() {
 		h.loaded = true
-		if err != nil {
+		// A machine that never started is not abandoned either, since that may write.
+		if err != nil || !h.Available() {
 			h.refusal = kerr.CoordinatorNotAvailable
 		}
 		h.resume(h.machine.Start)
@@ -62,8 +63,9 @@ func (h *Host[M]) topicsChanged() {
 }
 
 // resume runs a step of the machine's that no request waits for.
-func (h *Host[M]) resume(step func(now time.Time)) {
+func (h *Host[M]) resume(step func(now time.Time)) bool {
 	h.run(func(_ M, now time.Time) { step(now) }, func(error) {})
+	return h.refusal == nil
 }
 
 // run calls either op or refuse.

@@ -17,8 +17,8 @@ const maxKeptScratchBytes = 64 << 10
 type Log struct {
 	partition *shard.Partition
 	settled   func()
-	// resume runs a continuation of the machine's, unless it has been abandoned.
-	resume  func(func(now time.Time))
+	// resume runs a continuation of the machine's, and reports false if it has been abandoned.
+	resume  func(func(now time.Time)) bool
 	scratch []byte
 }
 

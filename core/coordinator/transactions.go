@@ -47,7 +47,12 @@ func (e txnEnv) NewProducerID(done func(now time.Time, id int64, err error)) {
 	)
 	e.log.partition.Owner().Background(
 		func() { id, err = e.controller.NewProducerID() },
-		func() { e.log.resume(func(now time.Time) { done(now, id, err) }) })
+		func() {
+			// A request waits for this, so it must hear of it even if the machine is gone.
+			if !e.log.resume(func(now time.Time) { done(now, id, err) }) {
+				done(e.log.partition.Owner().Now(), -1, kerr.CoordinatorNotAvailable)
+			}
+		})
 }
 
 func (e txnEnv) WriteMarkers(m batch.Marker, v2 bool, to []txn.Partition, done func(now time.Time, failed []txn.Partition)) {
@@ -69,8 +74,15 @@ func (e txnEnv) WriteMarkers(m batch.Marker, v2 bool, to []txn.Partition, done f
 	home.Defer(shard.Func(func(*shard.Shard) { finishOne() }))
 }
 
-// worthRetrying is false where the partition is gone, or has moved past the marker.
+// Epoch is the highest coordinator epoch in any marker that the machines write.
+func (t *Transactions) Epoch() (epoch int32) {
+	for _, h := range t.Hosts() {
+		epoch = max(epoch, h.log.partition.Epoch())
+	}
+	return epoch
+}
+
+// worthRetrying is false where the partition is gone, or a later marker has ended the transaction.
 func worthRetrying(err error) bool {
-	return err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) &&
-		!errors.Is(err, kerr.InvalidProducerEpoch) && !errors.Is(err, kerr.TransactionCoordinatorFenced)
+	return err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.InvalidProducerEpoch)
 }

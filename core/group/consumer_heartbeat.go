@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,6 +62,7 @@ func (c *Coordinator) beat(now time.Time, client Client, req *beatRequest, resp 
 
 func checkBeat(req *beatRequest) error {
 	blank := func(s *string) bool { return s != nil && strings.TrimSpace(*s) == "" }
+	tooLong := func(s *string) bool { return s != nil && len(*s) > maxStringBytes }
 	joining := req.MemberEpoch == joinEpoch
 	var problem string
 	switch {
@@ -68,8 +70,9 @@ func checkBeat(req *beatRequest) error {
 		problem = "The member id is empty."
 	case blank(&req.Group), blank(req.InstanceID), blank(req.RackID):
 		problem = "The group id, instance id or rack id is empty."
-	case len(req.Group) > maxStringBytes || len(req.MemberID) > maxStringBytes:
-		problem = "The group id or member id is too long."
+	case tooLong(&req.Group), tooLong(&req.MemberID), tooLong(req.InstanceID), tooLong(req.RackID),
+		slices.ContainsFunc(req.SubscribedTopicNames, func(name string) bool { return tooLong(&name) }):
+		problem = "An id or a topic name is too long."
 	case joining && req.RebalanceTimeoutMillis == unchangedTimeout:
 		problem = "A member that joins must give its rebalance timeout."
 	case joining && (req.Topics == nil || len(req.Topics) > 0):
@@ -129,12 +132,14 @@ func (c *Coordinator) joinConsumerGroup(now time.Time, client Client, req *beatR
 	if id == "" {
 		id = newMemberID()
 	}
+	if req.InstanceID != nil {
+		if holder := g.byInstanceID[*req.InstanceID]; holder != nil && !holder.yieldsTo(id) {
+			return errcode.Newf(kerr.UnreleasedInstanceID, "Instance id %s still belongs to member %s.", *req.InstanceID, holder.id)
+		}
+	}
 	place, err := g.findPlace(id, req.InstanceID)
 	if err != nil {
 		return err
-	}
-	if req.InstanceID != nil && place != nil && place == g.byInstanceID[*req.InstanceID] && !place.yieldsTo(id) {
-		return errcode.Newf(kerr.UnreleasedInstanceID, "Instance id %s still belongs to member %s.", *req.InstanceID, place.id)
 	}
 	return g.beat(now, client, id, place, req, resp)
 }

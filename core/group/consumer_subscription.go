@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,9 +30,24 @@ type pattern struct {
 	topicsVersion uint64   // the Coordinator's, when matches was made
 }
 
+// maxPatternCost bounds the time that matching a name takes, since that runs on a shard.
+const maxPatternCost = 2048
+
+// patternCost is about the number of states that a match can be in at once.
+func patternCost(tree *syntax.Regexp) int {
+	cost := 1
+	for _, part := range tree.Sub {
+		cost += patternCost(part) * max(tree.Min, tree.Max, 1)
+	}
+	return cost
+}
+
 func compilePattern(text string) (*regexp.Regexp, error) {
 	if len(text) > maxStringBytes {
 		return nil, errcode.Newf(kerr.InvalidRegularExpression, "The regular expression is longer than %d bytes.", maxStringBytes)
+	}
+	if tree, err := syntax.Parse(text, syntax.Perl); err == nil && patternCost(tree) > maxPatternCost {
+		return nil, errcode.Newf(kerr.InvalidRegularExpression, "The regular expression has more than %d parts, counting repeats.", maxPatternCost)
 	}
 	compiled, err := regexp.Compile(text)
 	if err != nil {
@@ -120,7 +136,7 @@ func (c *Coordinator) existingTopics(names tally) []Topic {
 	return topics
 }
 
-// hashTopics is recorded with a target, so that after a restart a group rebalances only if its
+// hashTopics is recorded with an epoch, so that after a restart a group rebalances only if its
 // topics have changed. No topics hash to zero.
 func hashTopics(topics []Topic) int64 {
 	if len(topics) == 0 {

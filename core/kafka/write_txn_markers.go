@@ -41,7 +41,8 @@ func (s *Server) writeMarker(to txn.Partition, m batch.Marker, v2 bool) error {
 	if err != nil {
 		return err
 	}
-	if m.ProducerID < 0 {
+	// A higher epoch would shut the real coordinator out of the partition.
+	if m.ProducerID < 0 || m.CoordinatorEpoch > s.Transactions.Epoch() {
 		return kerr.InvalidRequest
 	}
 	p.Owner().Await(func(done func()) {
