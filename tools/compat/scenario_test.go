@@ -75,7 +75,11 @@ func (s *scenario) transact(transactions []transaction) {
 	s.t.Helper()
 	to, want := s.target, map[int32]int64{}
 	to.group += ".input"
-	s.checkCommitted(to.group, want) // waits for the coordinator, as kafkajs does not
+	// kafkajs gives up on a group coordinator that is still being created.
+	s.await("the group's coordinator", func() error {
+		_, err := s.admin.FetchOffsets(s.ctx, to.group)
+		return err
+	})
 	if err := s.client.transact(s.ctx, to, transactions); err != nil {
 		s.t.Fatalf("transacting: %v", err)
 	}
@@ -117,17 +121,24 @@ func (s *scenario) read(want []record) {
 // that was produced. Only a new topic, a restart, markers or acks=0 make it wait.
 func (s *scenario) awaitStored() {
 	s.t.Helper()
-	for {
+	s.await("the topic", func() error {
 		stored, err := s.refreshEnds()
-		if err == nil && stored == s.produced {
-			return
-		}
 		if stored > s.produced {
 			s.t.Fatalf("the topic holds %d records, but only %d were produced", stored, s.produced)
 		}
+		if err == nil && stored < s.produced {
+			return fmt.Errorf("it holds %d records, want %d", stored, s.produced)
+		}
+		return err
+	})
+}
+
+func (s *scenario) await(what string, ready func() error) {
+	s.t.Helper()
+	for err := ready(); err != nil; err = ready() {
 		select {
 		case <-s.ctx.Done():
-			s.t.Fatalf("the topic holds %d records, want %d (last error: %v)", stored, s.produced, err)
+			s.t.Fatalf("waiting for %s: %v", what, err)
 		case <-time.After(pollInterval):
 		}
 	}
