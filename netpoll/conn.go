@@ -2,6 +2,7 @@ package netpoll
 
 import (
 	"net/netip"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,7 @@ type Conn struct {
 
 	in         *Buffer
 	start, end int // the unread bytes of in
+	lowWater   int // the input that it takes to raise an event; zero for any
 	out        *Output
 }
 
@@ -50,6 +52,13 @@ func (c *Conn) notify(events uint32) {
 	c.readable = c.readable || c.hungUp || events&unix.EPOLLIN != 0
 	c.writable = c.writable || events&(unix.EPOLLOUT|broken) != 0
 	c.onReady()
+}
+
+// setOption is for options that only tune. On a broken socket the next read or
+// write reports the error.
+func (c *Conn) setOption(level, name uintptr, value int32) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(c.fd), level, name,
+		uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
 }
 
 // HungUp reports whether the peer has stopped sending. Input may remain.

@@ -77,7 +77,7 @@ func TestMessagesOfEverySizeArriveWholeAndHeldOnesStayIntact(t *testing.T) {
 			conn.Consume(want)
 			continue
 		}
-		for !conn.Readable() {
+		for !conn.Readable(want) {
 			poll(poller)
 		}
 		_, err := conn.Fill(want)
@@ -100,7 +100,7 @@ func TestADeclaredSizeAloneReservesLittleMemory(t *testing.T) {
 	poller, conn, peer := connect(t)
 	_, err := peer.Write([]byte("x"))
 	must(t, err)
-	for !conn.Readable() {
+	for !conn.Readable(0) {
 		poll(poller)
 	}
 	_, err = conn.Fill(100 << 20)

@@ -40,8 +40,24 @@ func (c *Conn) Consume(n int) {
 	}
 }
 
-// Readable reports whether Fill may find input, or the end of it.
-func (c *Conn) Readable() bool { return c.readable }
+// Readable reports whether Fill may find input, or the end of it. If not, onReady
+// runs when it may. want is as for Fill: the rest of a large message is then waited
+// for as a whole, since waking for each packet costs more than copying it.
+func (c *Conn) Readable(want int) bool {
+	if c.readable {
+		return true
+	}
+	lowWater := want - (c.end - c.start)
+	if lowWater < minReadBytes {
+		lowWater = 0
+	}
+	if lowWater != c.lowWater {
+		c.setOption(unix.SOL_SOCKET, unix.SO_RCVLOWAT, int32(lowWater))
+		// What arrived below the old mark raised no event.
+		c.readable, c.lowWater = lowWater < c.lowWater, lowWater
+	}
+	return c.readable
+}
 
 // Fill reads once. want is the size of the incomplete message that the unread
 // input starts with, or zero if that is not known yet. The error is io.EOF once

@@ -32,8 +32,8 @@ func (c *Conn) Flush() (Sent, error) {
 	// Sendfile cannot share a call with the bytes around it. Without the cork
 	// each of those few bytes would travel as a packet of their own.
 	if slices.ContainsFunc(o.splices[o.sentSplices:], splice.large) {
-		c.cork(1)
-		defer c.cork(0)
+		c.setOption(unix.IPPROTO_TCP, unix.TCP_CORK, 1)
+		defer c.setOption(unix.IPPROTO_TCP, unix.TCP_CORK, 0)
 	}
 	for !o.drained() {
 		var (
@@ -69,12 +69,6 @@ func (c *Conn) Flush() (Sent, error) {
 }
 
 func (s splice) large() bool { return len(s.Bytes) >= sendfileMinBytes }
-
-func (c *Conn) cork(on int32) {
-	// On a broken socket the write that follows reports the error.
-	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(c.fd), unix.IPPROTO_TCP, unix.TCP_CORK,
-		uintptr(unsafe.Pointer(&on)), unsafe.Sizeof(on), 0)
-}
 
 func (c *Conn) send(b []byte) (uintptr, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd),

@@ -140,7 +140,7 @@ func (c *conn) takeRequests() bool {
 			c.refuse(err)
 			return false
 		case frame != nil:
-		case !c.sock.Readable():
+		case !c.sock.Readable(want):
 			return false
 		case c.reads == readsPerTurn:
 			return true
