@@ -29,8 +29,9 @@ run: build
 test:
 	go test -count=1 -timeout=20m $(or $(PKG),./...) $(ARGS)
 
+# The detector allocates, so the tests that count allocations run only in make test.
 race:
-	CGO_ENABLED=1 go test -race -count=1 -timeout=30m $(or $(PKG),$(RACE_PKG)) $(ARGS)
+	CGO_ENABLED=1 go test -race -skip=Allocat -count=1 -timeout=30m $(or $(PKG),$(RACE_PKG)) $(ARGS)
 
 vet:
 	for module in $(MODULES); do go -C $$module vet ./... || exit; done
@@ -58,6 +59,6 @@ compat:
 differential:
 	go test -count=1 -timeout=30m ./tools/differential/... -kafka $(ARGS)
 
-# Penstock beside Apache Kafka. Needs Java 17, Maven and a quiet machine.
+# Penstock beside Apache Kafka. Needs kcat, Java 17, Maven and a quiet machine.
 bench:
 	go run ./bench/cmd/compare $(ARGS)
