@@ -27,6 +27,17 @@ type Range struct {
 // lie wholly below limitOffset. It returns at most maxBytes, but always the whole
 // first batch. It fails with ErrCold where it would have to wait for the disk.
 func (l *Log) Read(offset, limitOffset int64, maxBytes int) (Range, error) {
+	return l.read(offset, limitOffset, maxBytes, false)
+}
+
+// ReadWarmed is Read for a range that Warm has just read, and takes its pages to be
+// in memory. The kernel may never say so: it does not count a page of which only
+// the file's last blocks are valid.
+func (l *Log) ReadWarmed(offset, limitOffset int64, maxBytes int) (Range, error) {
+	return l.read(offset, limitOffset, maxBytes, true)
+}
+
+func (l *Log) read(offset, limitOffset int64, maxBytes int, warmed bool) (Range, error) {
 	if err := l.checkOffset(offset); err != nil || offset >= min(limitOffset, l.end.offset) {
 		return Range{}, err
 	}
@@ -34,7 +45,7 @@ func (l *Log) Read(offset, limitOffset int64, maxBytes int) (Range, error) {
 	if s.pin == nil || !s.canSeek(offset) {
 		return Range{}, ErrCold
 	}
-	r, err := l.locate(s, offset, limitOffset, int64(maxBytes))
+	r, err := l.locate(s, offset, limitOffset, int64(maxBytes), warmed)
 	if err != nil && !errors.Is(err, ErrCold) {
 		err = l.check(err)
 	}
@@ -56,10 +67,10 @@ func (l *Log) checkOffset(offset int64) error {
 
 // locate finds both ends of a range by walking batch headers from the nearest
 // known boundaries.
-func (l *Log) locate(s *segment, offset, limitOffset, maxBytes int64) (r Range, err error) {
+func (l *Log) locate(s *segment, offset, limitOffset, maxBytes int64, warmed bool) (r Range, err error) {
 	defer recoverFault(&err)
 	start := s.positionOf(l.boundary(s, offset, s.Size))
-	if !l.resident(s, start, start+seekWindowBytes) {
+	if !warmed && !l.resident(s, start, start+seekWindowBytes) {
 		return Range{}, ErrCold
 	}
 	first, err := s.headerAt(start)
@@ -70,7 +81,7 @@ func (l *Log) locate(s *segment, offset, limitOffset, maxBytes int64) (r Range, 
 		return Range{}, err
 	}
 	ceiling := start + min(max(maxBytes, int64(first.Size())), s.Size-start)
-	if !l.resident(s, start, ceiling+batch.HeaderSize) {
+	if !warmed && !l.resident(s, start, ceiling+batch.HeaderSize) {
 		return Range{}, ErrCold
 	}
 	known := later(l.boundary(s, limitOffset, ceiling), point{first.NextOffset(), s.origin + start + int64(first.Size())})

@@ -15,6 +15,7 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/broker"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/wal/vfs"
 )
 
 const topic = "events"
@@ -29,10 +30,15 @@ func must(t *testing.T, err error) {
 // start runs a broker with one topic, whose partitions are dealt to its shards in turn.
 func start(t *testing.T, shards int, partitions int32) *broker.Broker {
 	t.Helper()
+	return startOn(t, vfs.OS, shards, partitions)
+}
+
+func startOn(t *testing.T, fs vfs.FS, shards int, partitions int32) *broker.Broker {
+	t.Helper()
 	cfg := config.Default()
 	cfg.DataDir, cfg.Shards.Count = t.TempDir(), shards
 	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr = "127.0.0.1:0", "127.0.0.1:0"
-	b, err := broker.Start(cfg, broker.Options{Logger: slog.New(slog.DiscardHandler)})
+	b, err := broker.Start(cfg, broker.Options{FS: fs, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
 

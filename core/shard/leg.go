@@ -91,14 +91,19 @@ func (l *leg) read() {
 			room, first = room-size, false
 		}
 	}
-	if l.warming == 0 {
-		l.step = stepReturn
-		l.owner.Send(l.fetch.origin, l)
+	if l.warming > 0 {
+		return
 	}
+	for _, r := range l.reads {
+		r.warmed = false
+	}
+	l.step = stepReturn
+	l.owner.Send(l.fetch.origin, l)
 }
 
 func (l *leg) warm(r *Read) {
 	l.warming++
+	r.warmed = true
 	l.owner.Metrics.ColdReads.Add(1)
 	// The next attempt reports a failure, since that takes the log offline.
 	r.Partition.log.Warm(r.Offset, r.MaxBytes, func(error) {

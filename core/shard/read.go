@@ -29,7 +29,8 @@ type Read struct {
 	Aborted []partition.Aborted
 
 	leg     *leg
-	watchAt int // its place among the partition's watchers, from one; zero if none
+	warmed  bool // since its leg set out
+	watchAt int  // its place among the partition's watchers, from one; zero if none
 }
 
 // Bounds are the offsets between which a partition may be read.
@@ -90,7 +91,11 @@ func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 	if r.Offset >= limit || !wanted {
 		return false
 	}
-	found, err := p.log.Read(r.Offset, limit, r.MaxBytes)
+	read := (*wal.Log).Read
+	if r.warmed {
+		read = (*wal.Log).ReadWarmed
+	}
+	found, err := read(p.log, r.Offset, limit, r.MaxBytes)
 	switch {
 	case err == nil:
 		if r.Range = found; committedOnly && found.Pin != nil {
