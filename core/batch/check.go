@@ -87,9 +87,11 @@ func Frame(payload []byte, allowZstd bool) (Batch, error) {
 	return b, nil
 }
 
-// ClaimsTransaction reports whether payload starts with a whole batch that is marked as transactional.
-func ClaimsTransaction(payload Batch) bool {
-	return len(payload) >= HeaderSize && payload.IsTransactional() && payload.Magic() == currentMagic && payload.isWhole()
+// ClaimsTransaction reports whether payload starts with a whole batch that is marked as transactional. The error is
+// for a payload that starts with no possible batch.
+func ClaimsTransaction(payload []byte) (bool, error) {
+	b, err := firstEntry(payload)
+	return b != nil && b.Magic() == currentMagic && b.IsTransactional(), err
 }
 
 // smallestEntrySize is the size of an empty message of magic 0. It reaches past a batch's attributes.

@@ -42,6 +42,9 @@ func (c *Controller) AlterTopic(name string, a Alteration) error {
 	defer c.mu.Unlock()
 	topic, missing := c.storedTopic(name)
 	edited, err := config.EditOverrides(a.start(topic.Settings), a.Edits)
+	if err == nil && name == "" {
+		err = errcode.New(kerr.InvalidRequest, "the defaults for topics are set on the broker resource")
+	}
 	if err := cmp.Or(err, CheckTopicName(name), c.checkOverrides(name, edited), missing); err != nil || a.DryRun {
 		return err
 	}

@@ -57,7 +57,13 @@ func EditDefaults(defaults map[string]string, edits []Edit) (map[string]string, 
 	}
 	next, err := EditOverrides(defaults, renamed)
 	if err == nil {
-		err = eachCanonical(next, func(*Setting, string) error { return nil })
+		err = eachCanonical(next, func(s *Setting, canonical string) error {
+			// Kafka lets a topic's list repeat an item, but not a broker's.
+			if len(splitList(canonical)) < len(splitList(strings.TrimSpace(next[s.Name]))) {
+				return &SettingError{Name: s.Name, Reason: "the list repeats an item"}
+			}
+			return nil
+		})
 	}
 	return next, err
 }

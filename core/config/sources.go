@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strconv"
 )
 
 // Defaults are what a topic inherits, by topic setting name. Later fields win.
@@ -70,11 +71,27 @@ func (s *Setting) Values(defaults Defaults, overrides map[string]string) []Value
 	return values
 }
 
-// Synonyms returns those of s's values that DescribeConfigs lists as synonyms. Kafka lists the default only if the
-// Synonym holds it, and not where there is no Synonym or where an alias such as log.retention.hours holds it.
+// Synonyms returns s's values as DescribeConfigs lists them. Kafka lists no default where there is no Synonym. Where an
+// alias such as log.retention.hours holds the default, it lists that, but only after a value for the Synonym.
 func (s *Setting) Synonyms(values []Value) []Value {
 	if s.Synonym != "" && s.aliases == nil {
 		return values
 	}
-	return slices.DeleteFunc(slices.Clone(values), func(v Value) bool { return v.Source == SourceDefault })
+	set := slices.DeleteFunc(slices.Clone(values), func(v Value) bool { return v.Source == SourceDefault })
+	if byAlias, held := s.AliasDefault(); held && len(set) > 0 && set[len(set)-1].Source != SourceTopic {
+		return append(set, byAlias)
+	}
+	return set
+}
+
+// AliasDefault returns the default under the broker-level alias that holds it in Kafka, if one does. The Synonym then
+// has none.
+func (s *Setting) AliasDefault() (byAlias Value, held bool) {
+	var largest millisecondsEach
+	for name, unit := range s.aliases {
+		if unit > largest {
+			largest, byAlias = unit, Value{Name: name, Value: strconv.FormatInt(whole(s.Default)/int64(unit), 10), Source: SourceDefault}
+		}
+	}
+	return byAlias, largest > 0
 }

@@ -121,7 +121,7 @@ func TestDescribeTopicListsSourcesStrongestFirst(t *testing.T) {
 }
 
 func TestDefaultIsASynonymOnlyWhereKafkaListsIt(t *testing.T) {
-	want := map[string]int{"segment.bytes": 1, "min.insync.replicas": 1, "retention.ms": 0, "flush.ms": 0, "segment.ms": 1, "remote.storage.enable": 0}
+	want := map[string]int{"segment.bytes": 1, "min.insync.replicas": 1, "retention.ms": 0, "flush.ms": 0, "segment.ms": 2, "remote.storage.enable": 0}
 	for s, values := range DescribeTopic(Defaults{File: map[string]string{"segment.ms": "5"}}, nil) {
 		if count, checked := want[s.Name]; checked && len(s.Synonyms(values)) != count {
 			t.Errorf("%s has the synonyms %v, want %d", s.Name, s.Synonyms(values), count)

@@ -56,16 +56,20 @@ func (t *Transactions) CommitOffsets(from *shard.Shard, client group.Client, req
 		Transactions: t, TransactionalID: req.TransactionalID, V2: req.Version >= implicitOffsetsFrom,
 		Recast: txn.OffsetCommitError, Version: req.Version,
 	}
-	Ask(from, host, func(_ *group.Coordinator, _ time.Time, reply func(outcome)) {
-		refuse := func(err error) { reply(outcome{err: err}) }
-		host.log.partition.Enrol(writer, enroller, func(err error) {
-			if err != nil && host.Available() {
-				refuse(err)
-				return
-			}
+	Ask(from, host, func(groups *group.Coordinator, _ time.Time, reply func(outcome)) {
+		commit := func(refusal error) {
 			host.run(func(groups *group.Coordinator, now time.Time) {
+				if refusal != nil {
+					reply(outcome{resp: groups.RefuseTxnOffsetCommit(now, req, refusal)})
+					return
+				}
 				groups.TxnOffsetCommit(now, client, req, func(resp *kmsg.TxnOffsetCommitResponse) { reply(outcome{resp: resp}) })
-			}, refuse)
-		})
+			}, func(err error) { reply(outcome{err: err}) })
+		}
+		if groups.NeedsEnrolment(req) {
+			host.log.partition.Enrol(writer, enroller, commit)
+		} else {
+			commit(nil)
+		}
 	}, func(got outcome, refusal error) { done(got.resp, cmp.Or(refusal, got.err)) })
 }

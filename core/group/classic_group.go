@@ -44,6 +44,8 @@ type classicGroup struct {
 	pending      map[string]*timer // ids handed out with MEMBER_ID_REQUIRED and not yet used
 	supporters   tally             // how many members offer each protocol
 	parkedJoins  int
+	// subscriptions is the members' metadata when the generation began; nil before the first.
+	subscriptions [][]byte
 
 	phaseTimer timer // ends the preparing phase; after that, evicts members that do not sync
 	delay      initialDelay
@@ -217,6 +219,7 @@ func (g *classicGroup) sessionTimedOut(now time.Time, m *classicMember) {
 }
 
 func (g *classicGroup) resume(now time.Time) {
+	g.settleSubscriptions()
 	for _, m := range g.members {
 		g.renewSession(now, m)
 	}

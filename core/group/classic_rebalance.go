@@ -88,6 +88,7 @@ func (g *classicGroup) becomeEmpty(now time.Time) {
 	g.c.timers.stop(&g.phaseTimer)
 	g.generation++
 	g.protocol = nil
+	g.settleSubscriptions()
 	value := g.recordValue(now)
 	if err := g.c.writeClassicGroup(now, g.id, &value); err != nil {
 		// The members are gone whether or not the log says so. If a restart brings them back, they
@@ -102,6 +103,7 @@ func (g *classicGroup) startGeneration(now time.Time) {
 	}
 	g.generation++
 	g.protocol = new(g.vote())
+	g.settleSubscriptions()
 	g.phase = phaseCompleting
 	g.c.timers.set(&g.phaseTimer, now.Add(g.rebalanceTimeout()))
 	for _, m := range g.members {

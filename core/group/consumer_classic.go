@@ -46,7 +46,7 @@ func (g *consumerGroup) join(now time.Time, j *joiner) {
 func (g *consumerGroup) admitClassic(now time.Time, id string, place *consumerMember, j *joiner) (*kmsg.JoinGroupResponse, error) {
 	subscription, err := parseSubscription(j.terms.protocols[0].metadata)
 	if err != nil {
-		return nil, err
+		return nil, errcode.New(kerr.InconsistentGroupProtocol, err.Error())
 	}
 	var old profile
 	if place != nil {
@@ -122,7 +122,7 @@ func (g *consumerGroup) heartbeat(now time.Time, req *kmsg.HeartbeatRequest) int
 	}
 	g.renewSession(now, m)
 	taken := func(p partition) bool { return g.ownedByAnother(m, p) }
-	if m.epoch < g.epoch || m.state == memberRevoking || (m.state == memberUnreleased && !slices.ContainsFunc(m.target, taken)) {
+	if m.epoch < g.targetEpoch || m.state == memberRevoking || (m.state == memberUnreleased && !slices.ContainsFunc(m.target, taken)) {
 		return g.demandJoin(now, m)
 	}
 	return 0

@@ -31,7 +31,7 @@ type consumerGroup struct {
 
 	epoch         int32
 	targetEpoch   int32
-	topicsHash    int64  // of the subscribed topics that the target was computed from
+	topicsHash    int64  // of the subscribed topics, when the epoch was last raised
 	topicsVersion uint64 // the Coordinator's, when topicsHash was last found to be right
 	members       map[string]*consumerMember
 
@@ -143,7 +143,8 @@ func (g *consumerGroup) update(now time.Time, id string, place *consumerMember, 
 	case place == nil || !p.equal(old):
 		b.profile(id, p)
 	}
-	if !p.sameSubscription(old) || g.changesAssignor(old.assignor, p.assignor) {
+	rebalances := !p.sameSubscription(old) || g.changesAssignor(old.assignor, p.assignor)
+	if rebalances {
 		b.epoch(g.epoch+1, g.topicsHash)
 	}
 	if err := g.c.writeStaged(); err != nil {
@@ -151,6 +152,9 @@ func (g *consumerGroup) update(now time.Time, id string, place *consumerMember, 
 	}
 	m := g.members[id]
 	g.renewSession(now, m)
+	if rebalances {
+		g.noteTopics(now)
+	}
 	return m, nil
 }
 
@@ -176,7 +180,11 @@ func (g *consumerGroup) remove(now time.Time, leaving ...*consumerMember) error 
 		b.epoch(g.epoch+1, hashTopics(nil))
 		b.targetEpoch(g.epoch + 1)
 	}
-	return g.c.writeStaged()
+	if err := g.c.writeStaged(); err != nil {
+		return err
+	}
+	g.noteTopics(now)
+	return nil
 }
 
 func (g *consumerGroup) renewSession(now time.Time, m *consumerMember) {

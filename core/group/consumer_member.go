@@ -82,6 +82,14 @@ func (p *progress) equal(other *progress) bool {
 		maps.Equal(p.assigned, other.assigned) && maps.Equal(p.revoking, other.revoking)
 }
 
+// owned returns what the member has, or has yet to give up, sorted.
+func (p *progress) owned() []partition {
+	both := make(holdings, len(p.assigned)+len(p.revoking))
+	maps.Copy(both, p.assigned)
+	maps.Copy(both, p.revoking)
+	return both.sorted()
+}
+
 // heldAt reports whether the member has owned a partition without a break since the given epoch.
 func (p *progress) heldAt(epoch int32, owned partition) bool {
 	since, held := p.assigned[owned]

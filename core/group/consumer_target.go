@@ -1,7 +1,6 @@
 package group
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -16,8 +15,13 @@ var assignors = map[string]assignor.Func{
 	"range":         assignor.Range,
 }
 
-// electAssignor picks the one that most members ask for.
-func electAssignor(votes tally) string { return cmp.Or(votes.winner(), defaultAssignor) }
+// electAssignor picks the one that most members ask for. The default wins a tie.
+func electAssignor(votes tally) string {
+	if winner := votes.winner(); votes[winner] > votes[defaultAssignor] {
+		return winner
+	}
+	return defaultAssignor
+}
 
 // changesAssignor reports whether one member's change of vote changes the group's assignor.
 func (g *consumerGroup) changesAssignor(from, to string) bool {
@@ -31,6 +35,15 @@ func (g *consumerGroup) changesAssignor(from, to string) bool {
 	return electAssignor(votes) != electAssignor(g.assignorVotes)
 }
 
+// noteTopics follows a rise of the epoch, which then stands for the subscribed topics as they are
+// now. If it fails, they only cost another epoch.
+func (g *consumerGroup) noteTopics(now time.Time) {
+	if hash := hashTopics(g.c.existingTopics(g.subscribedNames())); hash != g.topicsHash {
+		g.records(now).epoch(g.epoch, hash)
+		_ = g.c.writeStaged()
+	}
+}
+
 // refreshTarget brings the target up to the group's epoch, which it first raises if the subscribed
 // topics have changed. It takes constant time if neither members nor topics have.
 func (g *consumerGroup) refreshTarget(now time.Time) error {
@@ -39,8 +52,9 @@ func (g *consumerGroup) refreshTarget(now time.Time) error {
 	}
 	topics := g.c.existingTopics(g.subscribedNames())
 	if hash := hashTopics(topics); g.epoch > g.targetEpoch || hash != g.topicsHash {
-		b, epoch := g.records(now), max(g.epoch, g.targetEpoch+1)
-		if epoch != g.epoch || hash != g.topicsHash {
+		b, epoch := g.records(now), g.epoch
+		if hash != g.topicsHash {
+			epoch++
 			b.epoch(epoch, hash)
 		}
 		members := g.orderedMembers()

@@ -83,7 +83,7 @@ func (g *consumerGroup) describe(resp *kmsg.ConsumerGroupDescribeResponseGroup) 
 			MemberID: m.id, InstanceID: m.instanceID, RackID: m.rackID, MemberEpoch: m.epoch, MemberType: consumerMemberType,
 			ClientID: m.client.ID, ClientHost: m.client.Host,
 			SubscribedTopics: m.topics, SubscribedTopicRegex: new(m.regex),
-			Assignment:       kmsg.Assignment{TopicPartitions: g.c.named(m.assigned.sorted())},
+			Assignment:       kmsg.Assignment{TopicPartitions: g.c.named(m.owned())},
 			TargetAssignment: kmsg.Assignment{TopicPartitions: g.c.named(m.target)},
 		}
 		if m.isClassic() {

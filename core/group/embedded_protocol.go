@@ -43,14 +43,26 @@ func (g *classicGroup) currentMetadata(m *classicMember) []byte {
 	return m.protocols[0].metadata
 }
 
+// settleSubscriptions notes what the members subscribe to. As in Kafka, a change
+// counts only from the next generation.
+func (g *classicGroup) settleSubscriptions() {
+	g.subscriptions = make([][]byte, len(g.members))
+	for i, m := range g.members {
+		g.subscriptions[i] = g.currentMetadata(m)
+	}
+}
+
 func (g *classicGroup) subscription() func(topic string) bool {
 	if g.protocolType != consumerProtocolType {
 		return func(string) bool { return false }
 	}
+	if g.subscriptions == nil {
+		return func(string) bool { return true }
+	}
 	topics := make(map[string]bool)
-	for _, m := range g.members {
-		s, err := parseSubscription(g.currentMetadata(m))
-		if err != nil || g.protocol == nil {
+	for _, metadata := range g.subscriptions {
+		s, err := parseSubscription(metadata)
+		if err != nil {
 			return func(string) bool { return true }
 		}
 		for _, name := range s.Topics {

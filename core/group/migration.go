@@ -32,6 +32,11 @@ func (c *Coordinator) createConsumerGroup(now time.Time, req *beatRequest) error
 
 // upgrade turns a classic group with members into a consumerGroup in which each has what it had.
 func (g *classicGroup) upgrade(now time.Time) error {
+	if g.protocolType == consumerProtocolType {
+		for _, m := range g.members { // as in Kafka, even if the move then fails
+			g.refuseParked(m, m.id, kerr.RebalanceInProgress.Code)
+		}
+	}
 	members, err := g.asConsumerMembers()
 	if err != nil {
 		return errcode.Newf(kerr.GroupIDNotFound, "Classic group %s cannot move to the consumer protocol: %v.", g.id, err)

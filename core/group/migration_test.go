@@ -161,7 +161,7 @@ func TestConsumerGroupChecksClassicRequests(t *testing.T) {
 	join(kerr.InconsistentGroupProtocol, func(r *kmsg.JoinGroupRequest) { r.ProtocolType = "connect" })
 	join(kerr.InconsistentGroupProtocol, func(r *kmsg.JoinGroupRequest) { r.Protocols[0].Name = "other" })
 	join(kerr.InconsistentGroupProtocol, func(r *kmsg.JoinGroupRequest) { r.Protocols = nil })
-	join(kerr.UnknownServerError, func(r *kmsg.JoinGroupRequest) { r.Protocols[0].Metadata = nil })
+	join(kerr.InconsistentGroupProtocol, func(r *kmsg.JoinGroupRequest) { r.Protocols[0].Metadata = nil })
 	join(kerr.UnknownMemberID, func(r *kmsg.JoinGroupRequest) { r.InstanceID = new("i") })
 
 	v.sync(&kmsg.JoinGroupResponse{ProtocolType: new(consumerProtocolType), Protocol: new("other")})

@@ -32,28 +32,33 @@ func (c *Coordinator) deleteOffsets(now time.Time, req *kmsg.OffsetDeleteRequest
 		return kerr.NonEmptyGroup // there is no telling what its members use
 	}
 
-	answers := deleteAnswers{resp, make(map[string]int)}
-	var existing []offsetKey
-	for _, requested := range req.Topics {
+	answers, subscribed := deleteAnswers{resp, make(map[string]int)}, g.subscription()
+	existing := make([][]offsetKey, len(req.Topics))
+	for i, requested := range req.Topics {
 		topic, found := c.topics.ByName(requested.Topic)
 		for _, p := range requested.Partitions {
 			if key := (offsetKey{req.Group, requested.Topic, p.Partition}); found && topic.has(p.Partition) {
-				existing = append(existing, key)
+				existing[i] = append(existing[i], key)
 			} else {
 				answers.add(key, kerr.UnknownTopicOrPartition.Code)
 			}
 		}
 	}
-	subscribed := g.subscription()
-	for _, key := range existing {
-		if subscribed(key.topic) {
-			answers.add(key, kerr.GroupSubscribedToTopic.Code)
-			continue
+	allExist := len(resp.Topics) == 0
+	for _, keys := range existing {
+		if allExist {
+			clear(answers.sections) // Kafka then answers a topic as often as it was named
 		}
-		answers.add(key, 0)
-		if _, committed := c.offsets.byGroup[key.group][key.topic][key.partition]; committed || c.pending.has(key) {
-			if err := c.stageOffsetTombstone(now, key); err != nil {
-				return err
+		for _, key := range keys {
+			if subscribed(key.topic) {
+				answers.add(key, kerr.GroupSubscribedToTopic.Code)
+				continue
+			}
+			answers.add(key, 0)
+			if _, committed := c.offsets.byGroup[key.group][key.topic][key.partition]; committed || c.pending.has(key) {
+				if err := c.stageOffsetTombstone(now, key); err != nil {
+					return err
+				}
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/errcode"
 )
 
 // firstTxnTopicIDVersion is where TxnOffsetCommit starts to name topics by id, and gains the error
@@ -21,6 +22,19 @@ func (c *Coordinator) TxnOffsetCommit(now time.Time, _ Client, req *kmsg.TxnOffs
 	c.commit(now, producer, asOffsetCommit(req), func(resp *kmsg.OffsetCommitResponse) {
 		reply(asTxnResponse(version, resp))
 	})
+}
+
+// NeedsEnrolment is false of a request that TxnOffsetCommit refuses whatever its transaction.
+func (c *Coordinator) NeedsEnrolment(req *kmsg.TxnOffsetCommitRequest) bool {
+	return req.Group != "" && c.resolveCommitTopics(asOffsetCommit(req), &commitAnswers{resp: new(kmsg.OffsetCommitResponse)})
+}
+
+// RefuseTxnOffsetCommit answers with cause's code for the partitions that exist.
+func (c *Coordinator) RefuseTxnOffsetCommit(now time.Time, req *kmsg.TxnOffsetCommitRequest, cause error) *kmsg.TxnOffsetCommitResponse {
+	plain, answers := asOffsetCommit(req), commitAnswers{resp: new(kmsg.OffsetCommitResponse)}
+	c.resolveCommitTopics(plain, &answers)
+	c.answerAndStage(now, plain, &answers, errcode.Of(cause))
+	return asTxnResponse(req.Version, answers.resp)
 }
 
 // asOffsetCommit restates req in the version of OffsetCommit that has the same rules.

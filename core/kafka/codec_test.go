@@ -162,7 +162,7 @@ func TestFetchRequestsDecodeAsKmsgEncodesThem(t *testing.T) {
 		}
 		d := newDecoder(body, h.flexible())
 		opts := d.fetchOptions(h.version)
-		d.fetchPartitions(h.version, &set, noTopics)
+		d.fetchPartitions(h.version, &set, true, noTopics)
 		wantOpts := fetchOptions{want.MaxWaitMillis, want.MinBytes, want.MaxBytes, want.IsolationLevel == 1, want.SessionID, want.SessionEpoch}
 		if err := d.Complete(); err != nil || opts != wantOpts {
 			t.Fatalf("decoded %+v (%v), want %+v", opts, err, wantOpts)

@@ -93,7 +93,7 @@ func (s *Server) clusterConfigs() (configs []describedConfig) {
 		if _, isSet := set.Cluster[setting.Name]; isSet {
 			values := setting.Values(set, nil)
 			described := describeSetting(values[0].Name, setting, values)
-			described.Value = &values[0].Value
+			described.Value, described.ConfigSynonyms = &values[0].Value, described.ConfigSynonyms[:1]
 			configs = append(configs, described)
 		}
 	}
@@ -121,6 +121,14 @@ func (s *Server) brokerConfigs() (configs []describedConfig) {
 		if values := setting.Values(s.Controller.TopicDefaults(), nil); len(values) > 0 {
 			described := describeSetting(values[0].Name, setting, values)
 			described.ReadOnly = setting.ClusterOnly
+			if byAlias, held := setting.AliasDefault(); held {
+				if values[0].Source == config.SourceDefault {
+					described.Value = nil
+				}
+				configs = append(configs, describedConfig{
+					Name: byAlias.Name, Value: &byAlias.Value, ConfigType: described.ConfigType, ReadOnly: true, Source: kmsg.ConfigSourceDefaultConfig,
+				})
+			}
 			configs = append(configs, described)
 		}
 	}

@@ -46,11 +46,16 @@ func serveFetch(c *conn, req request) error {
 	d := newDecoder(req.body, req.flexible())
 	opts := d.fetchOptions(req.version)
 	f.chooseSet(opts, req.version)
-	d.fetchPartitions(req.version, f.set, topics)
+	atTopics := d
+	d.fetchPartitions(req.version, f.set, f.incremental, topics)
 	if err := d.err(req.header); err != nil {
 		return err
 	}
-	f.settleSession()
+	if f.settleSession(); f.incremental && f.sessionID == noSession && f.err == nil {
+		// The session has forgotten all, and ended. What the request names is still read.
+		f.set, f.incremental = &f.sessionless, false
+		atTopics.fetchTopics(req.version, f.set, topics)
+	}
 
 	c.enqueue(&f.call, req, f)
 	f.plan(topics)
@@ -78,23 +83,26 @@ func (f *fetcher) plan(topics *cluster.Directory) {
 func (f *fetcher) fetched() {
 	set := f.set
 	f.answered = f.answered[:0]
-	f.mention(false)
+	f.mention(located)
 	if len(f.fetch.Reads) < len(set.order) {
-		f.mention(true)
+		for _, missing := range [...]standing{unknownID, unknownName} {
+			f.mention(missing)
+			if !f.incremental { // a session starts in the order of its first answer
+				set.sendToBack(func(p *fetchPartition) bool { return p.standing() == missing })
+			}
+		}
 	}
 	if f.incremental {
 		set.sendToBack((*fetchPartition).hasRecords) // so that none can starve
-	} else if f.sessionID != noSession {
-		set.sendToBack((*fetchPartition).unknown)
 	}
 	f.complete()
 }
 
-// mention adds to the answer what is new of the known partitions, or of the unknown ones.
-func (f *fetcher) mention(unknown bool) {
+// mention adds to the answer what is new of the partitions of one standing.
+func (f *fetcher) mention(wanted standing) {
 	for _, position := range f.set.order {
 		p := &f.set.partitions[position]
-		if p.unknown() != unknown {
+		if p.standing() != wanted {
 			continue
 		}
 		if p.hasRecords() {

@@ -30,8 +30,7 @@ func (d *decoder) fetchOptions(version int16) fetchOptions {
 	return opts
 }
 
-// fetchPartitions reads the rest of a request, and applies it to set.
-func (d *decoder) fetchPartitions(version int16, set *fetchSet, topics *cluster.Directory) {
+func (d *decoder) fetchTopics(version int16, set *fetchSet, topics *cluster.Directory) {
 	for range d.count() {
 		ref, _ := d.topicRef(version, topics)
 		for range d.count() {
@@ -39,11 +38,19 @@ func (d *decoder) fetchPartitions(version int16, set *fetchSet, topics *cluster.
 		}
 		d.skipTags()
 	}
+}
+
+// fetchPartitions reads the rest of a request, and applies it to set. Only an
+// incremental one can forget partitions.
+func (d *decoder) fetchPartitions(version int16, set *fetchSet, incremental bool, topics *cluster.Directory) {
+	d.fetchTopics(version, set, topics)
 	if version >= fetchSessionsFrom {
 		for range d.count() {
 			ref, _ := d.topicRef(version, topics)
 			for range d.count() {
-				set.forget(fetchKey{ref: ref, index: d.Int32()})
+				if key := (fetchKey{ref: ref, index: d.Int32()}); incremental {
+					set.forget(key)
+				}
 			}
 			d.skipTags()
 		}
@@ -114,7 +121,7 @@ func (p *fetchPartition) encode(e encoder, version int16, committedOnly bool) {
 	if version >= 5 {
 		e.int64(p.told.Start)
 	}
-	if p.unknown() || (committedOnly && p.Err == nil) {
+	if p.standing() != located || (committedOnly && p.Err == nil) {
 		e.length(len(p.Aborted))
 		for _, aborted := range p.Aborted {
 			e.int64(aborted.ProducerID)

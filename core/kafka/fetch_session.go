@@ -93,9 +93,24 @@ type fetchPartition struct {
 	lastName string       // of the topic, when it was last found
 }
 
-// unknown is false of a partition whose topic has been deleted and made again.
-func (p *fetchPartition) unknown() bool {
-	return p.Partition == nil && !errors.Is(p.Err, kerr.InconsistentTopicID)
+// standing is where in an answer Kafka puts a partition.
+type standing int8
+
+const (
+	located standing = iota // or one of a topic that has been deleted and made again
+	unknownID
+	unknownName
+)
+
+func (p *fetchPartition) standing() standing {
+	switch {
+	case p.Partition != nil || errors.Is(p.Err, kerr.InconsistentTopicID):
+		return located
+	case errors.Is(p.Err, kerr.UnknownTopicID):
+		return unknownID
+	default:
+		return unknownName
+	}
 }
 
 func (p *fetchPartition) hasRecords() bool { return len(p.Range.Bytes) > 0 }

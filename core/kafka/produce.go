@@ -127,16 +127,20 @@ func (p *produceCall) holdInput() {
 // checkProducer finds what Kafka refuses of a request as a whole.
 func (p *produceCall) checkProducer() error {
 	var first batch.Batch
+	anyTransactional := false
 	for i := range p.partitions {
 		part := &p.partitions[i]
-		if !batch.ClaimsTransaction(part.Batch) {
+		switch claimed, err := batch.ClaimsTransaction(part.Batch); {
+		case err != nil && !anyTransactional:
+			return err
+		case !claimed:
 			continue
-		}
-		if !p.transactional {
+		case !p.transactional:
 			return errNoTransactionalID
 		}
+		anyTransactional = true
 		switch _, b, err := p.locate(part); {
-		case err != nil || b.ProducerID() < 0:
+		case err != nil || len(b) < batch.HeaderSize || b.ProducerID() < 0:
 		case first == nil:
 			first = b
 		case b.ProducerID() != first.ProducerID() || b.ProducerEpoch() != first.ProducerEpoch():

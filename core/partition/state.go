@@ -6,7 +6,11 @@
 // and starts no goroutine.
 package partition
 
-import "github.com/penstock-io/penstock/core/batch"
+import (
+	"maps"
+
+	"github.com/penstock-io/penstock/core/batch"
+)
 
 // State is one partition's producers, transactions and leader epochs. It is not safe for concurrent use, even to read.
 type State struct {
@@ -14,6 +18,7 @@ type State struct {
 	unstable  unstableTransactions
 	aborted   abortedIndex
 	epochs    epochHistory
+	attempts  map[int64]attempt // by producer id
 }
 
 // New returns the state of an empty log.
@@ -34,14 +39,18 @@ func (s *State) Check(b batch.Batch) (original Duplicate, duplicate bool, err er
 		return Duplicate{}, false, nil
 	}
 	p := s.producers.find(b.ProducerID())
-	if p == nil {
+	known := p != nil
+	if !known {
 		unknown := newProducer(b.ProducerID())
 		p = &unknown
 	}
 	if original, duplicate = p.findDuplicate(b); duplicate {
 		return original, true, nil
 	}
-	return Duplicate{}, false, p.checkNext(b)
+	if err := p.checkNext(b); err != nil {
+		return Duplicate{}, false, err
+	}
+	return Duplicate{}, false, s.checkAttempts(b, known)
 }
 
 // Apply records a batch or a marker that the log now holds, with its offset and leader epoch set. nowMs is the
@@ -59,6 +68,9 @@ func (s *State) Apply(b batch.Batch, nowMs int64) {
 		p = s.producers.add(newProducer(b.ProducerID()))
 	}
 	p.remember(b, nowMs)
+	if b.IsTransactional() {
+		delete(s.attempts, p.id)
+	}
 	switch {
 	case b.IsControl():
 		s.applyControl(p, b)
@@ -81,6 +93,7 @@ func (s *State) Producers() []ProducerInfo {
 // part: clients may set them to anything, or not at all.
 func (s *State) Expire(idleSinceMs, startOffset int64) {
 	s.producers.expire(idleSinceMs)
+	maps.DeleteFunc(s.attempts, func(_ int64, a attempt) bool { return a.sinceMs < idleSinceMs })
 	s.epochs.dropBelow(startOffset)
 	s.aborted.dropBelow(startOffset)
 }

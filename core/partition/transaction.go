@@ -17,21 +17,6 @@ func (s *State) InTransaction(producerID int64, epoch int16) bool {
 	return p != nil && p.inTransaction() && p.epoch == epoch
 }
 
-// CheckFirst holds the rules, beyond Check's, for a batch that would open a transaction here: its epoch is not
-// stale, and under version 2 of the protocol an unknown producer starts at sequence 0.
-//
-// A baseSequence of -1 checks the epoch alone. That is for offsets, which have no sequence, and for the time before
-// the coordinator is asked, when the batches ahead of this one may be waiting too.
-func (s *State) CheckFirst(producerID int64, epoch int16, baseSequence int32, v2 bool) error {
-	if p := s.producers.find(producerID); p != nil {
-		return p.checkEpoch(epoch)
-	}
-	if v2 && baseSequence > 0 {
-		return outOfOrder(producerID, epoch, baseSequence, 0)
-	}
-	return nil
-}
-
 // CheckMarker decides whether a marker may be appended. A repeat may, and then ends nothing.
 func (s *State) CheckMarker(m batch.Marker, v2 bool) error {
 	p := s.producers.find(m.ProducerID)

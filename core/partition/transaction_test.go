@@ -133,8 +133,6 @@ func TestSequencesAcrossTransactions(t *testing.T) {
 }
 
 func TestFirstBatchOfATransaction(t *testing.T) {
-	l := newLeader()
-	l.append(marker(1, 4, false))
 	for _, test := range []struct {
 		id       int64
 		epoch    int16
@@ -143,10 +141,33 @@ func TestFirstBatchOfATransaction(t *testing.T) {
 		want     error
 	}{
 		{1, 3, 0, false, kerr.InvalidProducerEpoch}, {1, 3, -1, true, kerr.InvalidProducerEpoch}, {1, 4, 0, true, nil},
-		{2, 0, 7, false, nil}, {2, 0, 7, true, kerr.OutOfOrderSequenceNumber}, {2, 0, 0, true, nil}, {2, 0, -1, true, nil},
+		{2, 0, 7, false, nil}, {2, 0, 7, true, kerr.OutOfOrderSequenceNumber}, {2, 0, 0, true, nil},
 	} {
-		if err := l.CheckFirst(test.id, test.epoch, test.sequence, test.v2); !errors.Is(err, test.want) {
+		l := newLeader()
+		l.append(marker(1, 4, false))
+		err := l.NoteAttempt(test.id, test.epoch, test.sequence, test.v2, 0)
+		if err == nil {
+			_, _, err = l.Check(transactional(test.id, test.epoch, test.sequence))
+		}
+		if !errors.Is(err, test.want) {
 			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
+
+func TestABatchCannotOvertakeOneThatTheCoordinatorTurnedDown(t *testing.T) {
+	l := newLeader()
+	for _, sequence := range []int32{5, 6} {
+		if err := l.NoteAttempt(1, 0, sequence, false, 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, _, err := l.Check(transactional(1, 0, 6)); !errors.Is(err, kerr.OutOfOrderSequenceNumber) {
+		t.Errorf("the later batch got %v", err)
+	}
+	for _, sequence := range []int32{5, 6} {
+		if got := l.produce(transactional(1, 0, sequence)); got.code != nil {
+			t.Errorf("in order, sequence %d got %v", sequence, got.code)
 		}
 	}
 }

@@ -41,10 +41,18 @@ func (p *Partition) Latest(epoch int32, committedOnly bool) (found Position, err
 	return found, err
 }
 
-// Search runs find, such as (*wal.View).MaxTime, over what a consumer may read.
+// Search runs find, such as (*wal.View).MaxTime, up to the high watermark. As in
+// Kafka, a record that the consumer may not read yet is then not found.
 func (p *Partition) Search(epoch int32, committedOnly bool, find func(*wal.View) (Position, bool, error)) (Position, error) {
-	var view *wal.View
-	if err := p.inspect(epoch, func() { view = p.log.View(p.bounds().Limit(committedOnly)) }); err != nil {
+	var (
+		view   *wal.View
+		bounds Bounds
+	)
+	err := p.inspect(epoch, func() {
+		bounds = p.bounds()
+		view = p.log.View(bounds.HighWatermark)
+	})
+	if err != nil {
 		return Nowhere, err
 	}
 	defer view.Close()
@@ -53,7 +61,7 @@ func (p *Partition) Search(epoch int32, committedOnly bool, find func(*wal.View)
 		p.owner.logger.Error("cannot search the log", "partition", p.Name(), "cause", err)
 		return Nowhere, errOffline
 	}
-	if !ok {
+	if !ok || found.Offset >= bounds.Limit(committedOnly) {
 		return Nowhere, nil
 	}
 	return found, nil

@@ -51,7 +51,7 @@ func (p *Partition) Enrol(w Writer, enroller Enroller, then func(error)) {
 		return
 	}
 	// Nothing is enrolled for a fenced producer. Its sequence is checked afterwards, as in Kafka.
-	if err := p.state.CheckFirst(w.ProducerID, w.Epoch, NoSequence, enroller.Implicit()); err != nil {
+	if err := p.state.NoteAttempt(w.ProducerID, w.Epoch, w.BaseSequence, enroller.Implicit(), p.owner.nowMs); err != nil {
 		then(err)
 		return
 	}
@@ -68,7 +68,7 @@ func (p *Partition) Enrol(w Writer, enroller Enroller, then func(error)) {
 		case pending.overtaken:
 			p.Enrol(w, enroller, then)
 		default:
-			then(p.state.CheckFirst(w.ProducerID, w.Epoch, w.BaseSequence, enroller.Implicit()))
+			then(nil)
 		}
 		for _, next := range pending.queued {
 			next()
@@ -89,8 +89,8 @@ func (s *Shard) Refuse(a *Append, cause error, showStart bool) {
 		a.finish(cmp.Or(err, cause))
 	}
 	work := func(*Shard) { answer(p.refusal) }
-	if b := a.Batch; batch.ClaimsTransaction(b) && b.ProducerID() >= 0 {
-		w := Writer{b.ProducerID(), b.ProducerEpoch(), NoSequence}
+	if b := a.Batch; len(b) >= batch.HeaderSize && b.IsTransactional() && b.ProducerID() >= 0 {
+		w := Writer{b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()}
 		work = func(*Shard) { p.Enrol(w, a.Enroller, answer) }
 	}
 	if p.owner == s {

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"testing"
@@ -145,7 +146,7 @@ func (c *client) act(t *rapid.T) {
 	}
 	c.inFlight = c.w.join(c.version, c.id, c.producer, to)
 	c.onReply = func(*result) {
-		if d := c.w.data[to]; d.CheckFirst(c.producer.id, c.producer.epoch, -1, false) == nil {
+		if d := c.w.data[to]; d.NoteAttempt(c.producer.id, c.producer.epoch, math.MaxInt32, false, 0) == nil {
 			a.offsets[to] = d.endOffset
 			c.w.write(c.producer, to)
 		}
