@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/penstock-io/penstock/core/timers"
 	"github.com/penstock-io/penstock/wal/journal"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
@@ -150,18 +151,11 @@ func (w *Writer) work(now time.Time) (next time.Time) {
 	if w.evictAt.IsZero() && w.cache.recent.Len() > 0 {
 		w.evictAt = now.Add(idleInterval)
 	}
-	return earlier(w.checkpointIfDue(now), earlier(w.sweepAt, w.evictAt))
+	return timers.Earlier(w.checkpointIfDue(now), timers.Earlier(w.sweepAt, w.evictAt))
 }
 
-// due and earlier take the zero time for never.
+// due takes the zero time for never.
 func due(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
-
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
 
 func (w *Writer) reportFailures() {
 	failed := w.failed

@@ -7,13 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // Host holds one machine on its partition's shard.
 type Host[M Machine] struct {
 	log     Log
 	machine M
-	timer   shard.Timer
+	timer   timers.Timer
 
 	loaded  bool
 	backlog []func() // requests that came while it loaded; connections bound them
@@ -25,7 +26,7 @@ func newHost[M Machine](p *shard.Partition, build func(*Log) M) *Host[M] {
 	h.machine = build(&h.log)
 	h.log.settled = h.settle
 	h.log.resume = h.resume
-	h.timer.Fire = func() { h.resume(h.machine.Tick) }
+	h.timer.Fire = func(time.Time) { h.resume(h.machine.Tick) }
 	return h
 }
 

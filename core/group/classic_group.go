@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // phase is where a classic group stands in the rebalance cycle:
@@ -41,13 +43,13 @@ type classicGroup struct {
 	members      []*classicMember
 	byID         map[string]*classicMember
 	byInstanceID map[string]*classicMember
-	pending      map[string]*timer // ids handed out with MEMBER_ID_REQUIRED and not yet used
-	supporters   tally             // how many members offer each protocol
+	pending      map[string]*timers.Timer // ids handed out with MEMBER_ID_REQUIRED and not yet used
+	supporters   tally                    // how many members offer each protocol
 	parkedJoins  int
 	// subscriptions is the members' metadata when the generation began; nil before the first.
 	subscriptions [][]byte
 
-	phaseTimer timer // ends the preparing phase; after that, evicts members that do not sync
+	phaseTimer timers.Timer // ends the preparing phase; after that, evicts members that do not sync
 	delay      initialDelay
 }
 
@@ -60,10 +62,10 @@ func (c *Coordinator) ensureClassicGroup(id string) *classicGroup {
 			id:           strings.Clone(id),
 			byID:         make(map[string]*classicMember),
 			byInstanceID: make(map[string]*classicMember),
-			pending:      make(map[string]*timer),
+			pending:      make(map[string]*timers.Timer),
 			supporters:   make(tally),
 		}
-		g.phaseTimer.fire = g.phaseTimedOut
+		g.phaseTimer.Fire = g.phaseTimedOut
 		c.classicGroups[g.id] = g
 	}
 	return g
@@ -77,12 +79,12 @@ func (c *Coordinator) dropClassicGroup(id string) {
 	}
 	for _, m := range g.members {
 		g.refuseParked(m, m.id, kerr.RebalanceInProgress.Code)
-		c.timers.stop(&m.session)
+		c.timers.Stop(&m.session)
 	}
 	for pendingID := range g.pending {
 		g.removePending(pendingID)
 	}
-	c.timers.stop(&g.phaseTimer)
+	c.timers.Stop(&g.phaseTimer)
 	delete(c.classicGroups, id)
 }
 
@@ -116,7 +118,7 @@ func (g *classicGroup) findCurrentMember(id string, instanceID *string, generati
 
 func (g *classicGroup) addMember(id string, instanceID *string, client Client) *classicMember {
 	m := &classicMember{id: id, instanceID: instanceID, client: client, index: len(g.members)}
-	m.session.fire = func(now time.Time) { g.sessionTimedOut(now, m) }
+	m.session.Fire = func(now time.Time) { g.sessionTimedOut(now, m) }
 	g.members = append(g.members, m)
 	g.byID[id] = m
 	if instanceID != nil {
@@ -131,7 +133,7 @@ func (g *classicGroup) addMember(id string, instanceID *string, client Client) *
 // removeMember takes m out of the group. The caller sees to the rebalance.
 func (g *classicGroup) removeMember(m *classicMember) {
 	g.refuseParked(m, "", kerr.UnknownMemberID.Code)
-	g.c.timers.stop(&m.session)
+	g.c.timers.Stop(&m.session)
 	g.setTerms(m, terms{})
 	delete(g.byID, m.id)
 	if m.instanceID != nil {
@@ -187,26 +189,26 @@ func (g *classicGroup) refuseParked(m *classicMember, memberID string, code int1
 
 // addPending reserves a member id for a client that is expected to come back with it.
 func (g *classicGroup) addPending(id string, deadline time.Time) {
-	expiry := &timer{fire: func(now time.Time) {
+	expiry := &timers.Timer{Fire: func(now time.Time) {
 		g.removePending(id)
 		g.completeJoinIfReady(now)
 	}}
 	g.pending[id] = expiry
-	g.c.timers.set(expiry, deadline)
+	g.c.timers.Set(expiry, deadline)
 }
 
 // removePending reports whether id was pending.
 func (g *classicGroup) removePending(id string) bool {
 	expiry, found := g.pending[id]
 	if found {
-		g.c.timers.stop(expiry)
+		g.c.timers.Stop(expiry)
 		delete(g.pending, id)
 	}
 	return found
 }
 
 func (g *classicGroup) renewSession(now time.Time, m *classicMember) {
-	g.c.timers.set(&m.session, now.Add(milliseconds(m.sessionTimeoutMs)))
+	g.c.timers.Set(&m.session, now.Add(milliseconds(m.sessionTimeoutMs)))
 }
 
 // sessionTimedOut evicts m unless it is waiting for the group, when it cannot send heartbeats.

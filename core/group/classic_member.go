@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // protocol is an assignment strategy that a member offers. Its metadata is opaque to the broker.
@@ -63,10 +65,10 @@ type classicMember struct {
 	terms
 	assignment []byte
 
-	index    int   // in classicGroup.members
-	session  timer // stays stopped if it fires while the member is parked
-	isNew    bool  // has not yet seen a rebalance complete
-	mustSync bool  // has sent no SyncGroup in this generation
+	index    int          // in classicGroup.members
+	session  timers.Timer // stays stopped if it fires while the member is parked
+	isNew    bool         // has not yet seen a rebalance complete
+	mustSync bool         // has sent no SyncGroup in this generation
 
 	// Parked requests. Neither is set while the group is stable or empty.
 	join joinReply

@@ -37,7 +37,7 @@ func (g *classicGroup) prepare(now time.Time) {
 		g.refuseSyncs(now, kerr.RebalanceInProgress.Code)
 	}
 	g.phase = phasePreparing
-	g.c.timers.set(&g.phaseTimer, now.Add(wait))
+	g.c.timers.Set(&g.phaseTimer, now.Add(wait))
 }
 
 func (g *classicGroup) rebalanceTimeout() time.Duration {
@@ -57,7 +57,7 @@ func (g *classicGroup) phaseTimedOut(now time.Time) {
 	case g.delay.active && g.delay.memberArrived && g.delay.remaining > 0:
 		extension := min(g.c.config.InitialRebalanceDelay, g.delay.remaining)
 		g.delay = initialDelay{active: true, remaining: g.delay.remaining - extension}
-		g.c.timers.set(&g.phaseTimer, now.Add(extension))
+		g.c.timers.Set(&g.phaseTimer, now.Add(extension))
 	default:
 		g.completeJoin(now)
 	}
@@ -78,14 +78,14 @@ func (g *classicGroup) completeJoin(now time.Time) {
 	case len(g.members) == 0:
 		g.becomeEmpty(now)
 	case g.parkedJoins == 0: // nobody is here to lead
-		g.c.timers.set(&g.phaseTimer, now.Add(max(g.rebalanceTimeout(), minLeaderWait)))
+		g.c.timers.Set(&g.phaseTimer, now.Add(max(g.rebalanceTimeout(), minLeaderWait)))
 	default:
 		g.startGeneration(now)
 	}
 }
 
 func (g *classicGroup) becomeEmpty(now time.Time) {
-	g.c.timers.stop(&g.phaseTimer)
+	g.c.timers.Stop(&g.phaseTimer)
 	g.generation++
 	g.protocol = nil
 	g.settleSubscriptions()
@@ -105,7 +105,7 @@ func (g *classicGroup) startGeneration(now time.Time) {
 	g.protocol = new(g.vote())
 	g.settleSubscriptions()
 	g.phase = phaseCompleting
-	g.c.timers.set(&g.phaseTimer, now.Add(g.rebalanceTimeout()))
+	g.c.timers.Set(&g.phaseTimer, now.Add(g.rebalanceTimeout()))
 	for _, m := range g.members {
 		m.isNew, m.mustSync = false, true
 		g.renewSession(now, m)

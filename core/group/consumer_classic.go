@@ -107,7 +107,7 @@ func (g *consumerGroup) sync(now time.Time, req *kmsg.SyncGroupRequest, to syncR
 	case m.epoch < g.targetEpoch && m.state != memberRevoking: // one that is revoking must learn what it keeps
 		to.refuse(g.demandJoin(now, m))
 	default:
-		g.c.timers.stop(&m.rebalance)
+		g.c.timers.Stop(&m.rebalance)
 		g.renewSession(now, m)
 		to.sendWhenSafe(g.c.log, &kmsg.SyncGroupResponse{ProtocolType: req.ProtocolType, Protocol: req.Protocol, MemberAssignment: g.classicAssignment(m)})
 	}
@@ -129,7 +129,7 @@ func (g *consumerGroup) heartbeat(now time.Time, req *kmsg.HeartbeatRequest) int
 }
 
 func (g *consumerGroup) demandJoin(now time.Time, m *consumerMember) int16 {
-	if !m.rebalance.running() {
+	if !m.rebalance.Running() {
 		g.startRebalanceTimer(now, m)
 	}
 	return kerr.RebalanceInProgress.Code

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // firstGroupEpoch is that of a new group, and above joinEpoch, so that a member can be told it.
@@ -192,11 +193,11 @@ func (g *consumerGroup) renewSession(now time.Time, m *consumerMember) {
 	if m.isClassic() {
 		timeout = milliseconds(m.sessionTimeoutMs)
 	}
-	g.c.timers.set(&m.session, now.Add(timeout))
+	g.c.timers.Set(&m.session, now.Add(timeout))
 }
 
 func (g *consumerGroup) startRebalanceTimer(now time.Time, m *consumerMember) {
-	g.c.timers.set(&m.rebalance, now.Add(milliseconds(m.rebalanceTimeoutMs)))
+	g.c.timers.Set(&m.rebalance, now.Add(milliseconds(m.rebalanceTimeoutMs)))
 }
 
 func (g *consumerGroup) resume(now time.Time) {
@@ -212,10 +213,10 @@ func (g *consumerGroup) ensureMember(id string) *consumerMember {
 	m := g.members[id]
 	if m == nil {
 		m = &consumerMember{id: id}
-		for _, t := range []*timer{&m.session, &m.rebalance} {
-			t.fire = func(now time.Time) {
+		for _, t := range []*timers.Timer{&m.session, &m.rebalance} {
+			t.Fire = func(now time.Time) {
 				if g.remove(now, m) != nil {
-					g.c.timers.set(t, now.Add(writeRetryDelay))
+					g.c.timers.Set(t, now.Add(writeRetryDelay))
 				}
 			}
 		}
@@ -225,8 +226,8 @@ func (g *consumerGroup) ensureMember(id string) *consumerMember {
 }
 
 func (g *consumerGroup) dropMember(m *consumerMember) {
-	g.c.timers.stop(&m.session)
-	g.c.timers.stop(&m.rebalance)
+	g.c.timers.Stop(&m.session)
+	g.c.timers.Stop(&m.rebalance)
 	g.setProfile(m, &profile{})
 	g.setProgress(m, &progress{})
 	delete(g.members, m.id)

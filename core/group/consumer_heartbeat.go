@@ -120,11 +120,9 @@ func reportOf(req *beatRequest) report {
 }
 
 func (c *Coordinator) joinConsumerGroup(now time.Time, client Client, req *beatRequest, resp *beatResponse) error {
-	if err := checkRegex(req, ""); err != nil {
-		return err
-	}
+	badRegex := checkRegex(req, "") // as in Kafka, the last thing to be reported
 	if c.consumerGroups[req.Group] == nil {
-		if err := c.createConsumerGroup(now, req); err != nil {
+		if err := c.createConsumerGroup(now, req, badRegex); err != nil {
 			return err
 		}
 	}
@@ -138,7 +136,7 @@ func (c *Coordinator) joinConsumerGroup(now time.Time, client Client, req *beatR
 		}
 	}
 	place, err := g.findPlace(id, req.InstanceID)
-	if err != nil {
+	if err := cmp.Or(err, badRegex); err != nil {
 		return err
 	}
 	return g.beat(now, client, id, place, req, resp)
@@ -162,7 +160,7 @@ func (g *consumerGroup) beat(now time.Time, client Client, id string, place *con
 		return err
 	}
 	if old.isClassic() && m.state != memberRevoking { // it no longer owes a JoinGroup or SyncGroup
-		g.c.timers.stop(&m.rebalance)
+		g.c.timers.Stop(&m.rebalance)
 	}
 	reassigned, err := g.reconcile(now, m, reportOf(req), !p.sameSubscription(&old))
 	if err != nil {
@@ -214,6 +212,6 @@ func (g *consumerGroup) stepAway(now time.Time, m *consumerMember) error {
 	if err := g.c.writeStaged(); err != nil {
 		return err
 	}
-	g.c.timers.stop(&m.rebalance)
+	g.c.timers.Stop(&m.rebalance)
 	return nil
 }

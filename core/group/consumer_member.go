@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/penstock-io/penstock/core/group/assignor"
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // The member epochs that a heartbeat uses as commands.
@@ -24,10 +25,10 @@ type consumerMember struct {
 	target []partition // sorted; what it should own at the group's target epoch
 	progress
 
-	session timer
+	session timers.Timer
 	// rebalance runs while the group waits for the member: to revoke partitions or, in the classic
 	// protocol, to join or to sync.
-	rebalance timer
+	rebalance timers.Timer
 }
 
 // profile is what a member has said of itself.

@@ -50,7 +50,7 @@ func (g *consumerGroup) reconcile(now time.Time, m *consumerMember, owned report
 	if m.state == memberRevoking {
 		g.startRebalanceTimer(now, m)
 	} else {
-		g.c.timers.stop(&m.rebalance)
+		g.c.timers.Stop(&m.rebalance)
 	}
 	return reassigned, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // Log is the partition that holds a Coordinator's records.
@@ -98,8 +99,8 @@ type Coordinator struct {
 	pending        pendingOffsets
 	topicsVersion  uint64 // counts changes of topics; never zero once started
 
-	timers     timerHeap
-	sweepRetry timer // runs while tombstones for a deleted topic are still to be written
+	timers     timers.Queue
+	sweepRetry timers.Timer // runs while tombstones for a deleted topic are still to be written
 	expiry     expiryPass
 	staged     recordBuffer
 	resolved   []Topic // scratch space of OffsetCommit
@@ -116,8 +117,8 @@ func New(config Config, log Log, topics Topics) *Coordinator {
 		offsets:        newOffsetStore(),
 		pending:        newPendingOffsets(),
 	}
-	c.sweepRetry.fire = c.dropDeletedTopics
-	c.expiry.timer.fire = c.continueExpiry
+	c.sweepRetry.Fire = c.dropDeletedTopics
+	c.expiry.timer.Fire = c.continueExpiry
 	return c
 }
 
@@ -127,19 +128,21 @@ func (c *Coordinator) Start(now time.Time) {
 	for _, g := range c.allGroups() {
 		g.resume(now)
 	}
-	c.timers.set(&c.expiry.timer, now.Add(c.config.OffsetCheckInterval))
+	c.timers.Set(&c.expiry.timer, now.Add(c.config.OffsetCheckInterval))
 	c.TopicsChanged(now)
 }
 
 // Deadline returns when Tick must next be called, or the zero time if nothing is due. Any other
 // method may change it, also to a time that has already come.
 func (c *Coordinator) Deadline() time.Time {
-	return c.timers.next()
+	return c.timers.Next()
 }
 
 // Tick runs the timeouts that are due.
 func (c *Coordinator) Tick(now time.Time) {
-	c.timers.fireDue(now)
+	for due := true; due; {
+		due = c.timers.FireNext(now)
+	}
 }
 
 // Abandon answers with err's code every request that waits for a rebalance; those that wait in
@@ -151,7 +154,7 @@ func (c *Coordinator) Abandon(err error) {
 			g.refuseParked(m, m.id, code)
 		}
 	}
-	c.timers.stopAll()
+	c.timers.StopAll()
 }
 
 // replyWhenSafe calls reply at once with a refusal, and otherwise when the log is durable.

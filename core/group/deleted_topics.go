@@ -18,9 +18,9 @@ func (c *Coordinator) dropDeletedTopics(now time.Time) {
 			gone[ref] = true
 		}
 	}
-	c.timers.stop(&c.sweepRetry)
+	c.timers.Stop(&c.sweepRetry)
 	if len(gone) > 0 && c.sweepOffsets(now, gone) != nil {
-		c.timers.set(&c.sweepRetry, now.Add(writeRetryDelay))
+		c.timers.Set(&c.sweepRetry, now.Add(writeRetryDelay))
 	}
 }
 

@@ -148,8 +148,8 @@ func (w *world) advance(d time.Duration) {
 // wantIdle checks that no timer runs but the one for expiry.
 func (w *world) wantIdle() {
 	w.t.Helper()
-	if len(w.c.timers) != 1 || !w.c.expiry.timer.running() {
-		w.t.Fatalf("%d timers are running", len(w.c.timers))
+	if w.c.timers.Len() != 1 || !w.c.expiry.timer.Running() {
+		w.t.Fatalf("%d timers are running", w.c.timers.Len())
 	}
 }
 

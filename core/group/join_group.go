@@ -141,7 +141,7 @@ func (g *classicGroup) admit(now time.Time, id string, j *joiner) {
 	g.delay.memberArrived = true
 	m := g.addMember(id, j.req.InstanceID, j.client)
 	m.isNew = true
-	g.c.timers.set(&m.session, now.Add(newMemberTimeout))
+	g.c.timers.Set(&m.session, now.Add(newMemberTimeout))
 	g.awaitRebalance(now, m, j)
 }
 

@@ -12,14 +12,18 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-// createConsumerGroup makes the group that req joins, out of the classic one if there is one.
-func (c *Coordinator) createConsumerGroup(now time.Time, req *beatRequest) error {
+// createConsumerGroup makes the group that req joins, out of the classic one if there is one. If the
+// caller has an objection to req, it returns that instead, unless it has one of its own.
+func (c *Coordinator) createConsumerGroup(now time.Time, req *beatRequest, objection error) error {
 	classic := c.classicGroups[req.Group]
 	if classic != nil && !classic.isEmpty() {
 		if classic.size() >= c.config.MaxGroupSize && (req.InstanceID == nil || classic.byInstanceID[*req.InstanceID] == nil) {
 			return c.groupIsFull()
 		}
-		return classic.upgrade(now)
+		return classic.upgrade(now, objection)
+	}
+	if objection != nil {
+		return objection
 	}
 	if classic != nil {
 		classic.stageTombstones(now)
@@ -31,7 +35,7 @@ func (c *Coordinator) createConsumerGroup(now time.Time, req *beatRequest) error
 }
 
 // upgrade turns a classic group with members into a consumerGroup in which each has what it had.
-func (g *classicGroup) upgrade(now time.Time) error {
+func (g *classicGroup) upgrade(now time.Time, objection error) error {
 	if g.protocolType == consumerProtocolType {
 		for _, m := range g.members { // as in Kafka, even if the move then fails
 			g.refuseParked(m, m.id, kerr.RebalanceInProgress.Code)
@@ -40,6 +44,9 @@ func (g *classicGroup) upgrade(now time.Time) error {
 	members, err := g.asConsumerMembers()
 	if err != nil {
 		return errcode.Newf(kerr.GroupIDNotFound, "Classic group %s cannot move to the consumer protocol: %v.", g.id, err)
+	}
+	if objection != nil {
+		return objection
 	}
 	g.stageTombstones(now)
 	b, epoch := consumerRecords{&g.c.staged, now, g.id}, max(g.generation, firstGroupEpoch)

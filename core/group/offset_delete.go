@@ -36,6 +36,9 @@ func (c *Coordinator) deleteOffsets(now time.Time, req *kmsg.OffsetDeleteRequest
 	existing := make([][]offsetKey, len(req.Topics))
 	for i, requested := range req.Topics {
 		topic, found := c.topics.ByName(requested.Topic)
+		if !found {
+			answers.section(requested.Topic)
+		}
 		for _, p := range requested.Partitions {
 			if key := (offsetKey{req.Group, requested.Topic, p.Partition}); found && topic.has(p.Partition) {
 				existing[i] = append(existing[i], key)
@@ -71,13 +74,17 @@ type deleteAnswers struct {
 	sections map[string]int // indexes resp.Topics
 }
 
-func (a deleteAnswers) add(key offsetKey, code int16) {
-	i, found := a.sections[key.topic]
+func (a deleteAnswers) section(topic string) *kmsg.OffsetDeleteResponseTopic {
+	i, found := a.sections[topic]
 	if !found {
 		i = len(a.resp.Topics)
-		a.sections[key.topic] = i
-		a.resp.Topics = append(a.resp.Topics, kmsg.OffsetDeleteResponseTopic{Topic: key.topic})
+		a.sections[topic] = i
+		a.resp.Topics = append(a.resp.Topics, kmsg.OffsetDeleteResponseTopic{Topic: topic})
 	}
-	section := &a.resp.Topics[i]
+	return &a.resp.Topics[i]
+}
+
+func (a deleteAnswers) add(key offsetKey, code int16) {
+	section := a.section(key.topic)
 	section.Partitions = append(section.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: key.partition, ErrorCode: code})
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 // expiryPass is a walk over all groups that removes old offsets, and then groups with nothing left.
 // It proceeds a little at each Tick, so it holds only names, which it looks up afresh.
 type expiryPass struct {
-	timer  timer
+	timer  timers.Timer
 	groups []string // still to do, the first perhaps begun
 	topics []string // still to do in the first group; empty if that has not been begun
 }
@@ -36,7 +38,7 @@ func (c *Coordinator) continueExpiry(now time.Time) {
 	if err != nil || len(pass.groups) == 0 { // what the log refused is left to the next pass
 		pass.groups, pass.topics, wait = nil, nil, c.config.OffsetCheckInterval
 	}
-	c.timers.set(&pass.timer, now.Add(wait))
+	c.timers.Set(&pass.timer, now.Add(wait))
 }
 
 // expireFirstGroup returns what is left of the budget.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // idleTimeout is Kafka's connections.max.idle.ms.
@@ -46,7 +47,7 @@ func (st *station) drain(timeout time.Duration) {
 		c.finish(errShuttingDown)
 		c.wake()
 	}
-	st.shard.Arm(&shard.Timer{Fire: func() {
+	st.shard.Arm(&timers.Timer{Fire: func(time.Time) {
 		for c := range st.conns {
 			c.close(errShuttingDown)
 		}

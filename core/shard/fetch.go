@@ -1,6 +1,10 @@
 package shard
 
-import "time"
+import (
+	"time"
+
+	"github.com/penstock-io/penstock/core/timers"
+)
 
 // Fetch reads from many partitions, and waits until there is enough to answer.
 //
@@ -25,14 +29,14 @@ type Fetch struct {
 	parking  bool
 	hurried  bool
 	deadline time.Time
-	timer    Timer
+	timer    timers.Timer
 }
 
 // Fetch starts f.
 func (s *Shard) Fetch(f *Fetch) {
 	if f.legs == nil {
 		f.legs = make([]*leg, len(s.outboxes))
-		f.timer.Fire = f.Hurry
+		f.timer.Fire = func(time.Time) { f.Hurry() }
 	}
 	f.origin, f.hurried, f.deadline = s, f.MaxWait <= 0, s.now.Add(f.MaxWait)
 	for _, l := range f.active {

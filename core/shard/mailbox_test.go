@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 func startPool(t *testing.T, shards int) *Pool {
@@ -68,8 +70,8 @@ func TestTimersFireInOrderUnlessDisarmed(t *testing.T) {
 	s := startPool(t, 1).Shards[0]
 	var fired []string
 	s.Await(func(done func()) {
-		arm := func(name string, after time.Duration) *Timer {
-			timer := &Timer{Fire: func() { fired = append(fired, name) }}
+		arm := func(name string, after time.Duration) *timers.Timer {
+			timer := &timers.Timer{Fire: func(time.Time) { fired = append(fired, name) }}
 			s.Arm(timer, s.Now().Add(after))
 			return timer
 		}
@@ -77,7 +79,7 @@ func TestTimersFireInOrderUnlessDisarmed(t *testing.T) {
 		s.Disarm(arm("disarmed", time.Millisecond))
 		s.Arm(arm("moved", time.Hour), s.Now().Add(3*time.Millisecond))
 		arm("first", time.Millisecond)
-		s.Arm(&Timer{Fire: done}, s.Now().Add(4*time.Millisecond))
+		s.Arm(&timers.Timer{Fire: func(time.Time) { done() }}, s.Now().Add(4*time.Millisecond))
 	})
 	if want := []string{"first", "second", "moved"}; !slices.Equal(fired, want) {
 		t.Errorf("fired %v, want %v", fired, want)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/penstock-io/penstock/core/metrics"
+	"github.com/penstock-io/penstock/core/timers"
 	"github.com/penstock-io/penstock/netpoll"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -34,7 +35,7 @@ type Shard struct {
 	yielded    chain
 	outboxes   []chain // by shard index
 	addressees []*Shard
-	timers     timerHeap
+	timers     timers.Queue
 
 	writers       []*wal.Writer
 	writerDue     time.Time
@@ -98,7 +99,7 @@ func (s *Shard) work() {
 		s.flushOutboxes()
 		s.writerDue = time.Time{}
 		for _, w := range s.writers {
-			s.writerDue = earlier(s.writerDue, w.Turn(s.now))
+			s.writerDue = timers.Earlier(s.writerDue, w.Turn(s.now))
 		}
 		s.releaseThrottled()
 		if s.runnable.empty() {
@@ -113,10 +114,7 @@ func (s *Shard) sleep() {
 		s.poller.Wait(0)
 		return
 	}
-	due := s.writerDue
-	if len(s.timers) > 0 {
-		due = earlier(due, s.timers[0].at)
-	}
+	due := timers.Earlier(s.writerDue, s.timers.Next())
 	timeout := netpoll.Forever
 	if !due.IsZero() {
 		timeout = max(due.Sub(s.now), 0)
@@ -128,12 +126,4 @@ func (s *Shard) sleep() {
 	}
 	s.poller.Wait(timeout)
 	s.asleep.Store(false)
-}
-
-// earlier treats the zero time as never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }
