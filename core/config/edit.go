@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,9 @@ const (
 	Append
 	Subtract
 )
+
+// ErrNotAList refuses an Append or a Subtract. It wraps kerr.InvalidConfig.
+var ErrNotAList error = &SettingError{Name: "append or subtract", Reason: "this works only on a list"}
 
 // Edit is one change to a layer of settings.
 type Edit struct {
@@ -90,7 +94,7 @@ func editList(layer map[string]string, e Edit) error {
 		return err
 	}
 	if s.Type != TypeList {
-		return &SettingError{Name: s.Name, Reason: "only a list can be appended to or subtracted from"}
+		return fmt.Errorf("%s: %w", s.Name, ErrNotAList)
 	}
 	current, set := layer[s.Name]
 	if !set {

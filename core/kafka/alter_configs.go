@@ -73,8 +73,8 @@ func (s *Server) alter(r alteredResource, how cluster.Alteration) (err error) {
 		if err != nil {
 			return err
 		}
-		// For a broker, Kafka calls a bad setting a bad request.
-		if err = s.Controller.AlterDefaults(scope, how); errors.Is(err, kerr.InvalidConfig) {
+		// For a broker, Kafka calls a bad value a bad request.
+		if err = s.Controller.AlterDefaults(scope, how); errors.Is(err, kerr.InvalidConfig) && !errors.Is(err, config.ErrNotAList) {
 			return errcode.New(kerr.InvalidRequest, err.Error())
 		}
 		return err
