@@ -92,7 +92,7 @@ func TestBadHeartbeatsAreRefusedAndChangeNothing(t *testing.T) {
 		},
 		kerr.UnsupportedAssignor: {func(r *beatRequest) { r.ServerAssignor = new("sticky") }},
 		kerr.InvalidRegularExpression: {
-			func(r *beatRequest) { r.SubscribedTopicRegex = new("a)(b") },
+			func(r *beatRequest) { r.MemberID, r.SubscribedTopicRegex = "a", new("a)(b") },
 			func(r *beatRequest) { r.MemberID, r.MemberEpoch, r.SubscribedTopicRegex = "a", 3, new("(?=a)") },
 		},
 		kerr.GroupIDNotFound:     {func(r *beatRequest) { r.Group, r.MemberEpoch = "other", 1 }},
