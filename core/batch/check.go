@@ -74,8 +74,8 @@ func Frame(payload []byte, allowZstd bool) (Batch, error) {
 		return nil, refuse(kerr.InvalidRecord, fmt.Sprintf("the partition's %d bytes hold no whole batch", len(payload)))
 	case b.Magic() != currentMagic:
 		return nil, refuse(kerr.InvalidRecord, fmt.Sprintf("the batch has magic %d; only 2 is accepted", b.Magic()))
-	case b.Codec() == Zstd && !allowZstd:
-		return nil, refuse(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+	case b.Codec() >= Zstd && !allowZstd:
+		return nil, refuse(kerr.UnsupportedCompressionType, fmt.Sprintf("%v needs Produce version 7 or later", b.Codec()))
 	}
 	second, err := firstEntry(payload[len(b):])
 	if err != nil {

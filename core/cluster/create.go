@@ -102,7 +102,9 @@ func (spec *TopicSpec) partitionsOr(byDefault int32) int32 {
 
 func partitionsAskedFor(specs []TopicSpec, byDefault int32) (total int64) {
 	for i := range specs {
-		total += int64(max(specs[i].partitionsOr(byDefault), 0))
+		if specs[i].Name != kraftTopic {
+			total += int64(max(specs[i].partitionsOr(byDefault), 0))
+		}
 	}
 	return total
 }

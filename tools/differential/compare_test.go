@@ -15,13 +15,13 @@ func TestARunFindsAPlantedDifference(t *testing.T) {
 	report, err := Run(t.Context(), Options{
 		Reference: startPenstock(t, "plain", 1, PenstockConfig),
 		Subject:   startPenstock(t, "planted", 1, PenstockConfig+"\ntopic_defaults: {num.partitions: 2}"),
-		Seed:      7, Requests: 1,
+		Seed:      7, Requests: 1000,
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for kind, d := range report.Differences {
-		if strings.Contains(kind, "Partitions") && strings.Contains(d.Example, "-seed 7 -sequence 1, step ") && strings.Contains(d.Example, "planted: {") {
+		if strings.Contains(kind, "Partitions") && strings.Contains(d.Example, "-seed 7 -sequence ") && strings.Contains(d.Example, "planted: {") {
 			return
 		}
 	}

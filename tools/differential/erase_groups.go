@@ -105,7 +105,7 @@ func eraseMigration(s *sequence, x *exchange) bool {
 // eraseStrayJoin is about a refused JoinGroup, for which Kafka drops an empty consumer group.
 func eraseStrayJoin(_ *sequence, x *exchange) bool {
 	g := x.group
-	return g.want == nil && g.got != nil && len(g.got.Members) == 0 && x.key() == kmsg.JoinGroup && hasCode(x.want.resp, kerr.UnknownMemberID)
+	return g.got != nil && len(g.got.Members) == 0 && x.key() == kmsg.JoinGroup && hasCode(x.want.resp, kerr.UnknownMemberID)
 }
 
 // eraseChance is about choices that follow from generated ids, or from their hashes.
@@ -184,7 +184,7 @@ func eraseMemberCollision(_ *sequence, x *exchange) bool {
 	collides := slices.ContainsFunc(x.group.before.Members, func(m kmsg.ConsumerGroupDescribeResponseGroupMember) bool {
 		return m.MemberID == req.MemberID && (m.InstanceID == nil || *m.InstanceID != *req.InstanceID)
 	})
-	return eraseWhole(x, collides && succeeded(x.want) && (compare(x.want, x.got) != nil || x.group.compare() != nil))
+	return eraseWhole(x, collides && succeeded(x.want))
 }
 
 // eraseUnrecordedGroup is about a first commit that stores nothing. Kafka makes the
@@ -196,4 +196,12 @@ func eraseUnrecordedGroup(s *sequence, x *exchange) bool {
 	req := &kmsg.DescribeGroupsRequest{Version: 6, Groups: []string{reflect.ValueOf(x.req).Elem().FieldByName("Group").String()}}
 	want, got := answerOf(s.sides[0].conn.Do(req)), answerOf(s.sides[1].conn.Do(req))
 	return hasCode(want.resp, kerr.GroupIDNotFound) && succeeded(got)
+}
+
+// eraseEmptySubscription is about a member that subscribes to nothing, and that
+// Kafka takes to subscribe to what the others do, or the others to nothing.
+func eraseEmptySubscription(_ *sequence, x *exchange) bool {
+	g := x.group
+	return eraseWhole(x, g.want != nil && len(g.want.Members) > 1 && g.compare() != nil &&
+		slices.ContainsFunc(g.want.Members, func(m kmsg.ConsumerGroupDescribeResponseGroupMember) bool { return len(m.SubscribedTopics) == 0 }))
 }

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -214,4 +215,23 @@ func eraseRefusedMarkers(_ *sequence, x *exchange) bool {
 func eraseMarkerEpoch(_ *sequence, x *exchange) bool {
 	ahead := slices.ContainsFunc(all[kmsg.WriteTxnMarkersRequestMarker](x.req), func(m *kmsg.WriteTxnMarkersRequestMarker) bool { return m.CoordinatorEpoch > 0 })
 	return eraseWhole(x, ahead && hasCode(x.got.resp, kerr.InvalidRequest))
+}
+
+// eraseEarlySeal is about a Fetch that stops at the end of a segment. Penstock seals
+// one whose records are all deleted, so later ones end elsewhere than Kafka's.
+func eraseEarlySeal(s *sequence, x *exchange) (erased bool) {
+	req, ok := x.req.(*kmsg.FetchRequest)
+	if !ok || !s.smallSegments {
+		return false
+	}
+	for _, t := range all[kmsg.FetchResponseTopic](x.want.resp) {
+		for _, want := range all[fetchedPartition](t) {
+			erased = erased || s.logStart(t.Topic, t.TopicID, want.Partition) > 0 && slices.ContainsFunc(withRecords(x.got), func(got *fetchedPartition) bool {
+				shared := min(len(want.RecordBatches), len(got.RecordBatches))
+				return shared > 0 && len(want.RecordBatches) != len(got.RecordBatches) && bytes.Equal(want.RecordBatches[:shared], got.RecordBatches[:shared])
+			})
+		}
+	}
+	s.over = s.over || erased && req.SessionEpoch >= 0
+	return eraseWhole(x, erased)
 }

@@ -26,6 +26,7 @@ var exceptions = []exception{
 	{name: "chance", erase: eraseChance, forks: true, lurks: true, random: true},
 	{name: "markers-always-land", erase: eraseRefusedMarkers, forks: true, lurks: true},
 	{name: "member-collision", erase: eraseMemberCollision, forks: true, lurks: true},
+	{name: "empty-subscription", erase: eraseEmptySubscription, forks: true, lurks: true},
 	{name: "regex-at-once", erase: eraseRegex, forks: true, lurks: true},
 	{name: "unrecorded-group", erase: eraseUnrecordedGroup, forks: true, lurks: true},
 	{name: "partition-twice", erase: erasePartitionTwice, forks: true, lurks: true},
@@ -41,6 +42,7 @@ var exceptions = []exception{
 	{name: "lenient-reads", erase: eraseLenientReads},
 	{name: "replica-fetch", erase: eraseReplicaFetch},
 	{name: "deleted-records", erase: eraseDeletedRecords, random: true},
+	{name: "early-seal", erase: eraseEarlySeal, random: true},
 	{name: "abortable-code", erase: eraseAbortableCode},
 	{name: "superseded-request", erase: eraseSuperseded},
 
@@ -63,6 +65,7 @@ type clues struct {
 	consumerGroups  map[string]*consumerGroup    // as watchGroup last saw them
 	votes           map[string]map[string]string // for assignors: by group, then by member
 	everClassic     map[string]bool              // by group
+	smallSegments   bool                         // have been asked for
 	tieringDefaults bool                         // some have been asked for
 }
 

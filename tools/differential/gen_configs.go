@@ -68,6 +68,7 @@ func (s *sequence) someSettings() []setting {
 }
 
 func (s *sequence) valueFor(chosen setting) *string {
+	s.smallSegments = s.smallSegments || chosen.name == "internal.segment.bytes"
 	return mostly(s, new(pick(s, strings.Split(chosen.values, "|")...)), nil, new(""), new("x"), new("-1"), new("1.0"), new("9223372036854775808"))
 }
 
