@@ -57,7 +57,8 @@ func (g *consumerGroup) admitCommit(_ time.Time, req *kmsg.OffsetCommitRequest, 
 	}
 	for i, topic := range g.c.resolved {
 		for _, p := range req.Topics[i].Partitions {
-			if topic.has(p.Partition) && !m.heldAt(req.Generation, partition{Topic: topic.ID, Index: p.Partition}) {
+			tooLarge := p.Metadata != nil && exceedsUTF16Length(*p.Metadata, g.c.config.MaxOffsetMetadataLength) // refused for that instead
+			if topic.has(p.Partition) && !tooLarge && !m.heldAt(req.Generation, partition{Topic: topic.ID, Index: p.Partition}) {
 				return m.wrongEpochCode()
 			}
 		}

@@ -93,8 +93,9 @@ func (c *Coordinator) fetchAll(offsets groupOffsets) []fetchedTopic {
 func (c *Coordinator) hideUnstable(version int16, resp *kmsg.OffsetFetchResponseGroup) {
 	for _, section := range resp.Topics {
 		topic, found := c.lookUpTopic(version, section.Topic, section.TopicID)
+		inThisTopic := func(o pendingOffset) bool { return o.belongsTo(topic) } // and not in a deleted one of its name
 		for i, p := range section.Partitions {
-			if found && c.pending.has(offsetKey{resp.Group, topic.Name, p.Partition}) {
+			if found && slices.ContainsFunc(c.pending.at(offsetKey{resp.Group, topic.Name, p.Partition}), inThisTopic) {
 				section.Partitions[i] = noOffset.fetched(p.Partition, kerr.UnstableOffsetCommit.Code)
 			}
 		}

@@ -42,7 +42,7 @@ func (s *Server) writeMarker(to txn.Partition, m batch.Marker, v2 bool) error {
 		return err
 	}
 	// A higher epoch would shut the real coordinator out of the partition.
-	if m.ProducerID < 0 || m.CoordinatorEpoch > s.Transactions.Epoch() {
+	if m.ProducerID < 0 || m.ProducerEpoch < 0 || m.CoordinatorEpoch > s.Transactions.Epoch() {
 		return kerr.InvalidRequest
 	}
 	p.Owner().Await(func(done func()) {
