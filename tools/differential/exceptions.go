@@ -42,7 +42,7 @@ var exceptions = []exception{
 	{name: "lenient-reads", erase: eraseLenientReads},
 	{name: "replica-fetch", erase: eraseReplicaFetch},
 	{name: "deleted-records", erase: eraseDeletedRecords, random: true},
-	{name: "early-seal", erase: eraseEarlySeal, random: true},
+	{name: "segment-ends", erase: eraseSegmentEnds, random: true},
 	{name: "abortable-code", erase: eraseAbortableCode},
 	{name: "superseded-request", erase: eraseSuperseded},
 
