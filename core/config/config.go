@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 // Config is the broker's configuration. Start from Default or Load, not from the zero value.
@@ -21,6 +22,7 @@ type Config struct {
 	// TopicDefaults holds the cluster's defaults that were set, by topic setting name and in canonical form.
 	TopicDefaults map[string]string
 	Storage       Storage
+	Catalogs      []Catalog // without the built-in one
 	Log           Log
 
 	notices []string
@@ -49,12 +51,6 @@ type Admin struct {
 	ListenAddr string
 }
 
-// Storage says where records are kept.
-type Storage struct {
-	LocalWALRoots    []string // read it through Config.WALRoots, which knows the default
-	RotationMaxBytes int64
-}
-
 // LogFormat is the encoding of the broker's own log.
 type LogFormat string
 
@@ -81,8 +77,11 @@ func Default() Config {
 		},
 		Admin:         Admin{ListenAddr: "127.0.0.1:9644"},
 		TopicDefaults: map[string]string{},
-		Storage:       Storage{RotationMaxBytes: 512 << 20},
-		Log:           Log{Level: slog.LevelInfo, Format: LogText},
+		Storage: Storage{
+			Mode: ModeLocal, RotationMaxBytes: 512 << 20, CacheBytes: 256 << 20,
+			LocalRetention: LocalRetention{Age: 48 * time.Hour, Bytes: 20 << 30, Interval: 5 * time.Minute},
+		},
+		Log: Log{Level: slog.LevelInfo, Format: LogText},
 	}
 }
 
@@ -92,6 +91,20 @@ func (c *Config) WALRoots() []string {
 		return []string{filepath.Join(c.DataDir, "wal")}
 	}
 	return slices.Clone(c.Storage.LocalWALRoots)
+}
+
+// ArchiveDir returns the store's root in local mode.
+func (c *Config) ArchiveDir() string {
+	return filepath.Join(c.DataDir, "archive")
+}
+
+// CatalogNames returns the names of the outside catalogs, for Defaults.Catalogs.
+func (c *Config) CatalogNames() []string {
+	var names []string
+	for _, catalog := range c.Catalogs {
+		names = append(names, catalog.Name)
+	}
+	return names
 }
 
 // RotationBytes returns the size at which a segment is sealed, unless its topic's segment.bytes is smaller.

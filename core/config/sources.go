@@ -12,6 +12,8 @@ type Defaults struct {
 	File    map[string]string // topic_defaults, which Kafka calls the static broker configuration
 	Cluster map[string]string // set through the admin API for all brokers
 	Broker  map[string]string // set through the admin API for this one
+
+	Catalogs []string // the outside Iceberg catalogs that a topic may name
 }
 
 // Resolve returns the values in force for a topic with these overrides.

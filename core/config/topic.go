@@ -27,6 +27,8 @@ type Topic struct {
 	MinCompactionLagMs, MaxCompactionLagMs int64
 	MinCleanableDirtyRatio                 float64
 
+	Archive Archive
+
 	internalSegmentBytes int64 // wins over segment.bytes from any layer; 0: not set
 }
 
