@@ -68,9 +68,9 @@ func PenstockBinary(ctx context.Context) (string, error) {
 		return built.path, nil
 	}
 
-	root, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", modulePath))
+	root, err := sourceTree(ctx)
 	if err != nil {
-		return "", fmt.Errorf("finding the source tree: %w", err)
+		return "", err
 	}
 	cache := filepath.Join(root, ".cache", "servers")
 	path := filepath.Join(cache, "penstock")

@@ -1,7 +1,7 @@
-// Package servers runs real brokers, Penstock and Apache Kafka, and Kafka's
-// Java programs as child processes on loopback, for tests and benchmarks. The
-// product never imports it, and nothing that it starts outlives the calling
-// process.
+// Package servers runs real brokers, Penstock and Apache Kafka, Kafka's Java
+// programs and object stores as child processes on loopback, for tests and
+// benchmarks. The product never imports it, and nothing that it starts outlives
+// the calling process.
 package servers
 
 import (
@@ -30,15 +30,16 @@ const (
 	logTailBytes  = 8 << 10
 )
 
-// Process is a broker, or a long-running client, in a child process. Calls that
+// Process is a server, or a long-running client, in a child process. Calls that
 // start or end it must not overlap one another.
 type Process struct {
-	Addr      string // the Kafka listener; empty for a client
+	Addr      string // the Kafka listener, or that of another server; empty for a client
 	AdminAddr string // Penstock's admin listener; empty for Kafka
 	Dir       string // holds the configuration, server.log and DataDir
 	DataDir   string // everything that the broker stores
 
 	argv    []string
+	ready   func(addr string) bool // whether the server at Addr takes requests
 	current *run
 }
 
@@ -95,7 +96,7 @@ func newProcess(dir string) (*Process, error) {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	return &Process{Dir: dir}, nil
+	return &Process{Dir: dir, ready: answers}, nil
 }
 
 // newBroker lays out dir and reserves the Kafka listener's port.
@@ -150,7 +151,7 @@ func (p *Process) start(ctx context.Context) error {
 func (p *Process) awaitAnswer(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for !answers(p.Addr) {
+	for !p.ready(p.Addr) {
 		select {
 		case <-p.current.exited:
 			p.current.ended = true
