@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -75,7 +76,7 @@ func (c *Controller) sweep() {
 	var doomed []wal.ID
 	for id, holders := range c.placement.holders {
 		switch {
-		case slices.Contains(deleted, id.Topic):
+		case deleted[id.Topic] != nil:
 			doomed = append(doomed, id)
 		case c.Directory().ByID[id.Topic].Partition(id.Partition) == nil:
 			c.opts.Logger.Warn("leaving a log that belongs to no topic",
@@ -84,7 +85,7 @@ func (c *Controller) sweep() {
 	}
 	if len(deleted) > 0 {
 		logs := c.placement.take(doomed)
-		c.removals.Go(func() { c.removeFiles(deleted, logs) })
+		c.removals.Go(func() { c.removeFiles(slices.Collect(maps.Keys(deleted)), logs) })
 	}
 }
 

@@ -3,14 +3,13 @@ package meta
 import (
 	"fmt"
 	"maps"
-	"slices"
 )
 
 // Snapshot is the metadata at one moment. It is immutable, and so is everything that it points to.
 type Snapshot struct {
 	ClusterID string
 	Topics    map[string]*Topic           // by name
-	Deleted   []TopicID                   // deleted topics whose files are not yet removed, in no particular order
+	Deleted   map[TopicID]*Topic          // deleted topics whose files are not yet removed, as they last were
 	Defaults  map[Scope]map[string]string // for topic settings, as set through the admin API
 }
 
@@ -21,10 +20,8 @@ func (s *Snapshot) With(change Change) (*Snapshot, error) {
 	for _, topic := range s.Topics {
 		live[topic.ID] = topic
 	}
-	deleted := make(map[TopicID]bool, len(s.Deleted)+len(change.Delete))
-	for _, id := range s.Deleted {
-		deleted[id] = true
-	}
+	deleted := make(map[TopicID]*Topic, len(s.Deleted)+len(change.Delete))
+	maps.Copy(deleted, s.Deleted)
 	topics := make(map[string]*Topic, len(s.Topics)+len(change.Put))
 	maps.Copy(topics, s.Topics)
 
@@ -35,7 +32,7 @@ func (s *Snapshot) With(change Change) (*Snapshot, error) {
 		}
 		delete(topics, topic.Name)
 		delete(live, id)
-		deleted[id] = true
+		deleted[id] = topic
 	}
 	for _, id := range change.Forget {
 		if topic := live[id]; topic != nil {
@@ -44,7 +41,7 @@ func (s *Snapshot) With(change Change) (*Snapshot, error) {
 		delete(deleted, id)
 	}
 	for _, topic := range change.Put {
-		if deleted[topic.ID] {
+		if deleted[topic.ID] != nil {
 			return nil, fmt.Errorf("%w: topic %q has the id of a deleted topic", ErrConflict, topic.Name)
 		}
 		if err := checkPut(topic, live[topic.ID], topics[topic.Name]); err != nil {
@@ -56,7 +53,7 @@ func (s *Snapshot) With(change Change) (*Snapshot, error) {
 	defaults := make(map[Scope]map[string]string)
 	maps.Copy(defaults, s.Defaults)
 	maps.Copy(defaults, change.Defaults)
-	return &Snapshot{ClusterID: s.ClusterID, Topics: topics, Deleted: slices.Collect(maps.Keys(deleted)), Defaults: defaults}, nil
+	return &Snapshot{ClusterID: s.ClusterID, Topics: topics, Deleted: deleted, Defaults: defaults}, nil
 }
 
 // checkPut compares topic with the stored topics that share its id and its name, either of which may be nil.

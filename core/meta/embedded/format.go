@@ -19,7 +19,7 @@ import (
 //	store    format, node_id, next_producer_id -> a decimal number; cluster_id -> text;
 //	         defaults -> JSON, node id or -1 -> topic setting -> value
 //	topics   16-byte topic id -> a topicRecord in JSON
-//	deleted  16-byte topic id -> nothing
+//	deleted  16-byte topic id -> its last topicRecord, or nothing in a file from before archives
 //
 // bbolt does not checksum its data pages, so every value ends with the CRC-32C of its key and itself, big-endian.
 // The format key keeps this encoding in all versions, so that any release can tell a newer file from a damaged one.
@@ -118,7 +118,7 @@ func readSnapshot(tx *bbolt.Tx) (*meta.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot := &meta.Snapshot{ClusterID: string(clusterID), Topics: map[string]*meta.Topic{}}
+	snapshot := &meta.Snapshot{ClusterID: string(clusterID), Topics: map[string]*meta.Topic{}, Deleted: map[meta.TopicID]*meta.Topic{}}
 	defaults, err := unseal(defaultsKey, tx.Bucket(storeBucket).Get(defaultsKey))
 	if err != nil {
 		return nil, err
@@ -126,29 +126,14 @@ func readSnapshot(tx *bbolt.Tx) (*meta.Snapshot, error) {
 	if err := json.Unmarshal(defaults, &snapshot.Defaults); err != nil {
 		return nil, fmt.Errorf("%w: topic defaults: %w", ErrCorrupt, err)
 	}
-	err = eachByID(tx.Bucket(topicsBucket), func(id meta.TopicID, value []byte) error {
-		var record topicRecord
-		if err := json.Unmarshal(value, &record); err != nil {
-			return fmt.Errorf("%w: topic %s: %w", ErrCorrupt, id, err)
-		}
-		topic := &meta.Topic{ID: id, Name: record.Name, Settings: record.Settings}
-		topic.Partitions = make([]meta.Partition, len(record.Epochs))
-		for i, epoch := range record.Epochs {
-			topic.Partitions[i].Epoch = epoch
-		}
-		snapshot.Topics[topic.Name] = topic
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return snapshot, eachByID(tx.Bucket(deletedBucket), func(id meta.TopicID, _ []byte) error {
-		snapshot.Deleted = append(snapshot.Deleted, id)
-		return nil
-	})
+	return snapshot, errors.Join(
+		eachTopic(tx.Bucket(topicsBucket), func(topic *meta.Topic) { snapshot.Topics[topic.Name] = topic }),
+		eachTopic(tx.Bucket(deletedBucket), func(topic *meta.Topic) { snapshot.Deleted[topic.ID] = topic }),
+	)
 }
 
-func eachByID(bucket *bbolt.Bucket, visit func(meta.TopicID, []byte) error) error {
+// eachTopic reads an entry that has no record as a topic with only an id.
+func eachTopic(bucket *bbolt.Bucket, visit func(*meta.Topic)) error {
 	if bucket == nil {
 		return fmt.Errorf("%w: a bucket is missing", ErrCorrupt)
 	}
@@ -157,7 +142,17 @@ func eachByID(bucket *bbolt.Bucket, visit func(meta.TopicID, []byte) error) erro
 		if err != nil {
 			return err
 		}
-		return visit(meta.TopicID(key), value)
+		var record topicRecord
+		if err := json.Unmarshal(value, &record); err != nil && len(value) > 0 {
+			return fmt.Errorf("%w: topic %s: %w", ErrCorrupt, meta.TopicID(key), err)
+		}
+		topic := &meta.Topic{ID: meta.TopicID(key), Name: record.Name, Settings: record.Settings}
+		topic.Partitions = make([]meta.Partition, len(record.Epochs))
+		for i, epoch := range record.Epochs {
+			topic.Partitions[i].Epoch = epoch
+		}
+		visit(topic)
+		return nil
 	})
 }
 
@@ -171,7 +166,8 @@ func writeChange(tx *bbolt.Tx, change meta.Change, next *meta.Snapshot) error {
 	}
 	topics, deleted := tx.Bucket(topicsBucket), tx.Bucket(deletedBucket)
 	for _, id := range change.Delete {
-		if err := errors.Join(topics.Delete(id[:]), put(deleted, id[:], nil)); err != nil {
+		// The checksum covers only the key and the value, so it holds in either bucket.
+		if err := errors.Join(deleted.Put(id[:], slices.Clone(topics.Get(id[:]))), topics.Delete(id[:])); err != nil {
 			return err
 		}
 	}

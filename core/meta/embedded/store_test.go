@@ -90,6 +90,16 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	expectRefusal(t, dir, 1, ErrNewerFormat, "its format is 2")
 }
 
+func TestDeletionWithNoRecordStillOpens(t *testing.T) {
+	dir, id := t.TempDir(), meta.TopicID{7}
+	store := withTopics(t, dir, 0)
+	check(t, store.update(func(tx *bbolt.Tx) error { return put(tx.Bucket(deletedBucket), id[:], nil) }))
+	check(t, store.Close())
+	if got := withTopics(t, dir, 0).Snapshot().Deleted[id]; got == nil || got.ID != id || got.Name != "" {
+		t.Errorf("the deleted topic is %+v", got)
+	}
+}
+
 func TestDamageIsNeverTakenForAnEmptyStore(t *testing.T) {
 	headerBytes := 2 * os.Getpagesize()
 	for name, damage := range map[string]func([]byte) []byte{

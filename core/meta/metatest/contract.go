@@ -77,24 +77,31 @@ func (s *subject) apply(change meta.Change) *meta.Snapshot {
 }
 
 // expect checks the store's content, before and after a restart.
-func (s *subject) expect(deleted []meta.TopicID, topics ...*meta.Topic) {
+func (s *subject) expect(deleted []*meta.Topic, topics ...*meta.Topic) {
 	s.Helper()
 	s.compare(s.store.Snapshot(), deleted, topics...)
 	s.restart()
 	s.compare(s.store.Snapshot(), deleted, topics...)
 }
 
-func (s *subject) compare(got *meta.Snapshot, deleted []meta.TopicID, topics ...*meta.Topic) {
+func (s *subject) compare(got *meta.Snapshot, deleted []*meta.Topic, topics ...*meta.Topic) {
 	s.Helper()
-	if len(got.Topics) != len(topics) || !slices.Equal(got.Deleted, deleted) {
-		s.Fatalf("%d topics and deleted %v, want %d and %v", len(got.Topics), got.Deleted, len(topics), deleted)
+	if len(got.Topics) != len(topics) || len(got.Deleted) != len(deleted) {
+		s.Fatalf("%d topics and %d deleted, want %d and %d", len(got.Topics), len(got.Deleted), len(topics), len(deleted))
 	}
 	for _, want := range topics {
-		topic := got.Topics[want.Name]
-		if topic == nil || topic.ID != want.ID || topic.Name != want.Name ||
-			!slices.Equal(topic.Partitions, want.Partitions) || !maps.Equal(topic.Settings, want.Settings) {
-			s.Fatalf("topic is %+v, want %+v", topic, want)
-		}
+		s.compareTopic(got.Topics[want.Name], want)
+	}
+	for _, want := range deleted {
+		s.compareTopic(got.Deleted[want.ID], want)
+	}
+}
+
+func (s *subject) compareTopic(got, want *meta.Topic) {
+	s.Helper()
+	if got == nil || got.ID != want.ID || got.Name != want.Name ||
+		!slices.Equal(got.Partitions, want.Partitions) || !maps.Equal(got.Settings, want.Settings) {
+		s.Fatalf("topic is %+v, want %+v", got, want)
 	}
 }
 
@@ -133,10 +140,12 @@ func topicsSurviveARestart(s *subject) {
 }
 
 func deletedTopicWaits(s *subject) {
-	s.apply(put(topic(idA, "orders", 4)))
+	orders := topic(idA, "orders", 4)
+	orders.Settings = map[string]string{"retention.ms": "5"}
+	s.apply(put(orders))
 	recreated := topic(idB, "orders", 0)
 	s.apply(meta.Change{Delete: ids(idA), Put: []*meta.Topic{recreated}})
-	s.expect(ids(idA), recreated)
+	s.expect([]*meta.Topic{orders}, recreated)
 	for range 2 {
 		s.apply(meta.Change{Forget: ids(idA)})
 		s.expect(nil, recreated)
@@ -148,7 +157,7 @@ func snapshotsNeverChange(s *subject) {
 	old := s.apply(meta.Change{Delete: ids(idC)})
 	s.apply(meta.Change{Put: []*meta.Topic{topic(idA, "a", 1)}, Delete: ids(idB), Forget: ids(idC)})
 	s.restart()
-	s.compare(old, ids(idC), topic(idA, "a", 0), topic(idB, "b", 0))
+	s.compare(old, []*meta.Topic{topic(idC, "c", 0)}, topic(idA, "a", 0), topic(idB, "b", 0))
 }
 
 func conflictStoresNothing(s *subject) {
@@ -174,7 +183,7 @@ func conflictStoresNothing(s *subject) {
 			s.Errorf("%s: %v, want a conflict", name, err)
 		}
 	}
-	s.expect(ids(idB), orders)
+	s.expect([]*meta.Topic{topic(idB, "gone", 0)}, orders)
 }
 
 func producerIDsAreNeverReissued(s *subject) {
