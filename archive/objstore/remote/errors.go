@@ -14,12 +14,16 @@ import (
 	"github.com/penstock-io/penstock/archive/objstore"
 )
 
+// The bounds of the pause before a retry.
 const (
-	firstPause = 50 * time.Millisecond
-	maxPause   = time.Second
-	// RetryWindow is how long after its first failure a request is still repeated. It outlasts a throttled second,
+	FirstPause = 50 * time.Millisecond
+	MaxPause   = time.Second
+)
+
+const (
+	// retryWindow is how long after its first failure a request is still repeated. It outlasts a throttled second,
 	// and is short because every caller has its own way to wait for an outage to end.
-	RetryWindow = 3 * time.Second
+	retryWindow = 3 * time.Second
 
 	maxMessageBytes = 1000
 )
@@ -71,8 +75,8 @@ func brokenOff(err error) error {
 	return fmt.Errorf("the answer broke off: %w", err)
 }
 
-// mayPass reports whether the same request could succeed in a moment.
-func mayPass(err error) bool {
+// MayPass reports whether the same request could succeed in a moment.
+func MayPass(err error) bool {
 	if answer, ok := errors.AsType[*StatusError](err); ok && !answer.Passing {
 		status := answer.Status
 		if status != http.StatusRequestTimeout && status != http.StatusTooManyRequests && (status < 500 || status == http.StatusNotImplemented) {
@@ -90,12 +94,12 @@ func retry(ctx context.Context, request func() error) error {
 		return err
 	}
 	err := request()
-	deadline := time.Now().Add(RetryWindow)
-	for pause := firstPause; err != nil; pause = min(2*pause, maxPause) {
+	deadline := time.Now().Add(retryWindow)
+	for pause := FirstPause; err != nil; pause = min(2*pause, MaxPause) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if !mayPass(err) || time.Until(deadline) < pause {
+		if !MayPass(err) || time.Until(deadline) < pause {
 			break
 		}
 		select {
