@@ -1,0 +1,133 @@
+package cold
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/penstock-io/penstock/archive/layout"
+)
+
+const (
+	maxAheadParts = 16
+	maxAheadBytes = 64 << 20
+
+	// streamLife is how long a consumer counts as reading after its last fetch.
+	streamLife = 10 * time.Second
+	maxStreams = 1 << 14
+)
+
+// streams tells consumers that read on from those that only seek. It knows a consumer by the block that it is in.
+type streams struct {
+	mu     sync.Mutex
+	byPart map[part]stream
+	swept  time.Time
+}
+
+type stream struct {
+	blocksBehind int // read to their end, one after another
+	seen         time.Time
+}
+
+// visit notes a read in a block. It returns how many blocks led up to it, and how many blocks are being read in all.
+func (s *streams) visit(p part) (blocksBehind, count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blocksBehind = s.byPart[p].blocksBehind
+	s.put(p, blocksBehind)
+	return blocksBehind, len(s.byPart)
+}
+
+// advance moves the consumer of one block on to the next, or forgets it if next is the zero part.
+func (s *streams) advance(from, next part) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blocksBehind := max(s.byPart[from].blocksBehind+1, s.byPart[next].blocksBehind)
+	if delete(s.byPart, from); next != (part{}) {
+		s.put(next, blocksBehind)
+	}
+}
+
+func (s *streams) put(p part, blocksBehind int) {
+	now := time.Now()
+	if s.byPart == nil {
+		s.byPart = map[part]stream{}
+	}
+	if now.Sub(s.swept) > time.Second {
+		maps.DeleteFunc(s.byPart, func(_ part, old stream) bool { return now.Sub(old.seen) > streamLife })
+		s.swept = now
+	}
+	if len(s.byPart) < maxStreams {
+		s.byPart[p] = stream{blocksBehind, now}
+	}
+}
+
+// partAfter returns the block that follows one of f, which is files[0], or the zero part if none does.
+func partAfter(f *openFile, number int, files []layout.File, limitOffset int64) part {
+	if number+1 < len(f.blocks) && f.blocks[number].EndOffset < limitOffset {
+		return part{f.file.Key, number + 1}
+	}
+	for _, next := range files[1:] {
+		if next.Key != "" && next.BaseOffset < limitOffset {
+			return part{next.Key, 0}
+		}
+	}
+	return part{}
+}
+
+// readAhead prefetches for a consumer that reads in here, a block of files[0]. It starts once the consumer has gone
+// from one block to the next, and doubles with each further one. All consumers share half of the cache's window, so
+// when there are many, none reads ahead: their loads overlap as it is.
+func (l loader) readAhead(here part, files []layout.File, limitOffset int64) {
+	blocksBehind, consumers := l.streams.visit(here)
+	if blocksBehind == 0 {
+		return
+	}
+	plan := aheadPlan{
+		loader: l, limitOffset: limitOffset,
+		parts: min(1<<min(blocksBehind, 30), maxAheadParts),
+		bytes: min(l.blocks.WindowBytes()/2/int64(consumers), maxAheadBytes),
+	}
+	first := here.block + 1
+	for _, f := range files[:min(len(files), maxAheadParts+1)] {
+		if f.BaseOffset >= limitOffset || f.Key != "" && !plan.prefetch(f, first) {
+			return
+		}
+		first = 0
+	}
+}
+
+// aheadPlan is what one consumer may still prefetch.
+type aheadPlan struct {
+	loader
+	limitOffset int64
+	parts       int
+	bytes       int64
+}
+
+// prefetch asks for f's blocks from the first on, and reports whether to go on to the next file.
+func (a *aheadPlan) prefetch(f layout.File, first int) bool {
+	footer := part{f.Key, footerPart}
+	open, ok := a.footers.Lookup(footer)
+	if !ok {
+		if ok = a.health.isWell(footer); ok {
+			_, ok = a.footers.Prefetch(footer, a.footerLoad(f))
+		}
+		// Its blocks have to wait for a later fetch, but their share is set aside.
+		a.parts, a.bytes = a.parts-1, a.bytes-f.Size
+		return ok && a.parts > 0 && a.bytes > 0
+	}
+	a.footers.Release(footer)
+	for number := first; number < len(open.blocks); number++ {
+		p, load := part{f.Key, number}, a.blockLoad(open, number)
+		if a.parts == 0 || load.Bytes > a.bytes || open.blocks[number].BaseOffset >= a.limitOffset || !a.health.isWell(p) {
+			return false
+		}
+		bytes, ok := a.blocks.Prefetch(p, load)
+		if !ok {
+			return false
+		}
+		a.parts, a.bytes = a.parts-1, a.bytes-bytes
+	}
+	return a.parts > 0
+}

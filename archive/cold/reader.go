@@ -1,0 +1,147 @@
+package cold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sort"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/penstock-io/penstock/archive/cache"
+	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/archive/objstore"
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+var (
+	// ErrLoading means that the context ended while a healthy load goes on. Ask again.
+	ErrLoading = errors.New("still loading from the store")
+	// ErrHole means that none of the files covers an offset.
+	ErrHole = errors.New("no archive file covers the offset")
+)
+
+const (
+	minCacheBytes = 1 << 10
+	// footerShare is the part of the cache, as a divisor, that is for footers. They have their own so that finding a
+	// cached block never waits behind loads of other blocks.
+	footerShare = 8
+)
+
+// Reader reads any partition's files through one cache. It is safe for concurrent use.
+//
+// Its methods take a partition's files in ascending order. Loads outlive the context of the call that began them.
+// While the store fails or hangs, a call that needs it returns the cause at once.
+type Reader struct {
+	store    objstore.Store
+	health   *health
+	metrics  *metrics
+	streams  streams
+	decoders *semaphore.Weighted
+
+	cacheBytes int64
+	makeCaches sync.Once
+	caches     atomic.Pointer[caches]
+}
+
+type caches struct {
+	footers *cache.Cache[part, *openFile]
+	blocks  *cache.Cache[part, *block]
+}
+
+// Run is whole batches, back to back. The zero value is nothing to read.
+type Run struct {
+	Bytes          []byte // shared, and never changed
+	FirstBatchSize int
+	NextOffset     int64 // the offset after the last batch
+}
+
+// NewReader returns a Reader, which makes its cache when it is first used.
+func NewReader(store objstore.Store, cacheBytes int64, logger *slog.Logger) (*Reader, error) {
+	if cacheBytes < minCacheBytes {
+		return nil, fmt.Errorf("a cache of %d bytes is below the least size, %d", cacheBytes, minCacheBytes)
+	}
+	// Decoding leaves half of the cores to the shards.
+	r := &Reader{store: store, cacheBytes: cacheBytes, decoders: semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/2, 1)))}
+	r.metrics = newMetrics()
+	r.health = newHealth(logger, r.metrics)
+	return r, nil
+}
+
+// Close ends the loads and waits for them. Later calls fail.
+func (r *Reader) Close() {
+	r.makeCaches.Do(func() {})
+	if c := r.caches.Swap(nil); c != nil {
+		c.footers.Close()
+		c.blocks.Close()
+	}
+}
+
+func (r *Reader) loader() (loader, error) {
+	r.makeCaches.Do(func() {
+		footers, footersErr := cache.New[part, *openFile](r.cacheBytes / footerShare)
+		blocks, blocksErr := cache.New[part, *block](r.cacheBytes - r.cacheBytes/footerShare)
+		if err := errors.Join(footersErr, blocksErr); err != nil {
+			panic(fmt.Sprintf("cold: NewReader accepted a size that the cache does not: %v", err))
+		}
+		r.caches.Store(&caches{footers, blocks})
+	})
+	c := r.caches.Load()
+	if c == nil {
+		return loader{}, cache.ErrClosed
+	}
+	return loader{r, c}, nil
+}
+
+// Read returns the batches from the one that holds offset, or else the next, that lie wholly below limitOffset. It
+// returns at most maxBytes, but always one batch. Below limitOffset it always makes progress: an empty batch covers
+// offsets that have no records.
+func (r *Reader) Read(ctx context.Context, files []layout.File, offset, limitOffset int64, maxBytes int) (Run, error) {
+	if offset >= limitOffset {
+		return Run{}, nil
+	}
+	l, err := r.loader()
+	if err != nil {
+		return Run{}, err
+	}
+	if files, err = filesFrom(files, offset); err != nil {
+		return Run{}, err
+	}
+	f, err := l.file(ctx, files[0])
+	if err != nil {
+		return Run{}, err
+	}
+	number := f.blockFor(offset)
+	if number == len(f.blocks) {
+		return runOf(batch.Gap(offset, min(limitOffset, files[0].EndOffset))), nil
+	}
+	here := part{files[0].Key, number}
+	// The block at hand is asked for first, so that read-ahead cannot take its room.
+	ahead := func() { l.readAhead(here, files, limitOffset) }
+	b, err := l.block(ctx, f, number, ahead)
+	if err != nil {
+		return Run{}, err
+	}
+	run, err := b.read(offset, limitOffset, maxBytes)
+	if err != nil {
+		return Run{}, f.damaged(err)
+	}
+	if run.NextOffset >= min(f.blocks[number].EndOffset, limitOffset) {
+		l.blocks.Release(here)
+		r.streams.advance(here, partAfter(f, number, files, limitOffset))
+	}
+	return run, nil
+}
+
+// filesFrom returns the file that covers offset, and all after it.
+func filesFrom(files []layout.File, offset int64) ([]layout.File, error) {
+	files = files[sort.Search(len(files), func(i int) bool { return files[i].EndOffset > offset }):]
+	if len(files) == 0 || files[0].BaseOffset > offset {
+		return nil, fmt.Errorf("%w: %d", ErrHole, offset)
+	}
+	return files, nil
+}

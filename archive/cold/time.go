@@ -1,0 +1,94 @@
+package cold
+
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/wal"
+)
+
+// FindTime returns the first record among the offsets [from, to) whose time is ms or later. It fails if it meets a hole
+// before that record.
+func (r *Reader) FindTime(ctx context.Context, files []layout.File, from, to, ms int64) (found wal.Found, ok bool, err error) {
+	var reader batch.Reader
+	err = r.search(ctx, files, from, to,
+		func(_, _, maxMs int64) bool { return maxMs >= ms },
+		func(b batch.Batch) (stop bool, err error) {
+			if found.Offset, found.TimestampMs, ok, err = reader.FindTime(b, from, to, ms); ok {
+				found.LeaderEpoch = b.LeaderEpoch()
+			}
+			return ok, err
+		})
+	return found, ok, err
+}
+
+// MaxTime returns the first record among the offsets [from, to) that has the greatest time.
+func (r *Reader) MaxTime(ctx context.Context, files []layout.File, from, to int64) (wal.Found, bool, error) {
+	var reader batch.Reader
+	greatest := int64(-1)
+	err := r.search(ctx, files, from, to,
+		func(baseOffset, endOffset, maxMs int64) bool {
+			if from <= baseOffset && endOffset <= to {
+				greatest = max(greatest, maxMs)
+			}
+			return maxMs > greatest
+		},
+		func(b batch.Batch) (stop bool, err error) {
+			ms, err := reader.MaxTime(b, from, to)
+			greatest = max(greatest, ms)
+			return false, err
+		})
+	if err != nil || greatest < 0 {
+		return wal.Found{}, false, err
+	}
+	return r.FindTime(ctx, files, from, to, greatest)
+}
+
+// search visits the batches that overlap [from, to), in the files and blocks that it is told to enter. It loads no others.
+func (r *Reader) search(
+	ctx context.Context, files []layout.File, from, to int64,
+	enter func(baseOffset, endOffset, maxMs int64) bool, visit func(batch.Batch) (stop bool, err error),
+) error {
+	l, err := r.loader()
+	if err != nil {
+		return err
+	}
+	for ; from < to; from = files[0].EndOffset {
+		if files, err = filesFrom(files, from); err != nil {
+			return err
+		}
+		if !enter(files[0].BaseOffset, files[0].EndOffset, files[0].MaxTimestampMs) {
+			continue
+		}
+		f, err := l.file(ctx, files[0])
+		if err != nil {
+			return err
+		}
+		for number := f.blockFor(from); number < len(f.blocks) && f.blocks[number].BaseOffset < to; number++ {
+			if b := f.blocks[number]; enter(b.BaseOffset, b.EndOffset, b.MaxTimestampMs) {
+				if stop, err := l.searchBlock(ctx, f, number, from, to, visit); stop || err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (l loader) searchBlock(ctx context.Context, f *openFile, number int, from, to int64, visit func(batch.Batch) (bool, error)) (stop bool, err error) {
+	b, err := l.block(ctx, f, number, func() {})
+	if err != nil {
+		return false, err
+	}
+	l.blocks.Release(part{f.file.Key, number})
+	for next := range b.overlapping(from, to) {
+		if stop, err = visit(next); err != nil {
+			return false, f.damaged(err)
+		}
+		if stop {
+			break
+		}
+	}
+	return stop, nil
+}
