@@ -1,0 +1,177 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+// Options say what a file holds.
+type Options struct {
+	Partition             int32
+	BaseOffset, EndOffset int64
+	FieldIDs              FieldIDs // nil for the numbering that Iceberg gives a new table
+}
+
+// maxBlocks is as many as a row group's ordinal can count. They hold 512 GiB.
+const maxBlocks = math.MaxInt16
+
+var errClosed = errors.New("the Parquet file is closed")
+
+// blockWriters spares each file the growing of a block's buffers.
+var blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
+
+// Writer writes one file, and holds one block of it in memory. It belongs to one goroutine. After an error, every
+// call returns that error. The same calls always give the same bytes.
+type Writer struct {
+	out      io.Writer
+	options  Options
+	err      error
+	position int64
+	checksum uint32 // of what has been written of the open block
+
+	reader      batch.Reader
+	block       *blockWriter
+	blockOffset int64 // where the open block starts
+	nextOffset  int64 // after the last record or batch added
+
+	index    []indexEntry
+	metadata format.FileMetaData
+}
+
+// NewWriter starts a file. It writes nothing yet.
+func NewWriter(w io.Writer, o Options) *Writer {
+	schema, err := schemaElements(o.FieldIDs)
+	if o.BaseOffset < 0 || o.EndOffset <= o.BaseOffset {
+		err = fmt.Errorf("a Parquet file cannot cover the offsets from %d up to %d", o.BaseOffset, o.EndOffset)
+	}
+	block := blockWriters.Get().(*blockWriter)
+	block.reset()
+	return &Writer{
+		out: w, options: o, err: err,
+		block: block, blockOffset: o.BaseOffset, nextOffset: o.BaseOffset,
+		metadata: newMetadata(schema),
+	}
+}
+
+// Add appends a row for each record of b, a committed data batch that lies above those before it. It keeps no
+// reference to b.
+func (w *Writer) Add(b batch.Batch, ingestedMs int64) error {
+	if w.err == nil {
+		w.err = w.checkPlace(b)
+	}
+	if w.err != nil || b.Count() == 0 {
+		return w.err
+	}
+	if w.block.batchesSize >= blockBytes {
+		w.endBlock(w.nextOffset)
+	}
+	from := origin{w.options.Partition, b.BaseOffset(), ingestedMs, b.IsLogAppendTime()}
+	w.nextOffset = b.BaseOffset()
+	w.block.batchesSize += batch.HeaderSize
+	endOffset, sizeBefore := b.NextOffset(), w.block.batchesSize
+	err := w.reader.Each(b, func(r *batch.Record) bool {
+		if r.Offset < w.nextOffset || r.Offset >= endOffset {
+			w.err = fmt.Errorf("the batch at offset %d has a record out of place at %d", from.batchStart, r.Offset)
+			return false
+		}
+		if w.block.batchesSize-sizeBefore >= blockBytes { // the batch alone fills a block
+			w.endBlock(w.nextOffset)
+			sizeBefore = 0
+		}
+		w.block.add(r, &from)
+		w.nextOffset = r.Offset + 1
+		return w.err == nil
+	})
+	if err != nil {
+		w.err = fmt.Errorf("the batch at offset %d: %w", from.batchStart, err)
+	}
+	w.nextOffset = endOffset
+	return w.err
+}
+
+func (w *Writer) checkPlace(b batch.Batch) error {
+	switch {
+	case len(b) < batch.HeaderSize:
+		return fmt.Errorf("%d bytes are too few for a batch", len(b))
+	case b.IsControl():
+		return fmt.Errorf("the batch at offset %d is a control batch", b.BaseOffset())
+	case b.BaseOffset() < w.nextOffset || b.NextOffset() > w.options.EndOffset:
+		return fmt.Errorf("the batch of the offsets %d to %d does not lie from %d up to %d",
+			b.BaseOffset(), b.LastOffset(), w.nextOffset, w.options.EndOffset)
+	}
+	return nil
+}
+
+// Close writes the last block and the footer. It does not close the underlying writer.
+func (w *Writer) Close() error {
+	if w.err == nil {
+		w.endBlock(w.options.EndOffset)
+		w.write(encodeFooter(w.index, &w.metadata))
+	}
+	if w.err != nil {
+		return w.err
+	}
+	blockWriters.Put(w.block)
+	w.block, w.err = nil, errClosed
+	return nil
+}
+
+func (w *Writer) endBlock(endOffset int64) {
+	if len(w.index) == maxBlocks {
+		w.err = fmt.Errorf("a Parquet file holds at most %d row groups", maxBlocks)
+	}
+	if w.position == 0 {
+		w.write([]byte(magic))
+	}
+	start := w.position
+	w.checksum = 0
+	if w.block.rows > 0 { // only a file without any rows has a block without them
+		w.writeRowGroup()
+	}
+	exceptions := compress(nil, w.block.exceptions.encoded)
+	w.write(exceptions)
+	w.index = append(w.index, indexEntry{
+		BaseOffset: w.blockOffset, EndOffset: endOffset, MaxTimestampMs: w.block.maxTimestampMs,
+		Position: start, Size: w.position - start, Checksum: w.checksum,
+		ExceptionsSize: int64(len(exceptions)), BatchesSize: int64(w.block.batchesSize),
+	})
+	w.blockOffset = endOffset
+	w.block.reset()
+}
+
+func (w *Writer) writeRowGroup() {
+	w.block.endPages()
+	group := format.RowGroup{
+		Columns:        make([]format.ColumnChunk, leafCount),
+		NumRows:        w.block.rows,
+		SortingColumns: []format.SortingColumn{{ColumnIdx: offsetLeaf}},
+		FileOffset:     w.position,
+		Ordinal:        int16(len(w.metadata.RowGroups)),
+	}
+	for i := range w.block.columns {
+		column := &w.block.columns[i]
+		group.Columns[i].MetaData = column.metadata(&leaves[i], w.position)
+		group.TotalByteSize += column.uncompressedBytes
+		w.write(column.chunk.Bytes())
+	}
+	group.TotalCompressedSize = w.position - group.FileOffset
+	w.metadata.RowGroups = append(w.metadata.RowGroups, group)
+	w.metadata.NumRows += group.NumRows
+}
+
+func (w *Writer) write(data []byte) {
+	if w.err != nil {
+		return
+	}
+	_, w.err = w.out.Write(data)
+	w.position += int64(len(data))
+	w.checksum = layout.Checksum(w.checksum, data)
+}
