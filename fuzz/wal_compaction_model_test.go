@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/wal"
+	"github.com/penstock-io/penstock/wal/vfs"
 )
 
 const keyedDeleteRetentionMs = 20_000
@@ -110,7 +111,7 @@ func (m keyedModel) check(log *wal.Log, state *partition.State, read consumed) (
 	if stable < 0 {
 		stable = end
 	}
-	return present, errors.Join(m.checkNothingLost(history[start:], stable, present), m.checkState(state, end), m.checkIngestion(log, history, present))
+	return present, errors.Join(m.checkNothingLost(history[start:], stable, present), m.checkState(state, end), m.checkIngestion(log, history))
 }
 
 func checkNothingInvented(history []keyedRecord, start int64, read consumed) (map[int64]bool, error) {
@@ -179,15 +180,18 @@ func (m keyedModel) checkState(state *partition.State, end int64) error {
 	return nil
 }
 
-func (m keyedModel) checkIngestion(log *wal.Log, history []keyedRecord, present map[int64]bool) error {
-	view := log.View(log.EndOffset())
-	defer view.Close()
-	for offset := range present {
-		if offset >= m.retimedFrom || offset%4 != 0 {
-			continue
-		}
-		if ms, err := view.IngestionTime(offset); err != nil || ms != history[offset].batch.MaxTimestamp()/1000*1000 {
-			return errors.Join(fmt.Errorf("offset %d was not ingested at %d", offset, ms), err)
+func (m keyedModel) checkIngestion(log *wal.Log, history []keyedRecord) error {
+	shelf := log.Shelf()
+	defer shelf.Close()
+	for _, s := range shelf.Segments {
+		err := s.Scan(vfs.OS, s.BaseOffset, func(b batch.Batch, ingestedMs int64) error {
+			if offset := b.BaseOffset(); offset < m.retimedFrom && ingestedMs != history[offset].batch.MaxTimestamp()/1000*1000 {
+				return fmt.Errorf("offset %d was not ingested at %d", offset, ingestedMs)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil

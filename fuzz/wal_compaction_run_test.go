@@ -93,6 +93,7 @@ func (r *keyedRun) forgetCleanedAborts() {
 // promises returns the model as of now.
 func (r *keyedRun) promises() keyedModel {
 	m := r.keyed
+	m.minStart = max(m.minStart, r.log.StartOffset())
 	m.maxStart, m.safe, m.cleaned, m.nowMs = max(m.maxStart, r.log.StartOffset()), r.log.SafeOffset(), r.log.CleanedOffset(), r.now.UnixMilli()
 	return m
 }
@@ -110,7 +111,8 @@ func (r *keyedRun) step() {
 	case roll < 198:
 		r.advanceStart()
 	default:
-		r.log.Retain(wal.Retention{Ms: -1, Bytes: r.log.Size() * 2 / 3}, 0, r.stable())
+		r.keyed.maxStart = max(r.keyed.maxStart, r.stable())
+		r.log.Retain(wal.Retention{Ms: -1, Bytes: r.log.Size() * 2 / 3}, 0, r.stable(), nil)
 	}
 	for r.random.IntN(3) > 0 {
 		r.advance()

@@ -49,6 +49,8 @@ type logModel struct {
 	presence    presence
 	batches     []batch.Batch // from offset 0, whatever retention has done
 	start, safe int64
+	// A start is durable before it shows, so a crash may find those that were asked for.
+	maxStart, maxLocalStart int64
 	// mayForget lets the state leave out batches that retention has deleted. A full
 	// disk has no room for a snapshot, and retention is how it gets room.
 	mayForget bool
@@ -70,6 +72,10 @@ func (m logModel) below(offset int64) []batch.Batch {
 	return slices.Clip(m.batches[:count])
 }
 
+func (m *logModel) observe(log *wal.Log) {
+	m.start, m.safe, m.maxStart = log.StartOffset(), log.SafeOffset(), max(m.maxStart, log.StartOffset())
+}
+
 func (m logModel) checkPresence(found bool) error {
 	switch {
 	case m.presence == present && !found:
@@ -83,8 +89,11 @@ func (m logModel) checkPresence(found bool) error {
 // check holds a recovered log to the model.
 func (m logModel) check(log *wal.Log, state digest) error {
 	start, end := log.StartOffset(), log.EndOffset()
-	if start > m.start || end < m.safe {
-		return fmt.Errorf("%w: it has offsets %d to %d, and %d to %d were safe", errLost, start, end, m.start, m.safe)
+	if start > m.maxStart || end < m.safe {
+		return fmt.Errorf("%w: it has offsets %d to %d, and %d to %d were safe", errLost, start, end, m.maxStart, m.safe)
+	}
+	if start < m.start {
+		return fmt.Errorf("its start went back from %d to %d", m.start, start)
 	}
 	if log.SafeOffset() != end {
 		return fmt.Errorf("it ends at %d, but is safe only up to %d", end, log.SafeOffset())

@@ -80,7 +80,7 @@ func (r *walRun) note(err error) { r.err = errors.Join(r.err, err) }
 func (r *walRun) moment(point crashfs.SyncPoint) walMoment {
 	for i, log := range r.logs {
 		if log != nil && r.recovered {
-			r.model[i].start, r.model[i].safe = log.StartOffset(), log.SafeOffset()
+			r.model[i].observe(log)
 		}
 	}
 	return walMoment{point: point, disk: r.disk.Snapshot(), model: r.model, recovering: !r.recovered}
@@ -99,6 +99,9 @@ func (r *walRun) WakeFD() int { return r.wakeFD }
 
 // Committed implements wal.Observer. Moments read the safe offset for themselves.
 func (r *walRun) Committed() {}
+
+// Settled implements wal.Observer.
+func (r *walRun) Settled() {}
 
 // Failed implements wal.Observer.
 func (r *walRun) Failed(err error) { r.note(err) }
@@ -138,7 +141,8 @@ func (r *walRun) recoverLog(i int, found bool) error {
 	if err := m.check(log, *r.states[i]); err != nil {
 		return err
 	}
-	*m = logModel{presence: present, batches: m.below(log.EndOffset()), start: log.StartOffset(), safe: log.SafeOffset()}
+	*m = logModel{presence: present, batches: m.below(log.EndOffset()), maxLocalStart: log.LocalStart()}
+	m.observe(log)
 	return nil
 }
 
@@ -170,7 +174,7 @@ func (r *walRun) step() {
 	case roll < 80:
 		r.append(i, 140<<10)
 	case roll < 95:
-		log.Retain(wal.Retention{Ms: -1, Bytes: r.random.Int64N(3) * 50 << 10}, r.now.UnixMilli(), log.EndOffset())
+		r.retain(i)
 	case roll < 98:
 		r.now = r.now.Add([]time.Duration{time.Second, time.Second, time.Minute}[r.random.IntN(3)])
 	default:
@@ -204,6 +208,13 @@ func (r *walRun) append(i, valueBytes int) {
 	}
 }
 
+func (r *walRun) retain(i int) {
+	log, m := r.logs[i], &r.model[i]
+	limit := log.SafeOffset() - r.random.Int64N(3)
+	m.maxStart = max(m.maxStart, limit)
+	log.Retain(wal.Retention{Ms: -1, Bytes: r.random.Int64N(3) * 50 << 10}, r.now.UnixMilli(), limit, nil)
+}
+
 func (r *walRun) create(i int) {
 	r.model[i] = logModel{presence: undecided}
 	if r.note(r.drive.CreateLogs([]wal.ID{modelID(i)})); r.err == nil {
@@ -215,7 +226,8 @@ func (r *walRun) create(i int) {
 func (r *walRun) remove(i int) {
 	log := r.logs[i]
 	r.logs[i] = nil
-	r.model[i].presence, r.model[i].start, r.model[i].safe = undecided, log.StartOffset(), log.SafeOffset()
+	r.model[i].presence = undecided
+	r.model[i].observe(log)
 	log.Detach(func() {
 		r.Background(func() {
 			if r.note(r.drive.RemoveLogs([]wal.ID{modelID(i)})); r.err == nil {

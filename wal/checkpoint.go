@@ -213,7 +213,9 @@ func (l *Log) finishFlush(flush *logFlush) {
 			l.writer.checkpointSoon = true // the disk was full, and the State may now be stored nowhere
 		}
 		if f.index {
-			s.indexed = f.image.Size
+			if s.indexed = f.image.Size; f.state != nil {
+				l.snapshotBase = max(l.snapshotBase, s.base)
+			}
 			if f.sealed == s.sealed { // or it was sealed meanwhile, and needs its last index
 				s.needsIndex, s.sealedState = false, nil
 			}
@@ -223,10 +225,14 @@ func (l *Log) finishFlush(flush *logFlush) {
 		}
 	}
 	l.checkpointed = flush.upTo
+	settled := l.settled
 	l.settle()
 	l.becomeSafe(flush.upTo)
 	if l.err == nil {
-		l.dropExpired()
+		l.dropSegments()
+	}
+	if l.err == nil && l.settled > settled {
+		l.observer.Settled()
 	}
 }
 

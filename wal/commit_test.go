@@ -29,7 +29,7 @@ func TestOneWriteCommitsManyLogs(t *testing.T) {
 	equal(t, "sync points", fs.SyncPoints()-before, 1)
 
 	recovered := s.afterPowerLoss(crashfs.LoseAll)
-	equal(t, "clean", recovered.drive.WasClean(), false)
+	equal(t, "clean", recovered.drive.wasClean, false)
 	for _, p := range partitions {
 		equal(t, "safe offset", p.SafeOffset(), p.EndOffset())
 		recovered.reopen(p)
@@ -160,7 +160,7 @@ func TestFullDiskKeepsCommittingReadingAndExpiring(t *testing.T) {
 	wantErr(t, p.tryAppend(p.newBatch(3000, 0)), ErrNoSpace)
 
 	full := fs.UsedBytes()
-	p.Retain(Retention{Ms: -1, Bytes: 300 << 10}, 0, noLimit)
+	p.Retain(Retention{Ms: -1, Bytes: 300 << 10}, 0, noLimit, nil)
 	s.pass(checkpointPause)
 	fs.SetCapacity(full)
 	p.add(50, 3000)
@@ -206,7 +206,7 @@ func TestFailedSyncEndsTheDriveForGood(t *testing.T) {
 			}
 			equal(t, "safe offset", p.SafeOffset(), safe)
 			recovered := s.afterPowerLoss(crashfs.LoseAll)
-			equal(t, "clean", recovered.drive.WasClean(), false)
+			equal(t, "clean", recovered.drive.wasClean, false)
 			recovered.reopen(p)
 		})
 	}

@@ -39,7 +39,6 @@ type compaction struct {
 	pass     *compact.Pass
 	target   int64      // where the pass ends unless its map fills up
 	pending  []*segment // yet to be rewritten
-	saved    logRecord  // what it has put in the manifest
 }
 
 // CleanedOffset returns the offset below which compaction has been through the log.
@@ -51,9 +50,10 @@ func (l *Log) CleanedOffset() int64 { return l.cleaned }
 func (l *Log) dirtyOffset() int64 { return max(l.cleaned, l.StartOffset()) }
 
 // CompactionDue reports whether Compact has enough to do. It also rolls an active
-// segment that is overdue, which becomes cleanable within seconds.
+// segment that is overdue, which becomes cleanable within seconds. A log with
+// pruned records is never due: its tombstones and markers may stand against them.
 func (l *Log) CompactionDue(policy compact.Policy, stableOffset, nowMs int64) bool {
-	if l.usable() != nil {
+	if l.usable() != nil || l.isPruned() {
 		return false
 	}
 	if l.active.Size > 0 && policy.Overdue(l.active.FirstMs, nowMs) {
@@ -70,8 +70,10 @@ func (l *Log) CompactionDue(policy compact.Policy, stableOffset, nowMs int64) bo
 // cleanable describes the leading segments that a pass may replace. Neither the
 // journal nor a checkpoint will ever write to them again.
 func (l *Log) cleanable(policy compact.Policy, stableOffset, nowMs int64) []compact.Segment {
-	settled := l.segments[:len(l.segments)-len(l.segmentsFrom(l.settled))]
-	return policy.Cleanable(describe(settled), l.dirtyOffset(), stableOffset, nowMs)
+	if l.isPruned() {
+		return nil
+	}
+	return policy.Cleanable(describe(l.segmentsBelow(min(l.settled, l.hold))), l.dirtyOffset(), stableOffset, nowMs)
 }
 
 func describe(segments []*segment) []compact.Segment {
@@ -143,7 +145,7 @@ func (c *compaction) begin(facts compact.Facts) {
 		c.finish(nil)
 		return
 	}
-	c.target, c.saved.Cleaned = c.pending[len(c.pending)-1].EndOffset, l.cleaned
+	c.target = c.pending[len(c.pending)-1].EndOffset
 	bounds, segments := compact.Range{Start: l.StartOffset(), Dirty: l.dirtyOffset(), End: c.target}, c.hold(c.pending)
 	c.step(func() error {
 		c.pass = compact.NewPass(facts, bounds, c.compactor.mapBytes)
@@ -161,10 +163,10 @@ func (c *compaction) hold(segments []*segment) []segmentImage {
 	return images
 }
 
-// letExpire gives retention its turn.
+// letExpire gives retention and pruning their turn.
 func (c *compaction) letExpire() {
 	if c.holding = false; c.log.err == nil {
-		c.log.dropExpired()
+		c.log.dropSegments()
 	}
 }
 
@@ -208,7 +210,10 @@ func (c *compaction) interrupted() error {
 
 func (c *compaction) rewriteNext() {
 	l := c.log
-	c.letExpire()
+	if c.letExpire(); l.isPruned() {
+		c.finish(nil)
+		return
+	}
 	for len(c.pending) > 0 && c.pending[0].gone {
 		c.pending = c.pending[1:]
 	}
@@ -219,14 +224,9 @@ func (c *compaction) rewriteNext() {
 	}
 	group := c.pending[:c.policy.Group(describe(c.pending), l.limits.SegmentBytes)]
 	c.pending = c.pending[len(group):]
-	r, start := newRewrite(c, c.hold(group)), l.segments[0].base
+	r := newRewrite(c, c.hold(group))
 	var err error
-	l.background(func() {
-		// What retention has dropped must not return once its tombstones and markers are gone.
-		if err = c.save(start, 0); err == nil {
-			err = r.run()
-		}
-	}, func() {
+	l.background(func() { err = r.run() }, func() {
 		if err != nil {
 			c.finish(err)
 		} else {
@@ -237,10 +237,11 @@ func (c *compaction) rewriteNext() {
 
 // swap follows a rewrite that is durable, so it happens even if the log is closing.
 func (c *compaction) swap(group []*segment, r *rewrite) {
-	l, cleaned := c.log, min(r.out.EndOffset, c.pass.End())
+	l, before := c.log, c.log.cleaned
+	cleaned := max(before, min(r.out.EndOffset, c.pass.End()))
 	var replaced []*segmentFiles
-	if r.changed {
-		replaced = l.replace(group, r.out)
+	if r.started {
+		replaced = l.splice(slices.Index(l.segments, group[0]), len(group), r.out)
 	}
 	c.step(func() error {
 		for _, files := range replaced {
@@ -248,21 +249,16 @@ func (c *compaction) swap(group []*segment, r *rewrite) {
 				files.discard()
 			}
 		}
-		return c.save(0, cleaned)
+		if cleaned == before {
+			return nil
+		}
+		return l.drive.manifest.update(func(catalog *catalog) {
+			catalog.advance(logRecord{ID: l.id, Serial: l.serial, Cleaned: cleaned})
+		})
 	}, func() {
-		l.cleaned = c.saved.Cleaned
+		l.cleaned = cleaned
 		c.rewriteNext()
 	})
-}
-
-// save raises the log's start and cleaned offset in the manifest. It blocks.
-func (c *compaction) save(start, cleaned int64) error {
-	if start <= c.saved.Start && cleaned <= c.saved.Cleaned {
-		return nil
-	}
-	l := c.log
-	c.saved = logRecord{ID: l.id, Serial: l.serial, Start: max(start, c.saved.Start), Cleaned: max(cleaned, c.saved.Cleaned)}
-	return l.drive.manifest.update(func(catalog *catalog) { catalog.advance(c.saved) })
 }
 
 func (c *compaction) finish(err error) {
@@ -276,31 +272,4 @@ func (c *compaction) finish(err error) {
 	c.letExpire()
 	c.log.compaction = nil
 	c.done(err)
-}
-
-// replace puts a compacted segment in the place of those that it was made from, and
-// returns their files.
-func (l *Log) replace(group []*segment, image segmentImage) (replaced []*segmentFiles) {
-	for _, s := range group {
-		s.gone = true
-		l.writer.cache.evict(s)
-		replaced = append(replaced, s.files)
-	}
-	s := &segment{segmentImage: image, sealed: true, checkpointed: true, indexed: image.Size, reserved: image.Size}
-	s.dropStoredEntries()
-	at := slices.Index(l.segments, group[0])
-	l.segments = slices.Replace(l.segments, at, at+len(group), s)
-
-	// The points that commits rely on lie beyond s, so bytes are counted anew backwards.
-	end := point{s.EndOffset, l.segments[at+1].origin}
-	for i := at; i >= 0; i-- {
-		l.segments[i].origin = l.segments[i+1].origin - l.segments[i].Size
-	}
-	for i, p := range &l.readEnds {
-		if p.offset < end.offset {
-			l.readEnds[i] = end
-		}
-	}
-	l.hotBytes, l.sweptBytes = max(l.hotBytes, end.bytes), max(l.sweptBytes, end.bytes)
-	return replaced
 }

@@ -189,7 +189,7 @@ func TestCompactionLeavesRetentionTimesAlone(t *testing.T) {
 	must(t, p.compact())
 	p = s.restart().open(p.id, p.limits)
 	for _, c := range []struct{ nowMs, start int64 }{{written + 500, 0}, {written + 501, 200}} {
-		p.Retain(Retention{Ms: 500, Bytes: -1}, c.nowMs, noLimit)
+		p.Retain(Retention{Ms: 500, Bytes: -1}, c.nowMs, noLimit, nil)
 		p.shard.pass(time.Second)
 		equal(t, "start", p.StartOffset(), c.start)
 	}
@@ -259,9 +259,9 @@ func TestLargeSegmentThatChangesLate(t *testing.T) {
 	again.wantOffsets(append(want, distinct), p.batches)
 	v := again.View(noLimit)
 	defer v.Close()
+	times := again.ingestionTimes()
 	for _, offset := range []int64{0, distinct / 2, distinct - 1} {
-		ms, err := v.IngestionTime(offset)
-		must(t, err)
+		ms := times[offset]
 		equal(t, "ingestion time", ms, p.batches[offset].MaxTimestamp())
 		found, _, err := v.FindTime(ms)
 		must(t, err)

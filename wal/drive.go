@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -18,13 +17,13 @@ import (
 )
 
 // Drive is one WAL directory. Its methods are safe for concurrent use. All but
-// Path, WasClean and Err block, and are never called on a shard.
+// Path and Err block, and are never called on a shard.
 type Drive struct {
 	fs       vfs.FS
 	path     string
 	logger   *slog.Logger
 	lock     io.Closer
-	wasClean bool
+	wasClean bool // it is new, or was last closed with everything durable
 	manifest manifest
 	segments segmentDir
 	journals *journal.Pool
@@ -119,10 +118,6 @@ func (d *Drive) identify(clusterID string) error {
 // Path returns the directory.
 func (d *Drive) Path() string { return d.path }
 
-// WasClean reports whether the directory is new or was last closed with
-// everything durable. If not, its logs may have lost bytes that were not safe.
-func (d *Drive) WasClean() bool { return d.wasClean }
-
 // Err returns nil until the drive has failed, and the reason ever after.
 func (d *Drive) Err() error {
 	if failure := d.failure.Load(); failure != nil {
@@ -143,9 +138,7 @@ func (d *Drive) fail(cause error) error {
 // Logs returns the ids of the drive's logs, in order.
 func (d *Drive) Logs() (ids []ID) {
 	d.manifest.with(func(c *catalog) { ids = slices.Collect(maps.Keys(c.logs)) })
-	slices.SortFunc(ids, func(a, b ID) int {
-		return cmp.Or(bytes.Compare(a.Topic[:], b.Topic[:]), cmp.Compare(a.Partition, b.Partition))
-	})
+	slices.SortFunc(ids, ID.compare)
 	return ids
 }
 
@@ -169,18 +162,24 @@ func (d *Drive) RemoveLogs(ids []ID) error {
 	if err != nil {
 		return err
 	}
-	doomed := make(map[ID]bool, len(ids))
 	err = d.manifest.update(func(c *catalog) {
 		for _, id := range ids {
-			doomed[id] = true
 			delete(c.logs, id)
 		}
 	})
 	if err != nil {
 		return err
 	}
+	return d.forget(ids, names)
+}
+
+// forget removes what is left of logs that the manifest has durably lost. names is a
+// listing from before that.
+func (d *Drive) forget(ids []ID, names []segmentName) (err error) {
+	doomed := make(map[ID]bool, len(ids))
 	d.mu.Lock()
 	for _, id := range ids {
+		doomed[id] = true
 		delete(d.unopened, id)
 		delete(d.unrecovered, id)
 	}

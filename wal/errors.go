@@ -30,6 +30,10 @@ var (
 	ErrWrongCluster error = storageError("directory belongs to another cluster")
 	// ErrNewerFormat means that a later version of the broker wrote a file.
 	ErrNewerFormat error = storageError("file has a newer format than this version reads")
+	// ErrPruned means that an offset exists, but only in another tier.
+	ErrPruned error = storageError("offset is not on the local disk")
+	// ErrBusy means that other work is in the way. The call may be repeated.
+	ErrBusy error = storageError("log is busy")
 	// ErrLocked means that another broker is using the directory.
 	ErrLocked = vfs.ErrLocked
 	// ErrCold means that a read would wait for the disk. Log.Warm cures it.

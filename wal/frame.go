@@ -14,10 +14,17 @@ import (
 //
 //	0  CRC-32C of the rest of the frame     8  version, uint32       16  body
 //	4  magic                               12  body length, uint32
-const (
-	frameHeaderBytes = 16
-	formatVersion    = 1
-)
+const frameHeaderBytes = 16
+
+// currentVersion returns the version in which a kind of frame is written.
+func currentVersion(magic string) uint32 {
+	if magic == manifestMagic {
+		return manifestVersion
+	}
+	return 1
+}
+
+func frameVersion(frame []byte) uint32 { return le.Uint32(frame[8:]) }
 
 var (
 	le         = binary.LittleEndian
@@ -27,7 +34,7 @@ var (
 func appendFrame(dst []byte, magic string, body []byte) []byte {
 	start := len(dst)
 	dst = append(le.AppendUint32(dst, 0), magic...)
-	dst = le.AppendUint32(le.AppendUint32(dst, formatVersion), uint32(len(body)))
+	dst = le.AppendUint32(le.AppendUint32(dst, currentVersion(magic)), uint32(len(body)))
 	dst = append(dst, body...)
 	le.PutUint32(dst[start:], crc32.Checksum(dst[start+4:], castagnoli))
 	return dst
@@ -42,7 +49,7 @@ func cutFrame(data []byte, magic string) (body, rest []byte, err error) {
 	if end > len(data) || le.Uint32(data) != crc32.Checksum(data[4:end], castagnoli) {
 		return nil, nil, ErrCorrupt
 	}
-	if version := le.Uint32(data[8:]); version > formatVersion {
+	if version := frameVersion(data); version > currentVersion(magic) {
 		return nil, nil, fmt.Errorf("%w: version %d", ErrNewerFormat, version)
 	}
 	return data[frameHeaderBytes:end], data[end:], nil

@@ -194,11 +194,14 @@ type partition struct {
 	state   digest
 	batches []batch.Batch // from offset 0
 	failure error
+
+	settlements int
 }
 
 func testID(index int) ID { return ID{Topic: [16]byte{7}, Partition: int32(index)} }
 
 func (p *partition) Committed()       {}
+func (p *partition) Settled()         { p.settlements++ }
 func (p *partition) Failed(err error) { p.failure = err }
 
 func (s *shard) create(index int, limits Limits) *partition {
@@ -309,18 +312,32 @@ func (p *partition) fetch(offset, limitOffset int64, maxBytes int) (data []byte,
 func (p *partition) verify() {
 	p.shard.tb.Helper()
 	var got, want []byte
-	for offset := p.StartOffset(); offset < p.EndOffset(); {
+	for offset := p.LocalStart(); offset < p.EndOffset(); {
 		var data []byte
 		data, offset = p.fetch(offset, noLimit, 300<<10)
 		got = append(got, data...)
 	}
 	for _, b := range p.batches {
-		if b.BaseOffset() >= p.StartOffset() {
+		if b.BaseOffset() >= p.LocalStart() {
 			want = append(want, b...)
 		}
 	}
-	equal(p.shard.tb, "size", p.Size(), int64(len(want)))
+	equal(p.shard.tb, "size", p.BytesFrom(p.LocalStart()), int64(len(want)))
 	equal(p.shard.tb, "the log has the model's bytes", bytes.Equal(got, want), true)
+}
+
+// ingestionTimes returns the time of each batch in the settled segments, by base offset.
+func (p *partition) ingestionTimes() map[int64]int64 {
+	p.shard.tb.Helper()
+	shelf, times := p.Shelf(), map[int64]int64{}
+	defer shelf.Close()
+	for _, s := range shelf.Segments {
+		must(p.shard.tb, s.Scan(p.shard.fs, 0, func(b batch.Batch, ingestedMs int64) error {
+			times[b.BaseOffset()] = ingestedMs
+			return nil
+		}))
+	}
+	return times
 }
 
 func flipByte(tb testing.TB, path string, position int) {

@@ -1,6 +1,9 @@
 package wal
 
-import "errors"
+import (
+	"errors"
+	"sync/atomic"
+)
 
 // point is a boundary between two of a log's batches.
 type point struct {
@@ -16,7 +19,7 @@ func later(a, b point) point {
 }
 
 // Log is one partition's batches. After Writer.Attach its methods run only on the
-// writer's thread. Before, only SetLimits and the offset and size getters work.
+// writer's thread. Before, only SetLimits, Hold and the offset and size getters work.
 type Log struct {
 	drive    *Drive
 	writer   *Writer
@@ -50,20 +53,28 @@ type Log struct {
 	readEnds    [8]point // where recent reads ended, since the next will start there
 	lastReadEnd int
 
-	settled  int64 // the segments below this offset have all their files
-	floor    int64 // AdvanceStart has deleted the records below this offset
-	expired  int64 // the segments wholly below this offset are to go
-	jobs     int   // in the background
+	settled      int64        // the segments below this offset have all their files
+	snapshotBase int64        // of the newest segment whose index is durable and has the State
+	floor        int64        // the partition's start, as in the manifest
+	pruned       int64        // the segments wholly below this offset are to go
+	hold         int64        // those that end above this one stay as they are
+	lingering    atomic.Int32 // counts the segments that have left the log but not yet the disk
+
+	jobs     int // in the background
 	detached func()
 
+	prepending  *prepend    // nil unless one is running
 	compaction  *compaction // nil unless one is waiting or running
 	cleaned     int64       // as in the manifest
 	cleanTarget int64       // where the last whole pass would have ended with room for all keys
 }
 
-func newLog(d *Drive, record logRecord, state State, segments []*segment) *Log {
-	l := &Log{drive: d, id: record.ID, serial: record.Serial, state: state, segments: segments, floor: record.Floor, cleaned: record.Cleaned}
-	for _, s := range segments {
+func newLog(r *recovery) *Log {
+	l := &Log{
+		drive: r.drive, id: r.record.ID, serial: r.record.Serial, state: r.state, segments: r.segments,
+		snapshotBase: r.snapshotBase, floor: r.record.Floor, hold: NoHold, cleaned: r.record.Cleaned,
+	}
+	for _, s := range l.segments {
 		s.origin = l.end.bytes
 		s.dropStoredEntries()
 		l.active, l.end = s, point{s.EndOffset, s.origin + s.Size}
@@ -83,8 +94,15 @@ func (l *Log) SetLimits(limits Limits) {
 	l.limits = limits
 }
 
-// StartOffset returns the first offset that the log still has.
-func (l *Log) StartOffset() int64 { return max(l.segments[0].base, l.floor) }
+// StartOffset returns the partition's first offset, in whichever tier it lies. Only
+// Retain and AdvanceStart raise it, and no crash lowers it.
+func (l *Log) StartOffset() int64 { return l.floor }
+
+// LocalStart returns the first offset that Read, Warm and View serve.
+func (l *Log) LocalStart() int64 { return max(l.segments[0].base, l.floor) }
+
+// ActiveBase returns where the sealed segments end.
+func (l *Log) ActiveBase() int64 { return l.active.base }
 
 // EndOffset returns the offset that the next batch gets.
 func (l *Log) EndOffset() int64 { return l.end.offset }
@@ -92,8 +110,16 @@ func (l *Log) EndOffset() int64 { return l.end.offset }
 // SafeOffset returns the offset below which everything survives power loss.
 func (l *Log) SafeOffset() int64 { return l.safe.offset }
 
-// Size returns the bytes of all the log's segments, even if it starts inside the first.
+// Size returns the bytes of all the local segments, also of those below the start.
 func (l *Log) Size() int64 { return l.end.bytes - l.segments[0].origin }
+
+// BytesFrom returns the bytes of the local segments that end above offset.
+func (l *Log) BytesFrom(offset int64) int64 {
+	if offset >= l.end.offset {
+		return 0
+	}
+	return l.end.bytes - l.segmentsFrom(offset)[0].origin
+}
 
 // Detach takes the log away from its writer, for deletion, and ends the calls to
 // its observer. Once done has run, Drive.RemoveLogs may delete it. From now on a
@@ -137,10 +163,17 @@ func (l *Log) stop(reason error) {
 		return
 	}
 	l.err = reason
-	l.stopCompaction()
+	l.interrupt()
 	l.writer.unsafeBytes -= l.end.bytes - l.safe.bytes
 	for _, s := range l.segments {
 		l.writer.cache.evict(s)
+	}
+}
+
+// interrupt cuts the log's long jobs short.
+func (l *Log) interrupt() {
+	if l.stopCompaction(); l.prepending != nil {
+		l.prepending.stopped.Store(true)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	manifestMagic = "PSMF"
+	manifestMagic   = "PSMF"
+	manifestVersion = 2
 	// manifestSlackBytes stay reserved beyond the logs' records, so that only
 	// creating a log can fail on a full disk.
 	manifestSlackBytes = 16 << 10
@@ -29,7 +31,7 @@ type logRecord struct {
 	// Durable is the offset below which the segments themselves are synced.
 	// A log that ends before it is corrupt.
 	Durable int64
-	Floor   int64 // the records below are deleted, though a segment may still hold them
+	Floor   int64 // the partition's start in every tier; it may lie on either side of Start
 	Cleaned int64 // compaction has dealt with the records below
 }
 
@@ -112,21 +114,36 @@ func (m *manifest) update(change func(*catalog)) error {
 func (m *manifest) addLogs(ids []ID) (added []ID, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	c := &m.catalog
+	var records []logRecord
 	for _, id := range ids {
-		if c.logs[id] == nil {
-			c.logs[id] = &logRecord{ID: id, Serial: c.nextSerial}
-			c.nextSerial++
-			added = append(added, id)
+		if m.catalog.logs[id] == nil {
+			records, added = append(records, logRecord{ID: id, Serial: m.catalog.takeSerial()}), append(added, id)
 		}
 	}
-	if err := m.save(); err != nil {
-		for _, id := range added {
-			delete(c.logs, id)
-		}
+	if err := m.saveWith(records); err != nil {
 		return nil, err
 	}
 	return added, nil
+}
+
+// replaceLogs is addLogs for logs that take the place of any with their ids.
+func (m *manifest) replaceLogs(records []logRecord) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.saveWith(records)
+}
+
+func (m *manifest) saveWith(records []logRecord) error {
+	before := m.catalog.logs
+	m.catalog.logs = maps.Clone(before)
+	for _, record := range records {
+		m.catalog.logs[record.ID] = &record
+	}
+	err := m.save()
+	if err != nil {
+		m.catalog.logs = before
+	}
+	return err
 }
 
 func (m *manifest) save() error {
@@ -167,9 +184,22 @@ func (m *manifest) close() error {
 	return errors.Join(errs...)
 }
 
+func (c *catalog) takeSerial() uint64 {
+	c.nextSerial++
+	return c.nextSerial - 1
+}
+
+// find returns nil if the log is gone.
+func (c *catalog) find(id ID, serial uint64) *logRecord {
+	if record := c.logs[id]; record != nil && record.Serial == serial {
+		return record
+	}
+	return nil
+}
+
 // advance raises a log's offsets to those in progress, unless the log is gone.
 func (c *catalog) advance(progress logRecord) {
-	if record := c.logs[progress.ID]; record != nil && record.Serial == progress.Serial {
+	if record := c.find(progress.ID, progress.Serial); record != nil {
 		record.Start = max(record.Start, progress.Start)
 		record.Durable = max(record.Durable, progress.Durable)
 		record.Floor = max(record.Floor, progress.Floor)
@@ -218,6 +248,9 @@ func decodeCatalog(data []byte) (catalog, error) {
 	}
 	logs := make(map[ID]*logRecord, len(records))
 	for i := range records {
+		if frameVersion(data) == 1 { // there was no other tier, and retention moved only Start
+			records[i].Floor = max(records[i].Floor, records[i].Start)
+		}
 		logs[records[i].ID] = &records[i]
 	}
 	return catalog{

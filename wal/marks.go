@@ -13,7 +13,10 @@ const (
 	markVersion = 1
 )
 
-type mark struct{ offset, ms int64 }
+// Mark says when the batches from Offset up to the next mark were appended, in Unix
+// milliseconds rounded down to the second. A batch that outlived a crash without being
+// safe has the time of the recovery.
+type Mark struct{ Offset, IngestedMs int64 }
 
 // markIngestion notes that the next batch arrives at nowMs.
 func (s *segment) markIngestion(nowMs int64) {
@@ -41,11 +44,11 @@ func (s *segmentImage) marksFrom(position int64) []byte {
 }
 
 // decodeMarks returns the marks up to the first that is damaged or not below limitOffset.
-func (s *segmentImage) decodeMarks(data []byte, limitOffset int64) []mark {
-	marks := make([]mark, 0, len(data)/markBytes)
+func (s *segmentImage) decodeMarks(data []byte, limitOffset int64) []Mark {
+	marks := make([]Mark, 0, len(data)/markBytes)
 	for ; len(data) >= markBytes; data = data[markBytes:] {
-		m := mark{offset: s.base + int64(le.Uint32(data[4:])), ms: int64(le.Uint32(data[8:])) * 1000}
-		if le.Uint32(data) != markVersion || le.Uint32(data[12:]) != crc32.Checksum(data[:12], castagnoli) || m.offset >= limitOffset {
+		m := Mark{Offset: s.base + int64(le.Uint32(data[4:])), IngestedMs: int64(le.Uint32(data[8:])) * 1000}
+		if le.Uint32(data) != markVersion || le.Uint32(data[12:]) != crc32.Checksum(data[:12], castagnoli) || m.Offset >= limitOffset {
 			break
 		}
 		marks = append(marks, m)
@@ -58,23 +61,40 @@ func (s *segmentImage) decodeMarks(data []byte, limitOffset int64) []mark {
 type markReader struct {
 	segment  *segmentImage
 	position int64
-	ahead    []mark
+	ahead    []Mark
 	ms       int64
 }
 
-func (r *markReader) timeOf(offset int64) (ms int64, err error) {
+func newMarkReader(s *segmentImage) *markReader { return &markReader{segment: s, ms: s.NewestMs} }
+
+// fill reads on until there are marks ahead, or the file ends.
+func (r *markReader) fill() error {
 	const chunkBytes = 4096 * markBytes
-	for s := r.segment; ; {
-		for ; len(r.ahead) > 0 && r.ahead[0].offset <= offset; r.ahead = r.ahead[1:] {
-			r.ms = r.ahead[0].ms
-		}
-		if len(r.ahead) > 0 || r.position >= s.MarksBytes {
-			return r.ms, nil
-		}
+	for s := r.segment; len(r.ahead) == 0 && r.position < s.MarksBytes; r.position += chunkBytes {
 		data, err := s.files.read(marksSuffix, r.position, min(r.position+chunkBytes, s.MarksBytes))
 		if err != nil {
-			return 0, err
+			return err
 		}
-		r.ahead, r.position = s.decodeMarks(data, s.EndOffset), r.position+chunkBytes
+		r.ahead = s.decodeMarks(data, s.EndOffset)
 	}
+	return nil
+}
+
+func (r *markReader) timeOf(offset int64) (ms int64, err error) {
+	for {
+		if err := r.fill(); err != nil || len(r.ahead) == 0 || r.ahead[0].Offset > offset {
+			return r.ms, err
+		}
+		r.ms, r.ahead = r.ahead[0].IngestedMs, r.ahead[1:]
+	}
+}
+
+// all returns marks that agree with timeOf on every offset of the segment.
+func (r *markReader) all() ([]Mark, error) {
+	firstMs, err := r.timeOf(r.segment.base)
+	marks := []Mark{{r.segment.base, firstMs}}
+	for ; err == nil && len(r.ahead) > 0; err = r.fill() {
+		marks, r.ahead = append(marks, r.ahead...), nil
+	}
+	return marks, err
 }

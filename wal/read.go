@@ -25,7 +25,8 @@ type Range struct {
 
 // Read returns the batches from the one that holds offset, or else the next, that
 // lie wholly below limitOffset. It returns at most maxBytes, but always the whole
-// first batch. It fails with ErrCold where it would have to wait for the disk.
+// first batch. It fails with ErrCold where it would have to wait for the disk,
+// and with ErrPruned between StartOffset and LocalStart.
 func (l *Log) Read(offset, limitOffset int64, maxBytes int) (Range, error) {
 	return l.read(offset, limitOffset, maxBytes, false)
 }
@@ -59,10 +60,13 @@ func (l *Log) read(offset, limitOffset int64, maxBytes int, warmed bool) (Range,
 }
 
 func (l *Log) checkOffset(offset int64) error {
-	if l.err == nil && offset < l.StartOffset() {
-		return fmt.Errorf("offset %d is below the log's start, %d: %w", offset, l.StartOffset(), kerr.OffsetOutOfRange)
+	switch {
+	case l.err != nil || offset >= l.LocalStart():
+		return l.err
+	case offset >= l.floor:
+		return ErrPruned
 	}
-	return l.err
+	return fmt.Errorf("offset %d is below the log's start, %d: %w", offset, l.floor, kerr.OffsetOutOfRange)
 }
 
 // locate finds both ends of a range by walking batch headers from the nearest

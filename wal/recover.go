@@ -20,7 +20,7 @@ func (d *Drive) OpenLog(id ID, state State) (*Log, error) {
 	if err := r.run(id); err != nil {
 		return nil, fmt.Errorf("opening log %v in %s: %w", id, d.path, err)
 	}
-	l := newLog(d, r.record, state, r.segments)
+	l := newLog(&r)
 	d.manifest.with(func(c *catalog) { c.advance(l.progress(l.end)) })
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -35,6 +35,8 @@ type recovery struct {
 	nowMs    int64
 	record   logRecord
 	segments []*segment
+
+	snapshotBase int64
 }
 
 func (r *recovery) run(id ID) error {
@@ -106,16 +108,20 @@ func (r *recovery) restoreState() (int, error) {
 		if errors.Is(err, ErrCorrupt) || err == nil && !index.hasState {
 			continue
 		}
-		if err == nil {
+		if err == nil && len(index.state) > 0 {
 			err = r.state.Restore(index.state)
 		}
 		if err != nil {
 			return 0, fmt.Errorf("%s: %w", s.files.stem+indexSuffix, err)
 		}
 		s.summary, s.entries, s.offsetSums, s.indexed = index.summary, index.entries, index.offsetSums, index.Size
-		r.record.Durable = max(r.record.Durable, s.EndOffset)
+		r.record.Durable, r.snapshotBase = max(r.record.Durable, s.EndOffset), s.base
 		// Reading the last batches shows that the data is what the index describes.
 		return i, s.scanFrom(s.EndOffset-1, func(batch.Batch) error { return nil })
+	}
+	if r.record.Start > r.record.Floor {
+		return 0, fmt.Errorf("%w: no index has a snapshot, and the offsets from %d to %d are not here to rebuild it from",
+			ErrCorrupt, r.record.Floor, r.record.Start)
 	}
 	return 0, nil
 }
@@ -159,8 +165,8 @@ func (r *recovery) readTail(s *segment, apply func(batch.Batch, int64)) error {
 	}
 	ingestedMs, unsafeBytes := r.nowMs, int64(0)
 	err = s.files.scan(s.Size, s.reserved, s.EndOffset, nil, func(b batch.Batch) error {
-		for ; len(marks) > 0 && marks[0].offset <= b.BaseOffset(); marks = marks[1:] {
-			ingestedMs = marks[0].ms
+		for ; len(marks) > 0 && marks[0].Offset <= b.BaseOffset(); marks = marks[1:] {
+			ingestedMs = marks[0].IngestedMs
 		}
 		if b.BaseOffset() >= r.record.Durable { // it outlived a crash that its mark may not have
 			ingestedMs = r.nowMs
@@ -191,7 +197,7 @@ func (r *recovery) rewrite(s *segment, position, length int64) error {
 
 // readMarks returns the marks of the durable batches that the index does not
 // cover, starting with the one in force, and drops any marks behind them.
-func (r *recovery) readMarks(s *segment) (marks []mark, err error) {
+func (r *recovery) readMarks(s *segment) (marks []Mark, err error) {
 	from := max(s.MarksBytes-markBytes, 0)
 	err = s.files.useIfPresent(marksSuffix, func(file vfs.File) error {
 		data, err := readRange(file, from, math.MaxInt64)
@@ -231,7 +237,7 @@ func (r *recovery) endWith(first, last int) error {
 		}
 		s.reserved, s.files.syncedBytes = s.Size, s.Size
 	}
-	// Retention may delete the segment that has the snapshot.
+	// Retention or pruning may delete the segment that has the snapshot.
 	active.needsIndex = last > first
 	return d.segments.sync()
 }

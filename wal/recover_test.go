@@ -29,7 +29,7 @@ func TestRepeatedPowerLossKeepsWhatWasSafe(t *testing.T) {
 				s.now = s.now.Add(time.Second)
 				s.writer.Turn(s.now)
 			case 3:
-				p.Retain(Retention{Ms: -1, Bytes: 100 << 10}, 0, p.SafeOffset())
+				p.Retain(Retention{Ms: -1, Bytes: 100 << 10}, 0, p.SafeOffset(), nil)
 			}
 		}
 		old := s
@@ -56,7 +56,7 @@ func TestKillKeepsEveryAppend(t *testing.T) {
 
 func TestRestartReadsOnlyBeyondTheIndex(t *testing.T) {
 	s := startOn(t, newCrashFS(t))
-	equal(t, "a new drive is clean", s.drive.WasClean(), true)
+	equal(t, "a new drive is clean", s.drive.wasClean, true)
 	p := s.create(0, Limits{SegmentBytes: 100 << 10})
 	p.add(250, 1000)
 	s.settle()
@@ -65,7 +65,7 @@ func TestRestartReadsOnlyBeyondTheIndex(t *testing.T) {
 	equal(t, "batches read after power loss", s.afterPowerLoss(crashfs.LoseAll).reopen(p).state.applied, 7)
 
 	s = s.restart()
-	equal(t, "clean", s.drive.WasClean(), true)
+	equal(t, "clean", s.drive.wasClean, true)
 	equal(t, "batches read after a clean shutdown", s.reopen(p).state.applied, 0)
 }
 
@@ -74,9 +74,9 @@ func TestDriveStaysUncleanUntilEveryLogIsRecovered(t *testing.T) {
 	p := s.create(0, Limits{})
 	p.add(1, 100)
 	s = s.afterPowerLoss(1).restart()
-	equal(t, "clean", s.drive.WasClean(), false)
+	equal(t, "clean", s.drive.wasClean, false)
 	s.reopen(p)
-	equal(t, "clean", s.restart().drive.WasClean(), true)
+	equal(t, "clean", s.restart().drive.wasClean, true)
 }
 
 // storedLog returns a closed shard whose one log has three segments.
@@ -208,15 +208,13 @@ func TestIngestionTimesSurvive(t *testing.T) {
 		s.pass(400 * time.Millisecond)
 	}
 	check := func(p *partition) {
-		v := p.View(noLimit)
-		defer v.Close()
+		p.Seal()
+		p.shard.pass(checkpointPause)
+		got := p.ingestionTimes()
 		for i, b := range p.batches {
-			got, err := v.IngestionTime(b.LastOffset())
-			must(t, err)
-			equal(t, "ingestion time", got, want[i])
+			equal(t, "ingestion time", got[b.BaseOffset()], want[i])
 		}
 	}
-	check(p)
 	check(s.afterPowerLoss(crashfs.LoseAll).reopen(p))
 	s.pass(checkpointInterval)
 	equal(t, "marks in memory", len(p.active.marks), 0)
@@ -246,7 +244,7 @@ func TestOpenDriveRefuses(t *testing.T) {
 	}
 
 	newer := appendFrame(nil, manifestMagic, nil)
-	le.PutUint32(newer[8:], formatVersion+1)
+	le.PutUint32(newer[8:], manifestVersion+1)
 	le.PutUint32(newer, crc32.Checksum(newer[4:], castagnoli))
 	must(t, os.WriteFile(manifests[0], newer, 0o600))
 	wantErr(t, open(testCluster), ErrNewerFormat)

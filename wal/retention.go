@@ -1,83 +1,122 @@
 package wal
 
-import "slices"
+import (
+	"math"
+	"sort"
+)
 
-// expiredSegment is a segment that has left its log but not yet the disk.
-type expiredSegment struct {
-	files *segmentFiles
-	start logRecord // the log without it
+// Span describes a run of a partition's batches, here or in another tier.
+type Span struct{ BaseOffset, EndOffset, Bytes, NewestMs int64 }
+
+func (s *segmentImage) span() Span {
+	return Span{BaseOffset: s.base, EndOffset: s.EndOffset, Bytes: s.Size, NewestMs: s.NewestMs}
 }
 
-// Retain applies Kafka's rules: the oldest segments go while the rest of the log
-// is at least r.Bytes long, and then while their newest batch is older than r.Ms.
-// The active segment is no exception. Only segments wholly below limitOffset go,
-// and those that still need a checkpoint go when it is done, within seconds.
-func (l *Log) Retain(r Retention, nowMs, limitOffset int64) {
+// from cuts off what lies below offset, and shares the bytes out by offsets.
+func (s Span) from(offset int64) Span {
+	if s.BaseOffset < offset && offset <= s.EndOffset {
+		s.Bytes = int64(math.Round(float64(s.Bytes) * float64(s.EndOffset-offset) / float64(s.EndOffset-s.BaseOffset)))
+		s.BaseOffset = offset
+	}
+	return s
+}
+
+// Retain applies Kafka's rules to the whole partition: the oldest spans go while the
+// rest is at least r.Bytes long, and then while their newest batch is older than r.Ms.
+// The active segment is no exception. Only spans that are safe and wholly below
+// limitOffset go. The start rises as it does for AdvanceStart: once that is durable.
+//
+// older is what lies in other tiers, ascending. It may overlap the local segments or
+// lie below the start. Unless it covers all from StartOffset to LocalStart, nothing goes.
+func (l *Log) Retain(r Retention, nowMs, limitOffset int64, older []Span) {
 	if l.usable() != nil {
 		return
 	}
-	excessBytes, bySize, expired := l.Size()-r.Bytes, r.Bytes >= 0, l.expired
-	for _, s := range l.segments {
-		excessBytes -= s.Size
-		bySize = bySize && excessBytes >= 0
-		byAge := r.Ms >= 0 && nowMs-s.NewestMs > r.Ms
-		if s.Size == 0 || s.EndOffset > limitOffset || !bySize && !byAge && s.EndOffset > expired {
-			break
-		}
-		expired = max(expired, s.EndOffset)
+	h := l.history(older)
+	start := h.retainedFrom(r, nowMs, min(limitOffset, l.safe.offset))
+	if start > l.floor && h.complete() {
+		l.rollIfBelow(start)
+		l.AdvanceStart(start, func(error) {}) // after an error the next call tries again
 	}
-	l.expireBelow(expired)
 }
 
-// expireBelow dooms the segments that lie wholly below offset.
-func (l *Log) expireBelow(offset int64) {
-	if l.usable() != nil {
-		return
-	}
-	if l.expired = max(l.expired, offset); l.active.Size > 0 && l.expired >= l.active.EndOffset {
-		l.roll()
-	}
-	l.dropExpired()
+// history is a partition from its start on, with each offset in one place.
+type history struct {
+	log    *Log
+	remote []Span // those that hold pruned offsets
+	joint  int64  // where the last of them ends; 0 if there is none
 }
 
-// dropExpired moves the log's start, and leaves the files to the writer.
-func (l *Log) dropExpired() {
-	if l.compaction != nil && l.compaction.holding {
-		return // it calls again after its step
+func (l *Log) history(older []Span) history {
+	h := history{log: l}
+	if l.isPruned() {
+		older = older[sort.Search(len(older), func(i int) bool { return older[i].EndOffset > l.floor }):]
+		h.remote = older[:sort.Search(len(older), func(i int) bool { return older[i].BaseOffset >= l.LocalStart() })]
 	}
-	w, count := l.writer, 0
-	for ; l.segments[count].sealed && l.segments[count].EndOffset <= l.expired; count++ {
-		s := l.segments[count]
-		if !s.checkpointed {
-			w.checkpointSoon = true
-			break
-		}
-		s.gone = true
-		w.cache.evict(s)
-		w.expired = append(w.expired, expiredSegment{s.files, logRecord{ID: l.id, Serial: l.serial, Start: s.EndOffset}})
+	if len(h.remote) > 0 {
+		h.joint = h.remote[len(h.remote)-1].EndOffset
 	}
-	l.segments = slices.Delete(l.segments, 0, count)
+	return h
 }
 
-// deleteExpired records the new starts before it unlinks anything, or recovery
-// would take the segments for lost.
-func (w *Writer) deleteExpired() {
-	expired, d := w.expired, w.drive
-	w.expired, w.deleting = nil, true
-	w.background(func() {
-		err := d.manifest.update(func(c *catalog) {
-			for _, s := range expired {
-				c.advance(s.start)
-			}
-		})
-		if err != nil {
-			d.logger.Warn("expired segments stay until the next start", "error", err)
+// local returns the segments that the remote spans leave to be counted.
+func (h history) local() []*segment {
+	from := max(h.joint, h.log.floor)
+	if from >= h.log.end.offset {
+		return nil
+	}
+	return h.log.segmentsFrom(from)
+}
+
+func (h history) spans(yield func(Span) bool) {
+	for _, span := range h.remote {
+		if !yield(span) {
 			return
 		}
-		for _, s := range expired {
-			if s.files.release() {
-				s.files.discard()
-			}
+	}
+	for _, s := range h.local() {
+		if s.Size == 0 || !yield(s.span().from(h.joint)) {
+			return
 		}
-	}, func() { w.deleting = false })
+	}
+}
+
+func (h history) bytes() (total int64) {
+	for i := range h.remote {
+		total += h.remote[i].Bytes
+	}
+	if local := h.local(); len(local) > 0 {
+		total += local[0].span().from(h.joint).Bytes + h.log.BytesFrom(local[0].EndOffset)
+	}
+	return total
+}
+
+// complete reports whether the remote spans reach the local segments without a hole.
+func (h history) complete() bool {
+	reached := h.log.floor
+	for _, span := range h.remote {
+		if span.BaseOffset > reached {
+			return false
+		}
+		reached = span.EndOffset
+	}
+	return reached >= h.log.LocalStart()
+}
+
+// retainedFrom returns where retention would have the partition start. Only a limit
+// on bytes makes it look beyond the first span that stays.
+func (h history) retainedFrom(r Retention, nowMs, limitOffset int64) int64 {
+	start, excessBytes := h.log.floor, int64(-1)
+	if r.Bytes >= 0 {
+		excessBytes = h.bytes() - r.Bytes
+	}
+	for span := range h.spans {
+		excessBytes -= span.Bytes
+		tooOld := r.Ms >= 0 && nowMs-span.NewestMs > r.Ms
+		if span.EndOffset > limitOffset || excessBytes < 0 && !tooOld {
+			break
+		}
+		start = span.EndOffset
+	}
+	return start
 }

@@ -40,9 +40,10 @@ func TestRetention(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, p, _ := fourSegments(t)
-			p.Retain(c.retention, c.nowMs, c.limitOffset)
-			equal(t, "start before the checkpoint", p.StartOffset(), 0)
-			s.settle()
+			p.commit()
+			p.Retain(c.retention, c.nowMs, c.limitOffset, nil)
+			equal(t, "start before it is durable", p.StartOffset(), 0)
+			s.pass(checkpointPause)
 			equal(t, "start", p.StartOffset(), c.start)
 			equal(t, "data files", len(s.files(dataSuffix)), int(4-c.start))
 			if c.start > 0 {
@@ -66,13 +67,14 @@ func TestRangesAndViewsOutliveRetention(t *testing.T) {
 	r, err := p.Read(0, noLimit, 1)
 	must(t, err)
 	defer r.Pin.Release()
-	p.Retain(Retention{Ms: -1, Bytes: 0}, 0, 1)
+	p.commit()
+	p.Retain(Retention{Ms: -1, Bytes: 0}, 0, 1, nil)
 	s.settle()
 	equal(t, "data files", len(s.files(dataSuffix)), 3)
 	equal(t, "the range is intact", bytes.Equal(r.Bytes, p.batches[0]), true)
 
 	v := p.View(noLimit)
-	p.Retain(Retention{Ms: -1, Bytes: 0}, 0, 3)
+	p.Retain(Retention{Ms: -1, Bytes: 0}, 0, 3, nil)
 	s.settle()
 	equal(t, "start", p.StartOffset(), 3)
 	scanned := 0

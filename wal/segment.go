@@ -2,6 +2,7 @@ package wal
 
 import (
 	"container/list"
+	"slices"
 	"sort"
 
 	"github.com/penstock-io/penstock/core/batch"
@@ -124,4 +125,37 @@ func (l *Log) segmentsFrom(offset int64) []*segment {
 	}
 	first := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].EndOffset > offset })
 	return l.segments[first:]
+}
+
+// segmentsBelow returns the sealed segments that lie wholly below offset.
+func (l *Log) segmentsBelow(offset int64) []*segment {
+	return l.segments[:len(l.segments)-len(l.segmentsFrom(offset))]
+}
+
+// splice puts a durable segment in the place of count settled ones, from index at on,
+// and returns their files.
+func (l *Log) splice(at, count int, image segmentImage) (replaced []*segmentFiles) {
+	for _, s := range l.segments[at : at+count] {
+		l.retire(s)
+		replaced = append(replaced, s.files)
+	}
+	s := &segment{segmentImage: image, sealed: true, checkpointed: true, indexed: image.Size, reserved: image.Size}
+	s.dropStoredEntries()
+	l.segments = slices.Replace(l.segments, at, at+count, s)
+
+	// The points that commits rely on lie beyond s, so bytes are counted anew backwards.
+	end := point{s.EndOffset, l.segments[at+1].origin}
+	for i := at; i >= 0; i-- {
+		l.segments[i].origin = l.segments[i+1].origin - l.segments[i].Size
+	}
+	for i, p := range &l.readEnds {
+		if p.offset < end.offset {
+			l.readEnds[i] = end
+		}
+	}
+	l.hotBytes, l.sweptBytes = max(l.hotBytes, end.bytes), max(l.sweptBytes, end.bytes)
+	if l.err == nil {
+		l.observer.Settled()
+	}
+	return replaced
 }

@@ -16,9 +16,10 @@ type segmentFiles struct {
 	drive *Drive
 	key   segmentKey
 	stem  string
-	// users counts the log, until the segment leaves it, and every view and warm-up.
-	// The last to leave unlinks the files.
-	users atomic.Int32
+	// users counts the log, until the segment leaves it, and every view, shelf and
+	// warm-up. The last to leave unlinks the files.
+	users     atomic.Int32
+	lingering *atomic.Int32 // the log's count; nil until the segment has left it
 
 	// syncing is held during a sync. The kernel reports a failed write-back only
 	// once, so a sync that overlapped a failing one could seem to have worked.
@@ -100,6 +101,13 @@ func (f *segmentFiles) acquire() { f.users.Add(1) }
 // release reports whether the caller was the last user, and so must unlink.
 func (f *segmentFiles) release() bool { return f.users.Add(-1) == 0 }
 
+// letGo is release for a caller that must not block.
+func (f *segmentFiles) letGo() {
+	if f.release() {
+		go f.discard()
+	}
+}
+
 // unlink removes the files. What it leaves goes at the next start.
 func (f *segmentFiles) unlink() (err error) {
 	for _, suffix := range segmentSuffixes {
@@ -112,5 +120,7 @@ func (f *segmentFiles) unlink() (err error) {
 func (f *segmentFiles) discard() {
 	if err := f.unlink(); err != nil {
 		f.drive.logger.Warn("cannot delete an old segment", "error", err)
+	} else if f.lingering != nil {
+		f.lingering.Add(-1)
 	}
 }

@@ -17,7 +17,7 @@ const (
 	indexSuffix   = ".index"
 	marksSuffix   = ".times"
 	draftSuffix   = ".draft"   // an index being written
-	partialSuffix = ".partial" // a compacted segment's data being written
+	partialSuffix = ".partial" // the data of a compacted or prepended segment being written
 )
 
 var segmentSuffixes = []string{dataSuffix, indexSuffix, marksSuffix, draftSuffix, partialSuffix}
@@ -25,6 +25,13 @@ var segmentSuffixes = []string{dataSuffix, indexSuffix, marksSuffix, draftSuffix
 // segmentKey tells a segment from the others of its log. Only a compacted one has
 // an end and a generation, which is above that of all that it was made from.
 type segmentKey struct{ base, end, generation int64 }
+
+func newSegmentKey(base, end, generation int64) segmentKey {
+	if generation == 0 {
+		return segmentKey{base: base}
+	}
+	return segmentKey{base, end, generation}
+}
 
 func (k segmentKey) compacted() bool { return k.generation > 0 }
 

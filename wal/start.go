@@ -12,7 +12,7 @@ type startChange struct {
 // AdvanceStart deletes the records below offset, which must not be beyond
 // SafeOffset and may lie inside a batch. StartOffset rises once that is durable,
 // and done then runs, never before AdvanceStart has returned. Whole segments below
-// the start are freed within seconds. It works on a full disk too.
+// the start are freed within seconds, unless held. It works on a full disk too.
 func (l *Log) AdvanceStart(offset int64, done func(error)) {
 	if offset > l.safe.offset {
 		panic(fmt.Sprintf("wal: log %v is safe up to %d, and cannot start at %d", l.id, l.safe.offset, offset))
@@ -46,7 +46,7 @@ func (w *Writer) saveStarts() {
 			l := change.log
 			if err == nil {
 				l.floor = max(l.floor, change.offset)
-				l.expireBelow(l.floor)
+				l.dropIfUsable()
 			}
 			change.done(err)
 			l.endJob()

@@ -56,7 +56,7 @@ func TestDeletedSegmentShieldsNoOtherFromRetention(t *testing.T) {
 	s, p, _ := fourSegments(t)
 	p.commit()
 	p.advanceStart(3) // past the youngest
-	p.Retain(Retention{Ms: 500, Bytes: -1}, 8000, 4)
+	p.Retain(Retention{Ms: 500, Bytes: -1}, 8000, 4, nil)
 	s.pass(time.Second)
 	equal(t, "start", p.StartOffset(), 4)
 }

@@ -1,16 +1,14 @@
 package wal
 
 import (
-	"cmp"
-	"fmt"
 	"sort"
 
 	"github.com/penstock-io/penstock/core/batch"
 )
 
 // View is a log as it was at one moment, for one goroutine off the shard to read.
-// Its methods block. Retention leaves its files alone until Close; deleting the
-// whole log does not.
+// Its methods block. Retention and pruning leave its files alone until Close;
+// deleting the whole log does not.
 type View struct {
 	segments    []segmentImage
 	startOffset int64
@@ -24,10 +22,10 @@ type Found struct {
 	LeaderEpoch         int32
 }
 
-// View returns the records from the log's start on, in the batches that lie wholly
+// View returns the records from LocalStart on, in the batches that lie wholly
 // below limitOffset.
 func (l *Log) View(limitOffset int64) *View {
-	v := &View{startOffset: l.StartOffset(), limitOffset: limitOffset, err: l.err}
+	v := &View{startOffset: l.LocalStart(), limitOffset: limitOffset, err: l.err}
 	for _, s := range l.segments {
 		if l.err == nil && s.Size > 0 && s.EndOffset > v.startOffset && s.base < limitOffset {
 			s.files.acquire()
@@ -40,9 +38,7 @@ func (l *Log) View(limitOffset int64) *View {
 // Close lets go of the files. It does not block.
 func (v *View) Close() {
 	for _, s := range v.segments {
-		if s.files.release() {
-			go s.files.discard()
-		}
+		s.files.letGo()
 	}
 	v.segments, v.err = nil, errClosed
 }
@@ -67,22 +63,12 @@ func (v *View) scan(s *segmentImage, from int64, visit func(batch.Batch) error) 
 			return errEnough
 		}
 		if b.BaseOffset() < v.startOffset {
-			if b, err = withoutRecordsBelow(b, v.startOffset); err != nil {
+			if b, err = new(batch.Filter).From(b, v.startOffset); err != nil {
 				return err
 			}
 		}
 		return visit(b)
 	}))
-}
-
-func withoutRecordsBelow(b batch.Batch, offset int64) (batch.Batch, error) {
-	b, _, err := new(batch.Filter).Apply(b, 0, func(record *batch.Record) batch.Verdict {
-		if record.Offset < offset {
-			return batch.Drop
-		}
-		return batch.Keep
-	})
-	return b, err
 }
 
 // FindTime returns the first record whose time is ms or later.
@@ -154,26 +140,4 @@ func (v *View) maxTimeIn(s *segmentImage) (greatest int64, err error) {
 		return nil
 	})
 	return greatest, err
-}
-
-// IngestionTime returns when the batch that holds offset was appended, in Unix
-// milliseconds rounded down to the second. A batch that outlived a crash without
-// being safe has the time of the recovery.
-func (v *View) IngestionTime(offset int64) (ms int64, err error) {
-	for _, s := range v.segments {
-		if offset < max(s.base, v.startOffset) || offset >= min(s.EndOffset, v.limitOffset) {
-			continue
-		}
-		stored, err := s.files.read(marksSuffix, 0, s.marksStored())
-		if err != nil {
-			return 0, err
-		}
-		all := s.decodeMarks(append(stored, s.marks...), s.EndOffset)
-		count := sort.Search(len(all), func(i int) bool { return all[i].offset > offset })
-		if count == 0 || int64(len(all))*markBytes != s.MarksBytes {
-			return 0, fmt.Errorf("%w: %s", ErrCorrupt, s.files.stem+marksSuffix)
-		}
-		return all[count-1].ms, nil
-	}
-	return 0, cmp.Or(v.err, fmt.Errorf("offset %d is outside the view", offset))
 }

@@ -7,13 +7,19 @@
 // journal. After a crash the journals are replayed over the segments.
 // Compaction writes new segments beside the sealed ones, and swaps them in.
 //
-// Drive and View methods block, and are never called on a shard. Writer and Log
-// methods run only on their shard's thread, and never wait for a sync or a cold
+// A partition may start before its first local segment. The owner copies Sealed
+// segments to another tier and prunes them; the log keeps the partition's start and
+// State for all tiers, and never touches another tier itself.
+//
+// Drive, View and Sealed methods block, and are never called on a shard. Writer and
+// Log methods run only on their shard's thread, and never wait for a sync or a cold
 // read. The package never changes a byte that it has served, never cuts a log
 // below an offset that it called safe, and never retries a failed sync.
 package wal
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/penstock-io/penstock/core/batch"
@@ -28,6 +34,10 @@ type ID struct {
 
 // String gives the id as it appears in file names.
 func (id ID) String() string { return fmt.Sprintf("%x-%d", id.Topic, id.Partition) }
+
+func (id ID) compare(other ID) int {
+	return cmp.Or(bytes.Compare(id.Topic[:], other.Topic[:]), cmp.Compare(id.Partition, other.Partition))
+}
 
 // State is what the owner derives from a log's batches. The log stores
 // snapshots of it, and rebuilds it in recovery.
@@ -50,6 +60,9 @@ type Host = journal.Host
 type Observer interface {
 	// Committed says that the safe offset rose.
 	Committed()
+	// Settled says that the Shelf has a new segment: a sealed one has got all its
+	// files, or compaction or Prepend has put one in.
+	Settled()
 	// Failed says that the log is offline for good.
 	Failed(err error)
 }

@@ -43,7 +43,7 @@ type Writer struct {
 	checkpointErr     error
 
 	evictAt  time.Time
-	expired  []expiredSegment
+	dropped  []droppedSegment
 	deleting bool
 
 	startChanges []startChange
@@ -89,7 +89,7 @@ func (w *Writer) Attach(l *Log, o Observer) {
 	if l.settled < l.active.base || l.active.needsIndex || len(l.active.marks) > 0 {
 		w.checkpointSoon = true
 	}
-	l.expireBelow(l.floor)
+	l.dropIfUsable()
 }
 
 func (w *Writer) remove(l *Log) {
@@ -141,8 +141,8 @@ func (w *Writer) work(now time.Time) (next time.Time) {
 	if len(w.syncQueue) > 0 {
 		w.startSyncs()
 	}
-	if len(w.expired) > 0 && !w.deleting {
-		w.deleteExpired()
+	if len(w.dropped) > 0 && !w.deleting {
+		w.deleteDropped()
 	}
 	if due(w.evictAt, now) {
 		w.cache.evictIdle()
@@ -181,7 +181,7 @@ func (w *Writer) background(work, done func()) {
 func (w *Writer) Close(done func(error)) {
 	w.closing = done
 	for _, l := range w.logs {
-		l.stopCompaction()
+		l.interrupt()
 	}
 }
 
@@ -194,8 +194,8 @@ func (w *Writer) advanceClose() {
 		w.checkpoint(true)
 		return
 	}
-	if len(w.expired) > 0 {
-		w.deleteExpired()
+	if len(w.dropped) > 0 {
+		w.deleteDropped()
 		return
 	}
 	w.phase = closed

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/partition"
@@ -42,6 +43,7 @@ type Partition struct {
 	enrolling   map[int64]*enrolment // by producer id
 
 	partitionCompaction
+	partitionArchive
 }
 
 // Storage is a recovered log, and the owning shard's writer on its drive.
@@ -49,11 +51,14 @@ type Storage struct {
 	Log    *wal.Log
 	State  *partition.State
 	Writer *wal.Writer
+	// Archiver keeps the history.
+	Archiver *archive.Archiver
 }
 
 // NewPartition returns a partition that is offline until Open. Any goroutine may call it.
 func NewPartition(owner *Shard, id wal.ID, topic string, epoch int32) *Partition {
 	p := &Partition{id: id, topic: topic, owner: owner, epoch: epoch, refusal: errOffline}
+	p.history = unknownHistory
 	p.offline.Store(true)
 	return p
 }
@@ -85,6 +90,7 @@ func (p *Partition) Open(storage Storage, settings *config.Topic) {
 	p.owner.partitions[p.id] = p
 	p.state.BeginEpoch(p.epoch, p.log.EndOffset())
 	p.forgetCleanedAborts()
+	p.tier = storage.Archiver.Attach(p.id, p.epoch, (*archivedLog)(p))
 	p.Configure(settings)
 	p.writer.Attach(p.log, (*logObserver)(p))
 }
@@ -92,9 +98,16 @@ func (p *Partition) Open(storage Storage, settings *config.Topic) {
 // Configure applies the topic's settings.
 func (p *Partition) Configure(settings *config.Topic) {
 	p.settings = settings
-	if p.refusal == nil {
-		p.log.SetLimits(wal.Limits{SegmentBytes: min(settings.SegmentBytes, p.owner.rotationBytes), SegmentMs: settings.SegmentMs})
+	if p.refusal != nil {
+		return
 	}
+	limits := wal.Limits{SegmentBytes: min(settings.SegmentBytes, p.owner.rotationBytes), SegmentMs: settings.SegmentMs}
+	if archive.Enabled(settings) {
+		limits.SegmentBytes = min(limits.SegmentBytes, settings.Archive.MaxBytes)
+	}
+	p.log.SetLimits(limits)
+	p.holdForTable()
+	p.tier.Wake()
 }
 
 // Delete stops serving, and calls done once the log's files may be removed.
@@ -131,6 +144,8 @@ func (p *Partition) checkEpoch(epoch int32) error {
 type logObserver Partition
 
 func (o *logObserver) Committed() { (*Partition)(o).releaseWaiters() }
+
+func (o *logObserver) Settled() { o.tier.Wake() }
 
 func (o *logObserver) Failed(cause error) { (*Partition)(o).fail(cause) }
 

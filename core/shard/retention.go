@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/wal"
 )
 
@@ -36,11 +37,20 @@ func (p *Partition) applyRetention() {
 		return
 	}
 	nowMs := p.owner.nowMs
+	p.archiveIfDue()
 	if p.settings.Delete {
-		p.log.Retain(wal.Retention{Ms: p.settings.RetentionMs, Bytes: p.settings.RetentionBytes}, nowMs, p.highWatermark())
+		limit := p.highWatermark()
+		if archive.FeedsTable(p.settings) {
+			limit = min(limit, p.history.ArchivedOffset)
+		}
+		start := p.log.StartOffset()
+		p.log.Retain(wal.Retention{Ms: p.settings.RetentionMs, Bytes: p.settings.RetentionBytes}, nowMs, limit, p.history.Spans)
+		if p.log.StartOffset() > start {
+			p.tier.Wake()
+		}
 	}
 	if p.settings.Compact {
 		p.compactIfDue()
 	}
-	p.state.Expire(nowMs-producerExpiry.Milliseconds(), p.log.StartOffset())
+	p.state.Expire(nowMs-producerExpiry.Milliseconds(), p.keptOffset())
 }
