@@ -7,7 +7,7 @@ PKG  ?=
 ARGS ?=
 
 # Packages that share memory between goroutines.
-RACE_PKG := ./netpoll/... ./wal/... ./core/...
+RACE_PKG := ./netpoll/... ./wal/... ./core/... ./archive/...
 
 # Modules with code of their own. tools/lint only pins the linter.
 MODULES := . tools/compat
@@ -24,9 +24,14 @@ build:
 run: build
 	exec bin/penstock serve $(ARGS)
 
-# Needs only Go. Results are not cached, because some tests run the broker as
-# a child process, where go test cannot see that it changed.
+# Tests install the servers they need into .cache, once, and start them: MinIO
+# takes micromamba, Azurite takes Node.js with npm, and fake-gcs-server only Go.
+# A test whose server cannot be installed is skipped (ARGS=-v says how to get
+# it), or fails if CI is set. Results are not cached, because some tests run the
+# broker as a child process, where go test cannot see that it changed.
 test:
+	@command -v micromamba >/dev/null || echo "MinIO cannot be installed for the tests on S3: put micromamba on the PATH"
+	@command -v npm >/dev/null || echo "Azurite cannot be installed for the tests on Azure: put Node.js and npm on the PATH"
 	go test -count=1 -timeout=20m $(or $(PKG),./...) $(ARGS)
 
 # The detector allocates, so the tests that count allocations run only in make test.

@@ -21,8 +21,6 @@ func Need(tb testing.TB, err error, how string) {
 	if os.Getenv("CI") != "" {
 		tb.Fatalf("%s: %v", how, err)
 	}
-	// Without -v, go test hides a skip's message.
-	fmt.Fprintf(os.Stderr, "skipping %s: %s\n", tb.Name(), how)
 	tb.Skipf("%s: %v", how, err)
 }
 

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/penstock-io/penstock/archive/objstore"
 )
 
@@ -124,7 +126,7 @@ func (s *Store) listDir(ctx context.Context, dir string) (keys, dirs []string, e
 		return nil, nil, err
 	}
 	entries, err := os.ReadDir(s.path(dir))
-	if err != nil && !isMissing(err) {
+	if err != nil && !isMissing(err) && !errors.Is(err, unix.ENOTDIR) {
 		return nil, nil, err
 	}
 	if len(entries) == 0 {

@@ -99,6 +99,7 @@ func (b *bucket) Put(ctx context.Context, name string, data []byte, old objstore
 	} else {
 		options.SetMatchETag(string(old))
 		// Some releases of MinIO ignore If-Match for a missing object, which would let a deleted one come back.
+		// Looking first leaves only a delete between the two requests.
 		if !b.amazon {
 			if _, err := b.Size(ctx, name); err != nil {
 				return objstore.Absent, err
