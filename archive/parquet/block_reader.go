@@ -43,10 +43,17 @@ func (f *footer) Batches(block int, stored []byte) ([]byte, error) {
 	r := blockReaders.Get().(*blockReader)
 	defer r.release()
 	r.nextOffset, r.endOffset = b.BaseOffset, b.EndOffset
+	r.out.Bytes = make([]byte, 0, min(f.BatchesSize(block), maxKeptBytes))
 	if err := r.read(contents, stored); err != nil {
 		return nil, fmt.Errorf("block %d: %w", block, err)
 	}
 	return r.out.Bytes, nil
+}
+
+// BatchesSize estimates the size of Batches' result. It is usually a few bytes a record too high.
+func (f *footer) BatchesSize(block int) int64 {
+	size := f.contents[block].batchesSize
+	return size + (size/batchBytes+2)*batch.HeaderSize // for splits and a trailing gap
 }
 
 // release lets go of the block and its batches.
@@ -68,9 +75,6 @@ func (r *blockReader) read(contents *blockContents, stored []byte) (err error) {
 	for i, c := range contents.chunks {
 		r.columns[i].unread, r.columns[i].valuesLeft = stored[c.from:c.to], c.values
 	}
-	extraHeaders := contents.batchesSize/batchBytes + 2 // for splits and a trailing gap
-	r.out.Bytes = make([]byte, 0, min(contents.batchesSize+extraHeaders*batch.HeaderSize, maxKeptBytes))
-
 	for r.row < contents.rows {
 		if err := r.readPages(); err != nil {
 			return err

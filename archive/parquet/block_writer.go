@@ -64,10 +64,17 @@ func (b *blockWriter) reset() {
 	b.blockTally = blockTally{maxTimestampMs: noTimestamp}
 }
 
-func (b *blockWriter) add(r *batch.Record, from *origin) {
+// maxRecordBytes keeps a page's size within 32 bits, even if mending the headers' keys doubles them.
+const maxRecordBytes = 1<<30 - pageBytes
+
+// add reports false, and leaves the block unusable, if r is too large.
+func (b *blockWriter) add(r *batch.Record, from *origin) bool {
 	b.columns[keyLeaf].addBytes(r.Key, present)
 	b.columns[valueLeaf].addBytes(r.Value, present)
 	size := recordOverheadBytes + len(r.Key) + len(r.Value) + b.addHeaders(r.Headers)
+	if size > maxRecordBytes {
+		return false
+	}
 	b.columns[partitionLeaf].addNumber(int64(from.partition))
 	b.columns[offsetLeaf].addNumber(r.Offset)
 	b.addTime(r.TimestampMs, from.logAppendTime)
@@ -80,6 +87,7 @@ func (b *blockWriter) add(r *batch.Record, from *origin) {
 	if b.pageSize += size; b.pageSize >= pageBytes {
 		b.endPages()
 	}
+	return true
 }
 
 func (b *blockWriter) addHeaders(headers []batch.Header) (size int) {

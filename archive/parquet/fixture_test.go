@@ -27,6 +27,21 @@ func batchAt(offset int64, codec batch.Codec, records ...batch.Record) batch.Bat
 	return b
 }
 
+// oddBatches have a little of everything, at the offsets 7 to 9 and 12.
+func oddBatches() []batch.Batch {
+	stamped := batchAt(12, batch.None, batch.Record{Value: bytes.Repeat([]byte("again "), 20)})
+	stamped.SetLogAppendTime(9000)
+	return []batch.Batch{batchAt(7, batch.None,
+		batch.Record{TimestampMs: noTimestamp},
+		batch.Record{TimestampMs: maxColumnMs + 1, Key: []byte{}, Value: []byte{}, Headers: []batch.Header{
+			{Key: []byte("a"), Value: []byte("1")}, {Key: []byte("b")}, {Key: []byte("a"), Value: []byte{}},
+		}},
+		batch.Record{TimestampMs: 4000, Key: []byte("k"), Headers: []batch.Header{{Key: []byte("x\xff")}}},
+	), stamped}
+}
+
+var oddOptions = Options{Partition: 3, BaseOffset: 5, EndOffset: 20}
+
 func write(tb rapid.TB, o Options, batches ...batch.Batch) []byte {
 	tb.Helper()
 	var file bytes.Buffer

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -160,7 +161,7 @@ func newFooter(index []indexEntry, metadata *format.FileMetaData) (*footer, erro
 	offset, position := index[0].BaseOffset, int64(len(magic))
 	for i, e := range index {
 		if e.BaseOffset != offset || e.EndOffset <= offset || e.Position != position ||
-			e.ExceptionsSize < 0 || e.ExceptionsSize > e.Size || e.BatchesSize < 0 {
+			e.ExceptionsSize < 0 || e.ExceptionsSize > e.Size || e.BatchesSize < 0 || e.BatchesSize > math.MaxInt32 {
 			return nil, damaged("block %d is out of place", i)
 		}
 		offset, position = e.EndOffset, position+e.Size

@@ -23,7 +23,7 @@ const magic = "PAR1"
 // Limits in bytes of uncompressed batches. Each is passed by at most the record or batch that reaches it.
 const (
 	blockBytes = 16 << 20
-	pageBytes  = 256 << 10 // of all columns together, so that a page is compressed while it is in the CPU's cache
+	pageBytes  = 512 << 10 // of all columns together, so that a page is compressed while it is in the CPU's cache
 	batchBytes = 1 << 20   // where a rebuilt batch is split
 )
 

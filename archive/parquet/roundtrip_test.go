@@ -13,12 +13,12 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 )
 
-// seeded makes the properties repeatable, unless -rapid.seed asks for other cases.
-func seeded(t *testing.T, property func(*rapid.T)) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		check(t, seed.Set("1"))
+// TestMain fixes the property tests' seed. -rapid.seed still overrides it.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
 	}
-	rapid.Check(t, property)
+	m.Run()
 }
 
 var (
@@ -69,7 +69,7 @@ func drawBatch(t *rapid.T, offset int64) batch.Batch {
 }
 
 func TestConsumersSeeTheSameRecords(t *testing.T) {
-	seeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		o := Options{Partition: rapid.Int32Min(0).Draw(t, "partition"), BaseOffset: anyGap.Draw(t, "base")}
 		var originals []batch.Batch
 		next := o.BaseOffset

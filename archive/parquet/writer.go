@@ -29,7 +29,7 @@ var errClosed = errors.New("the Parquet file is closed")
 var blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
 
 // Writer writes one file, and holds one block of it in memory. It belongs to one goroutine. After an error, every
-// call returns that error. The same calls always give the same bytes.
+// call returns that error.
 type Writer struct {
 	out      io.Writer
 	options  Options
@@ -86,7 +86,9 @@ func (w *Writer) Add(b batch.Batch, ingestedMs int64) error {
 			w.endBlock(w.nextOffset)
 			sizeBefore = 0
 		}
-		w.block.add(r, &from)
+		if !w.block.add(r, &from) {
+			w.err = fmt.Errorf("the record at offset %d is too large for a Parquet page", r.Offset)
+		}
 		w.nextOffset = r.Offset + 1
 		return w.err == nil
 	})
