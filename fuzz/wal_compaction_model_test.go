@@ -23,6 +23,7 @@ type keyedModel struct {
 	minStart, maxStart int64
 	safe, cleaned      int64
 	nowMs              int64
+	exported           []exportedSegment // oldest copy first
 	// The offsets from here on may bear the time of a recovery.
 	retimedFrom int64
 }

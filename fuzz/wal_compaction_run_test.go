@@ -99,7 +99,7 @@ func (r *keyedRun) promises() keyedModel {
 }
 
 func (r *keyedRun) step() {
-	switch roll := r.random.IntN(200); {
+	switch roll := r.random.IntN(216); {
 	case roll < 110:
 		r.produce()
 	case roll < 140:
@@ -110,6 +110,15 @@ func (r *keyedRun) step() {
 		r.compactIfDue()
 	case roll < 198:
 		r.advanceStart()
+	case roll < 199:
+		r.log.Seal()
+	case roll < 200:
+		r.log.Hold(r.random.Int64N(r.log.EndOffset() + 1))
+	case roll < 204:
+		r.exportAndPrune()
+	case roll < 214:
+		r.log.Hold(wal.NoHold)
+		r.bringBack()
 	default:
 		r.keyed.maxStart = max(r.keyed.maxStart, r.stable())
 		r.log.Retain(wal.Retention{Ms: -1, Bytes: r.log.Size() * 2 / 3}, 0, r.stable(), nil)
@@ -210,6 +219,10 @@ func (r *keyedRun) consume() (read consumed, err error) {
 			r.warm(offset, maxBytes)
 			return r.consume()
 		}
+		if errors.Is(err, wal.ErrPruned) {
+			r.bringBack()
+			return r.consume()
+		}
 		if err != nil || found.Pin == nil {
 			return read, errors.Join(fmt.Errorf("nothing to read at offset %d", offset), err)
 		}
@@ -264,8 +277,10 @@ func (r *keyedRun) cleanThroughout() {
 		r.endTransaction(id)
 	}
 	r.policy.MaxLagMs = 1
+	r.log.Hold(wal.NoHold)
 	for range 5 {
 		r.rest(keyedDeleteRetentionMs * time.Millisecond)
+		r.bringBack()
 		for r.compact(); r.compacting && r.err == nil; r.compactIfDue() {
 			r.rest(time.Second)
 		}

@@ -87,7 +87,7 @@ func recordKeyed(t *testing.T) (moments []keyedMoment) {
 	t.Helper()
 	must(t, runKeyed(newDisk(t), keyedModel{}, newRandom(0), 4*tinyMapBytes, func(r *keyedRun) {
 		r.recordMoments(&moments)
-		for r.err == nil && (r.passes < 10 || r.keyed.minStart == 0) {
+		for r.err == nil && (r.passes < 10 || r.keyed.minStart == 0 || !r.seen.prepended) {
 			r.step()
 		}
 		r.cleanThroughout()

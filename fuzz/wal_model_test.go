@@ -49,8 +49,11 @@ type logModel struct {
 	presence    presence
 	batches     []batch.Batch // from offset 0, whatever retention has done
 	start, safe int64
-	// A start is durable before it shows, so a crash may find those that were asked for.
-	maxStart, maxLocalStart int64
+	// maxStart is the highest that was asked for. A start is durable before it shows.
+	maxStart int64
+	// The disk has the batches from keptFrom on. That may rise to the start or to
+	// pruned, but not beyond hold.
+	keptFrom, pruned, hold int64
 	// mayForget lets the state leave out batches that retention has deleted. A full
 	// disk has no room for a snapshot, and retention is how it gets room.
 	mayForget bool
@@ -72,8 +75,24 @@ func (m logModel) below(offset int64) []batch.Batch {
 	return slices.Clip(m.batches[:count])
 }
 
-func (m *logModel) observe(log *wal.Log) {
+// firstKept works out from a log's size where its first segment starts.
+func (m logModel) firstKept(log *wal.Log) int64 {
+	offset, bytes := log.EndOffset(), log.Size()
+	for batches := m.below(offset); bytes > 0 && len(batches) > 0; batches = batches[:len(batches)-1] {
+		last := batches[len(batches)-1]
+		offset, bytes = last.BaseOffset(), bytes-int64(len(last))
+	}
+	return offset
+}
+
+// observe takes in what a running log promises, and checks what it has dropped.
+func (m *logModel) observe(log *wal.Log) error {
 	m.start, m.safe, m.maxStart = log.StartOffset(), log.SafeOffset(), max(m.maxStart, log.StartOffset())
+	allowed := max(m.keptFrom, min(m.hold, max(m.start, m.pruned)))
+	if m.keptFrom = m.firstKept(log); m.keptFrom > allowed {
+		return fmt.Errorf("%w: it has dropped the offsets up to %d, and could drop only those up to %d", errLost, m.keptFrom, allowed)
+	}
+	return nil
 }
 
 func (m logModel) checkPresence(found bool) error {
@@ -92,6 +111,9 @@ func (m logModel) check(log *wal.Log, state digest) error {
 	if start > m.maxStart || end < m.safe {
 		return fmt.Errorf("%w: it has offsets %d to %d, and %d to %d were safe", errLost, start, end, m.maxStart, m.safe)
 	}
+	if first := m.firstKept(log); first > max(m.keptFrom, min(m.hold, start)) {
+		return fmt.Errorf("%w: the disk has offsets from %d on, and had those from %d", errLost, first, m.keptFrom)
+	}
 	if start < m.start {
 		return fmt.Errorf("its start went back from %d to %d", m.start, start)
 	}
@@ -102,7 +124,7 @@ func (m logModel) check(log *wal.Log, state digest) error {
 	if end > 0 && (len(history) == 0 || history[len(history)-1].NextOffset() != end) {
 		return fmt.Errorf("it ends at %d, where no appended batch does", end)
 	}
-	if err := checkBatches(log, history[expired:]); err != nil {
+	if err := checkBatches(log, history[len(m.below(log.LocalStart())):]); err != nil {
 		return err
 	}
 	for forgotten := 0; forgotten == 0 || m.mayForget && forgotten <= expired; forgotten++ {
@@ -116,7 +138,7 @@ func (m logModel) check(log *wal.Log, state digest) error {
 func checkBatches(log *wal.Log, want []batch.Batch) error {
 	view := log.View(log.EndOffset())
 	defer view.Close()
-	err := view.Scan(log.StartOffset(), func(b batch.Batch) error {
+	err := view.Scan(log.LocalStart(), func(b batch.Batch) error {
 		if len(want) == 0 || !bytes.Equal(b, want[0]) {
 			return fmt.Errorf("the batch at offset %d is repeated, out of order or invented", b.BaseOffset())
 		}

@@ -11,19 +11,23 @@ import (
 
 // walCoverage notes which of the rarer events a run has been through.
 type walCoverage struct {
-	journalHeads                     map[string][64]byte // by path
-	reusedJournal, retained, removed bool
-	last                             walModel
+	journalHeads                                     map[string][64]byte // by path
+	reusedJournal, retained, removed, heldBelowStart bool
+	tiers                                            tierEvents
+	last                                             walModel
 }
 
-func (c *walCoverage) complete() bool { return c.reusedJournal && c.retained && c.removed }
+func (c *walCoverage) complete() bool {
+	return c.reusedJournal && c.retained && c.removed && c.heldBelowStart && c.tiers.prepended && c.tiers.adopted
+}
 
 func (c *walCoverage) see(m walMoment) error {
 	for i, log := range m.model {
 		c.retained = c.retained || log.start > 0
+		c.heldBelowStart = c.heldBelowStart || log.hold < log.start
 		c.removed = c.removed || log.presence != present && c.last[i].presence == present && log.safe > 0
 	}
-	if c.last = m.model; m.point.Kind != crashfs.QueuedWrite {
+	if c.last, c.tiers = m.model, m.seen; m.point.Kind != crashfs.QueuedWrite {
 		return nil
 	}
 	file, err := os.Open(m.point.Path)
@@ -55,8 +59,8 @@ func recordWAL(t *testing.T) (moments []walMoment) {
 		},
 	}))
 	if !coverage.complete() {
-		t.Fatalf("seed %d: reused a journal file: %t, expired a segment: %t, removed a log: %t",
-			*seed, coverage.reusedJournal, coverage.retained, coverage.removed)
+		t.Fatalf("seed %d: reused a journal file: %t, expired a segment: %t, removed a log: %t, held below the start: %t, %+v",
+			*seed, coverage.reusedJournal, coverage.retained, coverage.removed, coverage.heldBelowStart, coverage.tiers)
 	}
 	return moments
 }

@@ -22,6 +22,7 @@ type walMoment struct {
 	disk       *crashfs.Snapshot
 	model      walModel
 	recovering bool
+	seen       tierEvents
 }
 
 // A walRun is one life of a drive. It plays two shards and their background
@@ -39,6 +40,8 @@ type walRun struct {
 	wakeFD    int
 	runnable  []func() // background work, and the done functions of work that has run
 	recovered bool
+	closing   bool
+	seen      tierEvents
 	err       error
 }
 
@@ -80,10 +83,10 @@ func (r *walRun) note(err error) { r.err = errors.Join(r.err, err) }
 func (r *walRun) moment(point crashfs.SyncPoint) walMoment {
 	for i, log := range r.logs {
 		if log != nil && r.recovered {
-			r.model[i].observe(log)
+			r.note(r.model[i].observe(log))
 		}
 	}
-	return walMoment{point: point, disk: r.disk.Snapshot(), model: r.model, recovering: !r.recovered}
+	return walMoment{point: point, disk: r.disk.Snapshot(), model: r.model, recovering: !r.recovered, seen: r.seen}
 }
 
 // Background implements wal.Host.
@@ -141,9 +144,8 @@ func (r *walRun) recoverLog(i int, found bool) error {
 	if err := m.check(log, *r.states[i]); err != nil {
 		return err
 	}
-	*m = logModel{presence: present, batches: m.below(log.EndOffset()), maxLocalStart: log.LocalStart()}
-	m.observe(log)
-	return nil
+	*m = logModel{presence: present, batches: m.below(log.EndOffset()), keptFrom: m.firstKept(log), hold: m.hold}
+	return m.observe(log)
 }
 
 func (r *walRun) attach(i int) error {
@@ -153,6 +155,7 @@ func (r *walRun) attach(i int) error {
 		return err
 	}
 	log.SetLimits(wal.Limits{SegmentBytes: 16 << 10 << (3 * (i % 3))})
+	log.Hold(r.model[i].hold)
 	// One writer has nearly all the logs, so that it goes round its journal soon.
 	r.writers[r.random.IntN(modelLogs)/(modelLogs-1)].Attach(log, r)
 	r.logs[i] = log
@@ -161,10 +164,10 @@ func (r *walRun) attach(i int) error {
 
 func (r *walRun) step() {
 	i := r.random.IntN(modelLogs)
-	switch log, roll := r.logs[i], r.random.IntN(100); {
+	switch log, roll := r.logs[i], r.random.IntN(125); {
 	case r.model[i].presence == absent:
 		r.create(i)
-	case log == nil: // being removed
+	case log == nil: // being removed or replaced
 	case roll < 35:
 		r.append(i, 100)
 	case roll < 45:
@@ -177,8 +180,10 @@ func (r *walRun) step() {
 		r.retain(i)
 	case roll < 98:
 		r.now = r.now.Add([]time.Duration{time.Second, time.Second, time.Minute}[r.random.IntN(3)])
-	default:
+	case roll < 100:
 		r.remove(i)
+	default:
+		r.tierStep(i)
 	}
 	for r.random.IntN(3) > 0 {
 		r.advance()
@@ -212,29 +217,31 @@ func (r *walRun) retain(i int) {
 	log, m := r.logs[i], &r.model[i]
 	limit := log.SafeOffset() - r.random.Int64N(3)
 	m.maxStart = max(m.maxStart, limit)
-	log.Retain(wal.Retention{Ms: -1, Bytes: r.random.Int64N(3) * 50 << 10}, r.now.UnixMilli(), limit, nil)
+	log.Retain(wal.Retention{Ms: -1, Bytes: r.random.Int64N(3) * 50 << 10}, r.now.UnixMilli(), limit, m.spans())
 }
 
 func (r *walRun) create(i int) {
-	r.model[i] = logModel{presence: undecided}
+	r.model[i] = logModel{presence: undecided, hold: wal.NoHold}
 	if r.note(r.drive.CreateLogs([]wal.ID{modelID(i)})); r.err == nil {
 		r.model[i].presence = present
 		r.note(r.attach(i))
 	}
 }
 
-func (r *walRun) remove(i int) {
+// detach calls work in the background once the log has left its writer, and then done.
+func (r *walRun) detach(i int, work, done func()) {
 	log := r.logs[i]
-	r.logs[i] = nil
-	r.model[i].presence = undecided
-	r.model[i].observe(log)
-	log.Detach(func() {
-		r.Background(func() {
-			if r.note(r.drive.RemoveLogs([]wal.ID{modelID(i)})); r.err == nil {
-				r.model[i] = logModel{}
-			}
-		}, func() {})
-	})
+	r.logs[i], r.model[i].presence = nil, undecided
+	r.note(r.model[i].observe(log))
+	log.Detach(func() { r.Background(work, done) })
+}
+
+func (r *walRun) remove(i int) { r.detach(i, func() { r.removeDetached(i) }, func() {}) }
+
+func (r *walRun) removeDetached(i int) {
+	if r.note(r.drive.RemoveLogs([]wal.ID{modelID(i)})); r.err == nil {
+		r.model[i] = logModel{}
+	}
 }
 
 // advance runs one runnable function, whichever it may be, and turns the writers.
@@ -251,6 +258,7 @@ func (r *walRun) advance() {
 }
 
 func (r *walRun) close() {
+	r.closing = true
 	open := len(r.writers)
 	for _, writer := range r.writers {
 		writer.Close(func(err error) {

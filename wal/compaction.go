@@ -241,6 +241,7 @@ func (c *compaction) swap(group []*segment, r *rewrite) {
 	cleaned := max(before, min(r.out.EndOffset, c.pass.End()))
 	var replaced []*segmentFiles
 	if r.started {
+		l.pruned = min(l.pruned, r.out.base) // no other tier has this one
 		replaced = l.splice(slices.Index(l.segments, group[0]), len(group), r.out)
 	}
 	c.step(func() error {

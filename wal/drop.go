@@ -16,8 +16,8 @@ type droppedSegment struct {
 
 // Prune drops the sealed segments that lie wholly below offset, which the caller has
 // stored elsewhere. LocalStart rises, and StartOffset stays. A segment that is held,
-// or has the only snapshot of the State, goes once that has changed. After a crash
-// the latest ones may be back.
+// or has the only snapshot of the State, goes once that has changed, unless compaction
+// replaces it first. After a crash the latest ones may be back.
 func (l *Log) Prune(offset int64) {
 	l.pruned = max(l.pruned, min(offset, l.active.base))
 	l.dropIfUsable()
