@@ -28,7 +28,7 @@ type boundary struct {
 }
 
 func indexBlock(batches []byte, extent layout.Block) (*block, error) {
-	b := &block{batches: batches}
+	b := &block{batches: batches, index: make([]boundary, 0, len(batches)/indexIntervalBytes+1)}
 	at := boundary{offset: extent.BaseOffset}
 	for at.position < len(batches) {
 		next := batch.Batch(batches[at.position:])
@@ -47,8 +47,10 @@ func indexBlock(batches []byte, extent layout.Block) (*block, error) {
 	return b, nil
 }
 
-func (b *block) bytes() int64 {
-	return int64(cap(b.batches) + cap(b.index)*int(unsafe.Sizeof(boundary{})))
+func (b *block) bytes() int64 { return int64(cap(b.batches)) + indexBytes(int64(len(b.batches))) }
+
+func indexBytes(batchesBytes int64) int64 {
+	return (batchesBytes/indexIntervalBytes + 1) * int64(unsafe.Sizeof(boundary{}))
 }
 
 func (b *block) batchAt(position int) batch.Batch {

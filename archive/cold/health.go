@@ -51,10 +51,15 @@ type failure struct {
 
 // cause returns the error, unless it is too old to matter.
 func (f failure) cause() error {
-	if time.Since(f.at) > failureLife && !errors.Is(f.err, layout.ErrDamaged) {
+	if time.Since(f.at) > failureLife && !isLasting(f.err) {
 		return nil
 	}
 	return f.err
+}
+
+// isLasting reports whether an error is in the object itself.
+func isLasting(err error) bool {
+	return errors.Is(err, layout.ErrDamaged) || errors.Is(err, errUnreadable)
 }
 
 func newHealth(logger *slog.Logger, m *metrics) *health {
@@ -70,7 +75,7 @@ func (h *health) consult(p part) (probe bool, trouble error) {
 	switch {
 	case last.cause() != nil:
 		interval := probeInterval
-		if errors.Is(last.err, layout.ErrDamaged) {
+		if isLasting(last.err) {
 			interval = damageInterval
 		}
 		return !isPending && time.Since(last.at) >= interval && (storeErr == nil || takeTurn(&h.lastProbe.failed)), last.err
@@ -161,9 +166,9 @@ func (h *health) end(ctx context.Context, p part, bytes int64, err error) {
 			h.metrics.damaged.Inc()
 			h.logger.Error("an archive is damaged, and its records cannot be served", "key", p.key, "error", err)
 		}
-	case errors.Is(err, objstore.ErrNotFound):
+	case errors.Is(err, objstore.ErrNotFound), errors.Is(err, errUnreadable):
 		if h.noteAnswer(p); last.err == nil {
-			h.logger.Warn("an archive is missing from the store", "key", p.key)
+			h.logger.Warn("an archive cannot be read", "key", p.key, "error", err)
 		}
 	default:
 		h.noteOutage(p, err, last.cause() != nil)

@@ -3,18 +3,13 @@ package cold
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/penstock-io/penstock/archive/cache"
 	"github.com/penstock-io/penstock/archive/layout"
 )
 
-const (
-	// footerExpansion is about how much larger a footer is once parsed.
-	footerExpansion = 2
-	// parquetExpansion is a guess at how much larger a block is once decoded, until one of its file has been.
-	parquetExpansion = 4
-)
+// footerExpansion is about how much larger a footer is once parsed.
+const footerExpansion = 2
 
 // part names what is loaded and cached in one piece: a block of an object, or its footer. Objects never change.
 type part struct {
@@ -24,10 +19,9 @@ type part struct {
 
 const footerPart = -1
 
-// openFile is an Object in the cache.
-type openFile struct {
-	*Object
-	decodedBytes atomic.Int64 // of its largest block so far
+// encodedFooter is a layout.Footer whose blocks are decoded into new memory.
+type encodedFooter interface {
+	BatchesSize(block int) int64
 }
 
 // loader gets parts from the caches, and into them.
@@ -36,9 +30,9 @@ type loader struct {
 	*caches
 }
 
-func (l loader) file(ctx context.Context, f layout.File) (*openFile, error) {
+func (l loader) file(ctx context.Context, f layout.File) (*Object, error) {
 	if f.Key == "" {
-		return &openFile{Object: &Object{file: f}}, nil
+		return &Object{file: f}, nil
 	}
 	p := part{f.Key, footerPart}
 	defer l.footers.Release(p)
@@ -50,7 +44,7 @@ func (l loader) file(ctx context.Context, f layout.File) (*openFile, error) {
 
 // block returns a block, with a lease on it that the caller releases. It calls meanwhile once it has the block or has
 // asked for it.
-func (l loader) block(ctx context.Context, f *openFile, number int, meanwhile func()) (*block, error) {
+func (l loader) block(ctx context.Context, f *Object, number int, meanwhile func()) (*block, error) {
 	p := part{f.file.Key, number}
 	if b, ok := l.blocks.Lookup(p); ok {
 		l.metrics.hits.Inc()
@@ -77,55 +71,51 @@ func await[V any](ctx context.Context, h *health, c *cache.Cache[part, V], p par
 	return value, err
 }
 
-func (l loader) footerLoad(f layout.File) cache.Load[*openFile] {
+func (l loader) footerLoad(f layout.File) cache.Load[*Object] {
 	bytes := max(f.FooterSize, minCacheBytes) * footerExpansion
-	return cache.Load[*openFile]{Bytes: bytes, Run: func(ctx context.Context) (*openFile, int64, error) {
+	return cache.Load[*Object]{Bytes: bytes, Run: func(ctx context.Context) (*Object, int64, error) {
 		p := part{f.Key, footerPart}
 		l.health.begin(p)
 		o, err := Open(ctx, l.store, f)
 		l.health.end(ctx, p, f.FooterSize, err)
-		return &openFile{Object: o}, bytes, err
+		return o, bytes, err
 	}}
 }
 
-func (l loader) blockLoad(f *openFile, number int) cache.Load[*block] {
-	storedBytes := f.blocks[number].Size
-	bytes := storedBytes + storedBytes/64 // with room for the index
-	if f.file.Format == layout.Parquet {
-		if bytes += f.decodedBytes.Load(); f.decodedBytes.Load() == 0 {
-			bytes += storedBytes * parquetExpansion
-		}
+func (l loader) blockLoad(f *Object, number int) cache.Load[*block] {
+	bytes := f.blocks[number].Size
+	if footer, ok := f.footer.(encodedFooter); ok {
+		bytes += footer.BatchesSize(number)
 	}
-	return cache.Load[*block]{Bytes: bytes, Run: func(ctx context.Context) (*block, int64, error) {
+	return cache.Load[*block]{Bytes: bytes + indexBytes(bytes), Run: func(ctx context.Context) (*block, int64, error) {
 		b, err := l.loadBlock(ctx, f, number)
 		if err != nil {
 			return nil, 0, err
 		}
-		f.decodedBytes.Store(max(f.decodedBytes.Load(), b.bytes()))
 		return b, b.bytes(), nil
 	}}
 }
 
-func (l loader) loadBlock(ctx context.Context, f *openFile, number int) (*block, error) {
-	p := part{f.file.Key, number}
+func (l loader) loadBlock(ctx context.Context, f *Object, number int) (b *block, err error) {
+	p, stored := part{f.file.Key, number}, new([]byte)
+	_, isEncoded := f.footer.(encodedFooter)
+	if isEncoded { // its stored bytes are of no use once decoded
+		if spare, ok := l.buffers.Get().(*[]byte); ok {
+			stored = spare
+		}
+		defer l.buffers.Put(stored)
+	}
 	l.health.begin(p)
-	stored, err := f.downloadBlock(ctx, number, nil)
-	if err != nil {
-		l.health.end(ctx, p, 0, err)
+	defer func() { l.health.end(ctx, p, f.blocks[number].Size, err) }()
+	if *stored, err = f.downloadBlock(ctx, number, *stored); err != nil {
 		return nil, err
 	}
-	l.health.answered(p)
-	b, err := l.decode(ctx, f, number, stored)
-	l.health.end(ctx, p, int64(len(stored)), err)
-	return b, err
-}
-
-func (l loader) decode(ctx context.Context, f *openFile, number int, stored []byte) (*block, error) {
-	if f.file.Format == layout.Parquet {
+	if isEncoded {
+		l.health.answered(p)
 		if err := l.decoders.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
 		defer l.decoders.Release(1)
 	}
-	return f.decodeBlock(number, stored)
+	return f.decodeBlock(number, *stored)
 }

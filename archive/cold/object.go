@@ -19,6 +19,9 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
+// errUnreadable marks a file that is intact, but not in a format that this release knows.
+var errUnreadable = errors.New("unreadable archive")
+
 // Object is a file whose footer has been read. It is safe for concurrent use.
 type Object struct {
 	store  objstore.Store
@@ -41,8 +44,11 @@ func Open(ctx context.Context, store objstore.Store, f layout.File) (*Object, er
 	if err := o.download(ctx, footer, f.Size-f.FooterSize, f.FooterChecksum); err != nil {
 		return nil, err
 	}
-	if err := o.parse(footer); err != nil {
+	switch err := o.parse(footer); {
+	case errors.Is(err, layout.ErrDamaged):
 		return nil, o.damaged(err)
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w: %w", f.Key, errUnreadable, err)
 	}
 	return o, nil
 }
@@ -74,7 +80,7 @@ func (o *Object) parse(data []byte) error {
 	for i, b := range o.blocks {
 		if b.Position < 0 || b.Size < 0 || b.Size > o.file.Size-o.file.FooterSize-b.Position ||
 			b.EndOffset <= b.BaseOffset || i > 0 && b.BaseOffset != o.blocks[i-1].EndOffset {
-			return fmt.Errorf("block %d does not fit the file", i)
+			return fmt.Errorf("%w: block %d does not fit the file", layout.ErrDamaged, i)
 		}
 	}
 	return nil

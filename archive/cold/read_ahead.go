@@ -17,7 +17,8 @@ const (
 	maxStreams = 1 << 14
 )
 
-// streams tells consumers that read on from those that only seek. It knows a consumer by the block that it is in.
+// streams tells consumers that read on from those that only seek. It knows a consumer by the block that it is in,
+// or between two files by the footer of the next.
 type streams struct {
 	mu     sync.Mutex
 	byPart map[part]stream
@@ -33,7 +34,9 @@ type stream struct {
 func (s *streams) visit(p part) (blocksBehind, count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	blocksBehind = s.byPart[p].blocksBehind
+	entrance := part{p.key, footerPart}
+	blocksBehind = max(s.byPart[p].blocksBehind, s.byPart[entrance].blocksBehind)
+	delete(s.byPart, entrance)
 	s.put(p, blocksBehind)
 	return blocksBehind, len(s.byPart)
 }
@@ -62,23 +65,23 @@ func (s *streams) put(p part, blocksBehind int) {
 	}
 }
 
-// partAfter returns the block that follows one of f, which is files[0], or the zero part if none does.
-func partAfter(f *openFile, number int, files []layout.File, limitOffset int64) part {
+// partAfter returns the part that is read after a block of f, which is files[0], or the zero part if none is.
+func partAfter(f *Object, number int, files []layout.File, limitOffset int64) part {
 	if number+1 < len(f.blocks) && f.blocks[number].EndOffset < limitOffset {
 		return part{f.file.Key, number + 1}
 	}
 	for _, next := range files[1:] {
 		if next.Key != "" && next.BaseOffset < limitOffset {
-			return part{next.Key, 0}
+			return part{next.Key, footerPart}
 		}
 	}
 	return part{}
 }
 
-// readAhead prefetches for a consumer that reads in here, a block of files[0]. It starts once the consumer has gone
-// from one block to the next, and doubles with each further one. All consumers share half of the cache's window, so
-// when there are many, none reads ahead: their loads overlap as it is.
-func (l loader) readAhead(here part, files []layout.File, limitOffset int64) {
+// readAhead prefetches the offsets [from, limitOffset) for a consumer that reads in here, a block of files[0]. It starts
+// once the consumer has gone from one block to the next, and doubles with each further one. All consumers share half of
+// the cache's window, so when there are many, none reads ahead: their loads overlap as it is.
+func (l loader) readAhead(here part, files []layout.File, from, limitOffset int64) {
 	blocksBehind, consumers := l.streams.visit(here)
 	if blocksBehind == 0 {
 		return
@@ -88,12 +91,11 @@ func (l loader) readAhead(here part, files []layout.File, limitOffset int64) {
 		parts: min(1<<min(blocksBehind, 30), maxAheadParts),
 		bytes: min(l.blocks.WindowBytes()/2/int64(consumers), maxAheadBytes),
 	}
-	first := here.block + 1
 	for _, f := range files[:min(len(files), maxAheadParts+1)] {
-		if f.BaseOffset >= limitOffset || f.Key != "" && !plan.prefetch(f, first) {
+		if from >= limitOffset || f.Key != "" && !plan.prefetch(f, from) {
 			return
 		}
-		first = 0
+		from = f.EndOffset
 	}
 }
 
@@ -105,8 +107,8 @@ type aheadPlan struct {
 	bytes       int64
 }
 
-// prefetch asks for f's blocks from the first on, and reports whether to go on to the next file.
-func (a *aheadPlan) prefetch(f layout.File, first int) bool {
+// prefetch asks for f's blocks from an offset on, and reports whether to go on to the next file.
+func (a *aheadPlan) prefetch(f layout.File, from int64) bool {
 	footer := part{f.Key, footerPart}
 	open, ok := a.footers.Lookup(footer)
 	if !ok {
@@ -118,7 +120,7 @@ func (a *aheadPlan) prefetch(f layout.File, first int) bool {
 		return ok && a.parts > 0 && a.bytes > 0
 	}
 	a.footers.Release(footer)
-	for number := first; number < len(open.blocks); number++ {
+	for number := open.blockFor(from); number < len(open.blocks); number++ {
 		p, load := part{f.Key, number}, a.blockLoad(open, number)
 		if a.parts == 0 || load.Bytes > a.bytes || open.blocks[number].BaseOffset >= a.limitOffset || !a.health.isWell(p) {
 			return false

@@ -34,14 +34,16 @@ const (
 
 // Reader reads any partition's files through one cache. It is safe for concurrent use.
 //
-// Its methods take a partition's files in ascending order. Loads outlive the context of the call that began them.
-// While the store fails or hangs, a call that needs it returns the cause at once.
+// Its methods take a partition's files in order of their end offsets. Of two that overlap, the earlier serves. Loads
+// outlive the context of the call that began them. While the store fails or hangs, a call that needs it returns the cause
+// at once.
 type Reader struct {
 	store    objstore.Store
 	health   *health
 	metrics  *metrics
 	streams  streams
 	decoders *semaphore.Weighted
+	buffers  sync.Pool // of *[]byte, for Parquet blocks on their way to being decoded
 
 	cacheBytes int64
 	makeCaches sync.Once
@@ -49,7 +51,7 @@ type Reader struct {
 }
 
 type caches struct {
-	footers *cache.Cache[part, *openFile]
+	footers *cache.Cache[part, *Object]
 	blocks  *cache.Cache[part, *block]
 }
 
@@ -83,7 +85,7 @@ func (r *Reader) Close() {
 
 func (r *Reader) loader() (loader, error) {
 	r.makeCaches.Do(func() {
-		footers, footersErr := cache.New[part, *openFile](r.cacheBytes / footerShare)
+		footers, footersErr := cache.New[part, *Object](r.cacheBytes / footerShare)
 		blocks, blocksErr := cache.New[part, *block](r.cacheBytes - r.cacheBytes/footerShare)
 		if err := errors.Join(footersErr, blocksErr); err != nil {
 			panic(fmt.Sprintf("cold: NewReader accepted a size that the cache does not: %v", err))
@@ -121,8 +123,7 @@ func (r *Reader) Read(ctx context.Context, files []layout.File, offset, limitOff
 	}
 	here := part{files[0].Key, number}
 	// The block at hand is asked for first, so that read-ahead cannot take its room.
-	ahead := func() { l.readAhead(here, files, limitOffset) }
-	b, err := l.block(ctx, f, number, ahead)
+	b, err := l.block(ctx, f, number, func() { l.readAhead(here, files, f.blocks[number].EndOffset, limitOffset) })
 	if err != nil {
 		return Run{}, err
 	}

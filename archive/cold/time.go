@@ -13,7 +13,7 @@ import (
 func (r *Reader) FindTime(ctx context.Context, files []layout.File, from, to, ms int64) (found wal.Found, ok bool, err error) {
 	var reader batch.Reader
 	err = r.search(ctx, files, from, to,
-		func(_, _, maxMs int64) bool { return maxMs >= ms },
+		func(maxMs int64, _ bool) bool { return maxMs >= ms },
 		func(b batch.Batch) (stop bool, err error) {
 			if found.Offset, found.TimestampMs, ok, err = reader.FindTime(b, from, to, ms); ok {
 				found.LeaderEpoch = b.LeaderEpoch()
@@ -28,8 +28,8 @@ func (r *Reader) MaxTime(ctx context.Context, files []layout.File, from, to int6
 	var reader batch.Reader
 	greatest := int64(-1)
 	err := r.search(ctx, files, from, to,
-		func(baseOffset, endOffset, maxMs int64) bool {
-			if from <= baseOffset && endOffset <= to {
+		func(maxMs int64, whole bool) bool {
+			if whole {
 				greatest = max(greatest, maxMs)
 			}
 			return maxMs > greatest
@@ -45,10 +45,11 @@ func (r *Reader) MaxTime(ctx context.Context, files []layout.File, from, to int6
 	return r.FindTime(ctx, files, from, to, greatest)
 }
 
-// search visits the batches that overlap [from, to), in the files and blocks that it is told to enter. It loads no others.
+// search visits the batches that overlap [from, to), in the files and blocks that it is told to enter, and loads no
+// others. enter hears the greatest time of each, and whether the whole of it is searched.
 func (r *Reader) search(
 	ctx context.Context, files []layout.File, from, to int64,
-	enter func(baseOffset, endOffset, maxMs int64) bool, visit func(batch.Batch) (stop bool, err error),
+	enter func(maxMs int64, whole bool) bool, visit func(batch.Batch) (stop bool, err error),
 ) error {
 	l, err := r.loader()
 	if err != nil {
@@ -58,7 +59,7 @@ func (r *Reader) search(
 		if files, err = filesFrom(files, from); err != nil {
 			return err
 		}
-		if !enter(files[0].BaseOffset, files[0].EndOffset, files[0].MaxTimestampMs) {
+		if f := files[0]; !enter(f.MaxTimestampMs, from <= f.BaseOffset && f.EndOffset <= to) {
 			continue
 		}
 		f, err := l.file(ctx, files[0])
@@ -66,7 +67,7 @@ func (r *Reader) search(
 			return err
 		}
 		for number := f.blockFor(from); number < len(f.blocks) && f.blocks[number].BaseOffset < to; number++ {
-			if b := f.blocks[number]; enter(b.BaseOffset, b.EndOffset, b.MaxTimestampMs) {
+			if b := f.blocks[number]; enter(b.MaxTimestampMs, from <= b.BaseOffset && b.EndOffset <= to) {
 				if stop, err := l.searchBlock(ctx, f, number, from, to, visit); stop || err != nil {
 					return err
 				}
@@ -76,7 +77,7 @@ func (r *Reader) search(
 	return nil
 }
 
-func (l loader) searchBlock(ctx context.Context, f *openFile, number int, from, to int64, visit func(batch.Batch) (bool, error)) (stop bool, err error) {
+func (l loader) searchBlock(ctx context.Context, f *Object, number int, from, to int64, visit func(batch.Batch) (bool, error)) (stop bool, err error) {
 	b, err := l.block(ctx, f, number, func() {})
 	if err != nil {
 		return false, err
