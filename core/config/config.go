@@ -46,7 +46,7 @@ type Kafka struct {
 	RetentionCheckIntervalMs         int64
 }
 
-// Admin configures the listener for probes, metrics and profiles.
+// Admin configures the listener for probes, metrics, profiles and archives.
 type Admin struct {
 	ListenAddr string
 }
@@ -112,7 +112,7 @@ func (c *Config) RotationBytes() int64 {
 	return c.Storage.RotationMaxBytes
 }
 
-// Notices returns one sentence for each thing that Load accepted but that has no effect, for the start-up log.
+// Notices returns, for the start-up log, a line about each thing that Load accepted but that may not do what it seems to.
 func (c *Config) Notices() []string {
 	return slices.Clone(c.notices)
 }

@@ -47,10 +47,15 @@ func TestManualListsEveryKey(t *testing.T) {
 			keys = append(keys, fmt.Sprintf("| `%s` | |", k.path))
 		}
 	}
+	var catalogKeys []string
+	for _, k := range new(Catalog).keys("") {
+		catalogKeys = append(catalogKeys, fmt.Sprintf("| `%s` |", k.path))
+	}
 	for _, feature := range unbuiltFeatures {
 		unbuilt = append(unbuilt, fmt.Sprintf("| `%s` | %s |", feature.path, feature.name))
 	}
 	expectRowsStartWith(t, manual, "Keys", keys)
+	expectRowsStartWith(t, manual, "Iceberg catalogs", catalogKeys)
 	expectRowsStartWith(t, manual, "Features that this build does not have", unbuilt)
 }
 
@@ -77,6 +82,6 @@ func TestManualExamplesAreValid(t *testing.T) {
 		t.Fatal("no examples")
 	}
 	for _, example := range examples {
-		mustLoad(t, example[1], "HOSTNAME=broker-1")
+		mustLoad(t, example[1], "HOSTNAME=broker-1", "MINIO_USER=u", "MINIO_PASSWORD=p", "LAKE_SECRET=s")
 	}
 }

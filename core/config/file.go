@@ -14,12 +14,20 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes    = 1 << 20
+	maxListSections = 100
+)
+
+// errUnset ends the sentence about a variable that the file reads.
+var errUnset = errors.New("is not set")
 
 // fileReader walks the YAML tree rather than decoding into a struct, so that every problem has its line.
 type fileReader struct {
 	*loader
 	name string
+	keys []key  // the loader's, or those of one section in a list
+	item string // the path of that section, with its dot
 }
 
 func (l *loader) readFile(name string) {
@@ -28,7 +36,7 @@ func (l *loader) readFile(name string) {
 		l.problems = append(l.problems, err)
 		return
 	}
-	f := fileReader{loader: l, name: name}
+	f := fileReader{loader: l, name: name, keys: l.keys}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for seenDocument := false; ; {
 		var document yaml.Node
@@ -94,10 +102,16 @@ func isNull(node *yaml.Node) bool {
 
 // readSection reads the entries of a mapping. prefix is empty or ends with a dot.
 func (f fileReader) readSection(prefix string, section *yaml.Node) {
+	afterSecret := false
 	for entry := range slices.Chunk(section.Content, 2) {
 		at, path, node := f.at(entry[0]), prefix+strings.TrimSpace(entry[0].Value), cmp.Or(entry[1].Alias, entry[1])
 		if i := slices.IndexFunc(f.keys, func(k key) bool { return k.path == path }); i >= 0 {
 			f.readKey(f.keys[i], at, node)
+			afterSecret = f.keys[i].value.secret
+			continue
+		}
+		if afterSecret && isNull(node) && section.Style == yaml.FlowStyle { // the "key" is the rest of the secret
+			f.fail(at, "a secret with a comma in it needs quotes")
 			continue
 		}
 		feature, isUnbuilt := findUnbuilt(path)
@@ -121,6 +135,8 @@ func (f fileReader) readSection(prefix string, section *yaml.Node) {
 func (f fileReader) readKey(k key, at origin, node *yaml.Node) {
 	switch {
 	case isNull(node):
+	case k.value.addSection != nil:
+		f.readSections(k, at, node)
 	case node.Kind == yaml.SequenceNode && k.value.setList != nil:
 		items := make([]string, len(node.Content))
 		var err error
@@ -134,10 +150,35 @@ func (f fileReader) readKey(k key, at origin, node *yaml.Node) {
 	default:
 		text, err := f.scalar(node)
 		if err != nil {
-			f.record(k, at, "", err) // never quoted: this is the only way for a secret key to fail
+			f.record(k, at, "", err) // never quoted: this is the only way for license_key to fail
 			return
 		}
 		f.record(k, at, node.Value, k.value.set(text))
+	}
+}
+
+// readSections reads a list whose items have keys of their own.
+func (f fileReader) readSections(k key, at origin, list *yaml.Node) {
+	_, wasSet := f.origins[k.path]
+	switch {
+	case list.Kind != yaml.SequenceNode:
+		f.record(k, at, "", k.value.set(""))
+		return
+	case len(list.Content) > maxListSections:
+		f.record(k, at, "", fmt.Errorf("may have at most %d entries", maxListSections))
+		return
+	}
+	f.record(k, at, "", nil)
+	for i := 0; i < len(list.Content) && !wasSet; i++ {
+		item, path := list.Content[i], itemPath(k.path, i)
+		f.origins[path] = f.at(item)
+		f.item = path + "."
+		f.keys = k.value.addSection(f.item)
+		if section := cmp.Or(item.Alias, item); section.Kind == yaml.MappingNode {
+			f.readSection(f.item, section)
+		} else {
+			f.fail(f.at(item), "%s must be a section, with keys such as %s", path, strings.TrimPrefix(f.keys[0].path, f.item))
+		}
 	}
 }
 
@@ -153,6 +194,9 @@ func (f fileReader) scalar(node *yaml.Node) (string, error) {
 	if strings.IndexAny(node.Value, "“”‘’") == 0 {
 		return "", errors.New(`starts with a typographic quote; use " instead`)
 	}
+	if !strings.HasPrefix(node.ShortTag(), "!!") { // YAML has taken the first word for a tag
+		return "", errors.New("a value that starts with ! needs quotes")
+	}
 	var err error
 	text := reference.ReplaceAllStringFunc(node.Value, func(match string) string {
 		switch match {
@@ -165,7 +209,7 @@ func (f fileReader) scalar(node *yaml.Node) (string, error) {
 		name := match[len("${") : len(match)-len("}")]
 		content, isSet := f.env[name]
 		if !isSet {
-			err = fmt.Errorf("the variable %s is not set", name)
+			err = fmt.Errorf("the variable %s %w", name, errUnset)
 		}
 		f.expanded[name] = true
 		return content
@@ -200,22 +244,21 @@ var keyName = regexp.MustCompile(`^[^:=\s]{0,80}`)
 
 func (f fileReader) unknownKey(at origin, path string) {
 	path = keyName.FindString(path)
-	if strings.HasPrefix(path, topicDefaultsPrefix+archivePrefix) {
-		f.fail(at, "%s: %s", path, lacks("archives"))
-		return
-	}
 	var valid []string
 	for _, k := range f.keys {
-		for end := range len(k.path) {
+		name := strings.TrimPrefix(k.path, f.item)
+		for end := range len(name) {
 			// The dots in a topic setting's name do not make sections worth suggesting.
-			if k.path[end] == '.' && !strings.HasPrefix(k.path[:end], topicDefaultsPrefix) {
-				valid = append(valid, k.path[:end])
+			if name[end] == '.' && !strings.HasPrefix(name[:end], topicDefaultsPrefix) {
+				valid = append(valid, name[:end])
 			}
 		}
-		valid = append(valid, k.path)
+		valid = append(valid, name)
 	}
 	for _, feature := range unbuiltFeatures {
-		valid = append(valid, feature.path)
+		if f.item == "" {
+			valid = append(valid, feature.path)
+		}
 	}
-	f.fail(at, "unknown key %q; the nearest valid name is %s", path, nearest(path, slices.Compact(valid)))
+	f.fail(at, "unknown key %q; the nearest valid name is %s%s", path, f.item, nearest(strings.TrimPrefix(path, f.item), slices.Compact(valid)))
 }

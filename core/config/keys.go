@@ -14,9 +14,27 @@ import (
 type key struct {
 	path    string // as in the file, with dots between the sections
 	value   value
-	flag    Flag   // zero if it has none
-	aliasOf string // the path of the key that this is another name for
-	notice  string // logged at start if the key is set
+	flag    Flag    // zero if it has none
+	aliasOf string  // the path of the key that this is another name for
+	notice  string  // logged at start if the key is set
+	backend Backend // the only object store that has a use for it, if there is just one
+}
+
+// isSet reports whether a key that may be left empty has a value.
+func (k key) isSet() bool {
+	return k.value.show() != ""
+}
+
+// clear empties a key that may be left empty.
+func (k key) clear() {
+	if err := k.value.set(""); err != nil {
+		panic("config: " + k.path + " cannot be empty")
+	}
+}
+
+// itemPath names one section in the list at path.
+func itemPath(path string, index int) string {
+	return fmt.Sprintf("%s[%d]", path, index)
 }
 
 // Flag is a command-line flag that sets a key.
@@ -27,18 +45,14 @@ type Flag struct {
 
 const (
 	topicDefaultsPrefix = "topic_defaults."
+	adminAddrKey        = "admin.listen_addr"
 
-	idleRetention = "storage.local_retention has nothing to do in local mode: it prunes only segments that have a copy " +
-		"elsewhere. Use retention.ms and retention.bytes to limit disk use."
-	idlePrefix  = "storage.metadata_prefix has nothing to do on one machine, where metadata is kept in data_dir."
 	idleLicense = "license_key unlocks nothing, since nothing is locked."
 )
 
 // keys returns every key, bound to c's fields.
 func (c *Config) keys() []key {
-	positive := value{set: numberValue(new(int64), 1, math.MaxInt64).set}
-	anyText := value{set: func(string) error { return nil }}
-	keys := []key{
+	general := []key{
 		{path: "data_dir", value: textValue(&c.DataDir, parseDirectory),
 			flag: Flag{"data-dir", "`DIR` for metadata and, by default, the WAL"}},
 		{path: "node_id", value: numberValue(&c.NodeID, 0, math.MaxInt32),
@@ -58,19 +72,15 @@ func (c *Config) keys() []key {
 		{path: "kafka.retention_check_interval_ms", value: numberValue(&c.Kafka.RetentionCheckIntervalMs, 1, math.MaxInt32)},
 		{path: "listen_addr", value: textValue(&c.HTTPAddr, optional(parseListenAddr)),
 			flag: Flag{"http-addr", "`HOST:PORT` for health and metrics without profiles (default: off)"}},
-		{path: "admin.listen_addr", value: textValue(&c.Admin.ListenAddr, parseListenAddr),
-			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics and profiles"}},
-		{path: "storage.mode", value: value{set: checkStorageMode}},
-		{path: "storage.local_wal_root", value: walRootsValue(c)},
-		{path: "storage.wal.rotation.max_bytes", value: numberValue(&c.Storage.RotationMaxBytes, 1024, math.MaxInt64)},
-		{path: "storage.metadata_prefix", value: anyText, notice: idlePrefix},
-		{path: "storage.local_retention.time_minutes", value: positive, notice: idleRetention},
-		{path: "storage.local_retention.size_mb", value: positive, notice: idleRetention},
-		{path: "storage.local_retention.check_interval_minutes", value: positive, notice: idleRetention},
+		{path: adminAddrKey, value: textValue(&c.Admin.ListenAddr, parseListenAddr),
+			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics, profiles and archives"}},
+	}
+	keys := slices.Concat(general, c.storageKeys(), []key{
+		{path: catalogsKey, value: catalogsValue(&c.Catalogs)},
 		{path: "log.level", value: levelValue(&c.Log.Level)},
 		{path: "log.format", value: textValue(&c.Log.Format, oneOf(string(LogText), string(LogJSON)))},
 		{path: "license_key", value: anyText, notice: idleLicense},
-	}
+	})
 	for _, s := range settings {
 		keys = append(keys, c.topicDefaultKeys(s)...)
 	}
@@ -155,16 +165,21 @@ func Flags() []Flag {
 	return flags
 }
 
-// YAML returns the values in force, one key to a line. It holds no secrets, and is itself a valid file.
+// YAML returns the values in force, one key to a line. Secrets are masked; but for that, it is itself a valid file.
 func (c *Config) YAML() string {
-	var text strings.Builder
-	for _, k := range c.keys() {
-		if k.value.show != nil {
-			text.WriteString(k.path + ": " + k.value.show() + "\n")
+	lines := yamlLines(c.keys())
+	for _, name := range slices.Sorted(maps.Keys(c.TopicDefaults)) {
+		lines = append(lines, topicDefaultsPrefix+name+": "+strconv.Quote(c.TopicDefaults[name]))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func yamlLines(keys []key) []string {
+	var lines []string
+	for _, k := range keys {
+		if k.value.show != nil && k.isSet() {
+			lines = append(lines, strings.Replace(k.path+": "+k.value.show(), " \n", "\n", 1))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.TopicDefaults)) {
-		text.WriteString(topicDefaultsPrefix + name + ": " + strconv.Quote(c.TopicDefaults[name]) + "\n")
-	}
-	return text.String()
+	return lines
 }

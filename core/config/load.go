@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,8 +28,41 @@ const (
 
 // Load builds a configuration. The error has one line for each problem, which starts with where the problem is.
 func Load(sources Sources) (Config, error) {
+	l := read(sources, "")
+	if len(l.problems) == 0 { // or one bad value would be reported again as a missing one
+		l.checkTogether()
+	}
+	if err := l.err(); err != nil {
+		return Config{}, err
+	}
+	return *l.cfg, nil
+}
+
+// AdminAddr returns where a client on this machine finds the admin listener of a broker started from sources. The
+// variables that the file's other keys read need not be set, so an operator's shell needs none of the broker's secrets.
+func AdminAddr(sources Sources) (string, error) {
+	l := read(sources, adminAddrKey)
+	if err := l.err(); err != nil {
+		return "", err
+	}
+	host, port, err := splitAddr(l.cfg.Admin.ListenAddr, 1)
+	if err != nil {
+		l.fail(l.origins[adminAddrKey], "%s has port 0; give --admin-addr the address in the broker's log", adminAddrKey)
+		return "", l.err()
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+// read checks each key alone.
+func read(sources Sources, onlyKey string) *loader {
 	cfg := Default()
-	l := &loader{cfg: &cfg, keys: cfg.keys(), env: map[string]string{}, expanded: map[string]bool{}, origins: map[string]origin{}}
+	l := &loader{
+		cfg: &cfg, keys: cfg.keys(), onlyKey: onlyKey,
+		env: map[string]string{}, expanded: map[string]bool{}, origins: map[string]origin{},
+	}
 	for _, entry := range sources.Environ {
 		name, text, _ := strings.Cut(entry, "=")
 		l.env[name] = text
@@ -38,18 +72,14 @@ func Load(sources Sources) (Config, error) {
 	}
 	l.readVariables()
 	l.readFlags(sources.Flags)
-	l.checkTopicDefaults()
-	l.checkHeartbeat()
-	if len(l.problems) > 0 {
-		return Config{}, errors.Join(l.problems[:min(len(l.problems), maxProblems)]...)
-	}
-	return cfg, nil
+	return l
 }
 
 // loader is the state of one Load.
 type loader struct {
 	cfg      *Config
 	keys     []key
+	onlyKey  string // if not empty, the one key whose variables must be set
 	env      map[string]string
 	expanded map[string]bool   // the variables that the file has read with ${NAME}
 	origins  map[string]origin // where each key was last set, by path
@@ -74,6 +104,10 @@ func (l *loader) fail(at origin, format string, args ...any) {
 	l.problems = append(l.problems, fmt.Errorf("%s: %s", at.place, fmt.Sprintf(format, args...)))
 }
 
+func (l *loader) err() error {
+	return errors.Join(l.problems[:min(len(l.problems), maxProblems)]...)
+}
+
 func (l *loader) notice(text string) {
 	if text != "" && !slices.Contains(l.cfg.notices, text) {
 		l.cfg.notices = append(l.cfg.notices, text)
@@ -91,7 +125,8 @@ func (l *loader) record(k key, at origin, written string, err error) {
 	switch {
 	case wasSet && earlier.layer == at.layer:
 		l.fail(at, "%s is already set at %s", path, earlier.place)
-	case err != nil && plainValue.MatchString(written):
+	case errors.Is(err, errUnset) && cmp.Or(l.onlyKey, path) != path:
+	case err != nil && !k.value.secret && plainValue.MatchString(written):
 		l.fail(at, "%s is %q: %v", k.path, written, err)
 	case err != nil:
 		l.fail(at, "%s: %v", k.path, err)
@@ -155,21 +190,5 @@ func (l *loader) readFlags(flags map[string]string) {
 			continue
 		}
 		l.record(l.keys[i], at, flags[name], l.keys[i].value.set(strings.TrimSpace(flags[name])))
-	}
-}
-
-// checkTopicDefaults finds defaults that are valid alone but not together.
-func (l *loader) checkTopicDefaults() {
-	_, err := ResolveTopic(l.cfg.TopicDefaults)
-	if conflict, ok := errors.AsType[*SettingError](err); ok {
-		l.fail(l.origins[topicDefaultsPrefix+conflict.Name], "%s%v", topicDefaultsPrefix, conflict)
-	}
-}
-
-// checkHeartbeat refuses a session that would end between two heartbeats.
-func (l *loader) checkHeartbeat() {
-	const session, interval = "kafka.group_consumer_session_timeout_ms", "kafka.group_consumer_heartbeat_interval_ms"
-	if k := l.cfg.Kafka; k.GroupConsumerSessionTimeoutMs <= k.GroupConsumerHeartbeatIntervalMs {
-		l.fail(l.origins[session], "%s must exceed %s", session, interval)
 	}
 }

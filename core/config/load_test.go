@@ -9,13 +9,18 @@ import (
 	"testing"
 )
 
-// load reads text as the file p.yaml.
-func load(t *testing.T, text string, flags map[string]string, environ ...string) (Config, error) {
+// writeFile saves text as p.yaml in a new working directory.
+func writeFile(t *testing.T, text string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("p.yaml", []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func load(t *testing.T, text string, flags map[string]string, environ ...string) (Config, error) {
+	t.Helper()
+	writeFile(t, text)
 	return Load(Sources{File: "p.yaml", Environ: environ, Flags: flags})
 }
 
@@ -28,7 +33,7 @@ func mustLoad(t *testing.T, text string, environ ...string) Config {
 	return cfg
 }
 
-func expectEqual[T Config | Topic | []string | []Value | map[string]string](t *testing.T, what string, got, want T) {
+func expectEqual[T Config | Storage | Durable | LocalRetention | []Catalog | Topic | Archive | []string | []Value | map[string]string](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
@@ -58,7 +63,8 @@ topic_defaults:
   cleanup.policy: [compact, delete]
   log.retention.hours: 2
 storage:
-  mode: local
+  mode: shared_fs
+  durable: {root: /mnt}
   local_wal_root: [/a, /b]
   wal:
     rotation:
@@ -72,8 +78,11 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 		Kafka:    Kafka{"0.0.0.0:19092", "broker.example:9092", 5000, 45_000, 10_080, false, 3000, 100},
 		HTTPAddr: "[::1]:8080", Admin: Admin{":0"},
 		TopicDefaults: map[string]string{"num.partitions": "6", "cleanup.policy": "compact,delete", "retention.ms": "7200000"},
-		Storage:       Storage{LocalWALRoots: []string{"/a", "/b"}, RotationMaxBytes: 4096},
-		Log:           Log{slog.LevelDebug, LogJSON},
+		Storage: Storage{
+			Mode: ModeSharedFS, LocalWALRoots: []string{"/a", "/b"}, RotationMaxBytes: 4096, Durable: Durable{Root: "/mnt"},
+			LocalRetention: Default().Storage.LocalRetention, CacheBytes: 256 << 20,
+		},
+		Log: Log{slog.LevelDebug, LogJSON},
 	}
 	respelt := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(everyKey) }
 	for name, text := range map[string]string{
@@ -81,7 +90,7 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 		"CRLF and BOM":     "\ufeff" + respelt("\n", "\r\n"),
 		"UTF-16":           "\xff\xfe" + strings.Join(strings.Split(everyKey, ""), "\x00") + "\x00",
 		"document markers": "---\n" + everyKey + "---\n",
-		"letter case":      respelt("local\n", "LOCAL\n", "debug", "Debug", "json", "JSON", "compact", "Compact", "false", "No"),
+		"letter case":      respelt("shared_fs", "SHARED_FS", "debug", "Debug", "json", "JSON", "compact", "Compact", "false", "No"),
 		"stray spaces":     respelt("\n", "  \n", "/data", `" /data "`, "4-5,0", "4 - 5, 0", "node_id:", "node_id :"),
 		"numbers":          respelt(": 7", `: "7"`, "3000", "3_000", `"4-5,0"`, "[4, 5, 0]"),
 		"printed back":     want.YAML(),
@@ -138,7 +147,6 @@ func TestProblemsInTheFile(t *testing.T) {
 		"listen_addr: a:65536":                  "the port must be",
 		"kafka.advertised_addr: 0.0.0.0:9092":   "a host that clients can reach",
 		"storage.local_wal_root: [/a, /b/../a]": "same directory twice",
-		"storage.local_retention.size_mb: 20GB": "whole number",
 		"log:\n\tlevel: info":                   "p.yaml:2: not valid YAML: indent with spaces",
 		"node_id:\u00a01\nlog: {}":              "line 1 has a non-breaking space",
 		"a: 1\n\tb: 2":                          "not valid YAML",
@@ -160,19 +168,14 @@ func TestProblemsInTheFile(t *testing.T) {
 
 func TestUnbuiltFeaturesAreRefused(t *testing.T) {
 	for text, feature := range map[string]string{
-		"kafka: {tls: {cert_file: c.pem}}":                  "TLS",
-		"auth: {enabled: true}":                             "authentication",
-		"auth: {superusers: [{name: root}]}":                "authentication",
-		"cluster: {etcd_endpoints: [e]}":                    "clusters",
-		"iceberg: {catalogs: [{name: lake}]}":               "Iceberg",
-		"storage: {mode: shared_fs}":                        "tiered storage",
-		"storage: {durable: {root: /mnt}}":                  "tiered storage",
-		"storage: {write_buffer: {backend: valkey}}":        "the Valkey write buffer",
-		"bus: {type: kafka}":                                "the HTTP publish gateway",
-		"topics: {orders: }":                                "the HTTP publish gateway",
-		"schema_override: {schemas_dir: s}":                 "schema validation",
-		"topic_defaults: {bufstream.archive.kind: parquet}": "Parquet",
-		"topic_defaults: {bufstream.archive.max.bytes: 1}":  "archives",
+		"kafka: {tls: {cert_file: c.pem}}":           "TLS",
+		"auth: {enabled: true}":                      "authentication",
+		"auth: {superusers: [{name: root}]}":         "authentication",
+		"cluster: {etcd_endpoints: [e]}":             "clusters",
+		"storage: {write_buffer: {backend: valkey}}": "the Valkey write buffer",
+		"bus: {type: kafka}":                         "the HTTP publish gateway",
+		"topics: {orders: }":                         "the HTTP publish gateway",
+		"schema_override: {schemas_dir: s}":          "schema validation",
 	} {
 		_, err := load(t, text, nil)
 		expectError(t, text, err, "this build does not have "+feature)
@@ -216,19 +219,30 @@ storage:
   local_retention: {time_minutes: 2880, size_mb: 20480, check_interval_minutes: 5}
 topic_defaults: {log.flush.interval.ms: 1, bufstream.archive.kind: FLAT}`, "PENSTOCK_NODEID=1")
 	expectEqual(t, "notices", cfg.Notices(), []string{
-		idleLicense, idlePrefix, idleRetention,
+		idleLicense, idlePrefix,
 		"topic_defaults.flush.ms has no meaning in Penstock: " + ownSyncs + ".",
 		"The variable PENSTOCK_NODEID sets nothing; the nearest valid name is PENSTOCK_NODE_ID.",
+		localRetention,
 	})
 }
 
 func TestSecretsAreNeverShown(t *testing.T) {
-	const secret = "hunter2"
+	const (
+		secret  = "hunter2"
+		s3      = "storage.mode: object_store\nstorage.durable: {backend: s3, root: b, "
+		catalog = "iceberg.catalogs: [{name: c, rest: {url: 'http://h', "
+	)
 	for _, text := range []string{
 		"license_key: hunter2", "license_key: [hunter2]", "license_key: *hunter2", "license_key: hunter2${", "license_key:hunter2",
 		"{license_key:hunter2}", "licence_key: hunter2", "node_id: 1\n  license_key:hunter2", "license_key: 'hunter2",
 		"auth: {superusers: [{password: hunter2}]}", "listen_addr: u:hunter2@h:1",
 		"node_id: ${S}", "log.level: ${S}", "listen_addr: h:${S}", "shards.cpus: ['${S}']", "topic_defaults.cleanup.policy: ${S}",
+		s3 + "access_key: hunter2, secret_key: hunter2, session_token: hunter2}", s3 + "account_key: hunter2}", s3 + "secret_key: a,hunter2}",
+		s3 + "secret_key hunter2}", s3 + "endpoint: 'http://u:hunter2/x@h'}", s3 + "endpoint: 'http://h?sig=hunter2'}",
+		"storage: {mode: object_store, durable: {backend: s3, root: 's3://u:hunter2@b'}}",
+		catalog + "token: hunter2}}]", catalog + "token: Bearer hunter2}}]", catalog + "oauth2: hunter2}}]",
+		catalog + "oauth2: {client_id: a, client_secret: hunter2}}}]", catalog + "sigv4: {access_key: hunter2, secret_key: hunter2}}}]",
+		"topic_defaults.bufstream.archive.iceberg.catalog: ${S}",
 	} {
 		for _, variable := range []string{"PENSTOCK_LICENSE_KEY", "PENSTOCK_NODE_ID", "PENSTOCK_AUTH_PASSWORD", "PENSTOCK_OTHER"} {
 			cfg, err := load(t, text, nil, "S="+secret, variable+"="+secret)
@@ -239,6 +253,27 @@ func TestSecretsAreNeverShown(t *testing.T) {
 			if slices.ContainsFunc(shown, func(s string) bool { return strings.Contains(s, secret) }) {
 				t.Errorf("%q with %s shows the secret: %q", text, variable, shown)
 			}
+		}
+	}
+}
+
+func TestAdminAddr(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                            "127.0.0.1:9644",
+		"admin.listen_addr: ':1'":     "127.0.0.1:1",
+		"admin.listen_addr: '[::]:2'": "127.0.0.1:2",
+		"admin.listen_addr: broker:3\n" + production: "broker:3",
+		"admin.listen_addr: 0":                       "p.yaml:1: admin.listen_addr has port 0; give --admin-addr the address in the broker's log",
+		"admin.listen_addr: ${UNSET}":                "p.yaml:1: admin.listen_addr: the variable UNSET is not set",
+		"admin.listen_adr: 1":                        `p.yaml:1: unknown key "admin.listen_adr"; the nearest valid name is admin.listen_addr`,
+	} {
+		writeFile(t, text)
+		got, err := AdminAddr(Sources{File: "p.yaml"})
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
 	}
 }

@@ -27,7 +27,7 @@ const (
 type Support int8
 
 const (
-	// Honoured settings work as in Kafka.
+	// Honoured settings take effect, and Kafka's own work as they do there.
 	Honoured Support = iota
 	// NoMeaning settings tune something that Penstock does not have. A valid value is kept and shown, and does nothing.
 	NoMeaning
@@ -161,6 +161,18 @@ func wordSetting(name string, choices ...string) *Setting {
 	return &Setting{Name: name, Type: TypeString, Default: choices[0], parse: parse, choices: choices}
 }
 
+// anyCaseSetting is wordSetting in any letter case, which Kafka does not allow for its own words.
+func anyCaseSetting(name string, choices ...string) *Setting {
+	s := wordSetting(name, choices...)
+	s.parse = oneOf(choices...)
+	return s
+}
+
+// nameSetting takes what parse does, or nothing, which is its default.
+func nameSetting(name string, parse func(string) (string, error)) *Setting {
+	return &Setting{Name: name, Type: TypeString, parse: optional(parse)}
+}
+
 // wordsSetting takes any of choices, or none; the first by default.
 func wordsSetting(name string, choices ...string) *Setting {
 	parse := func(value string) (string, error) {
@@ -268,6 +280,11 @@ func (s *Setting) alias(name string, unit millisecondsEach) *Setting {
 		s.aliases = map[string]millisecondsEach{}
 	}
 	s.aliases[name] = unit
+	return s
+}
+
+func (s *Setting) onByDefault() *Setting {
+	s.Default = "true"
 	return s
 }
 

@@ -19,16 +19,19 @@ const (
 
 // Reasons that several settings share.
 const (
-	keepsCodec   = "batches are stored as the producer compressed them"
-	ownSyncs     = "write.caching and the producer's acks decide when records are synced"
-	noFollowers  = "no broker copies partitions from another"
-	ownIndexes   = "indexes size themselves"
-	needsTiering = "it applies only with remote.storage.enable"
+	keepsCodec  = "batches are stored as the producer compressed them"
+	ownSyncs    = "write.caching and the producer's acks decide when records are synced"
+	noFollowers = "no broker copies partitions from another"
+	ownIndexes  = "indexes size themselves"
+	ownPruning  = "storage.local_retention decides what stays on local disks"
+	ownExports  = "storage.mode and the bufstream.archive settings decide what is copied to the store"
 )
 
-// settings is every topic setting of Kafka 4.4, with Kafka's types, defaults and ranges, and Penstock's own.
-var settings = sortedByName(
-	wordsSetting("cleanup.policy", "delete", "compact").synonym("log.cleanup.policy").honoured(
+var settings = sortedByName(slices.Concat(logSettings, archiveSettings))
+
+// logSettings is every topic setting of Kafka 4.4, with Kafka's types, defaults and ranges, and a few of Penstock's own.
+var logSettings = []*Setting{
+	wordsSetting(policySetting, "delete", "compact").synonym("log.cleanup.policy").honoured(
 		"delete drops old segments, compact keeps the newest record of each key. Give both, or neither to keep everything.",
 		func(t *Topic, v string) {
 			t.Delete, t.Compact = strings.Contains(v, "delete"), strings.Contains(v, "compact")
@@ -99,25 +102,23 @@ var settings = sortedByName(
 	boolSetting("preallocate").synonym("log.preallocate").noMeaning("space is always reserved as a segment grows"),
 	longSetting("segment.jitter.ms", 0, 0).synonym("log.roll.jitter.ms").alias("log.roll.jitter.hours", hour).
 		noMeaning("sealing a segment does not wait for the disk, so there is no burst to spread"),
-	longSetting("local.retention.bytes", -2, -2).synonym("log.local.retention.bytes").noMeaning(needsTiering),
-	longSetting("local.retention.ms", -2, -2).synonym("log.local.retention.ms").noMeaning(needsTiering),
-	longSetting("remote.copy.lag.bytes", -1, -1).synonym("log.remote.copy.lag.bytes").noMeaning(needsTiering),
-	longSetting("remote.copy.lag.ms", 0, -1).synonym("log.remote.copy.lag.ms").noMeaning(needsTiering),
-	boolSetting("remote.log.copy.disable").noMeaning(needsTiering),
-	boolSetting("remote.log.delete.on.disable").noMeaning(needsTiering),
+	longSetting("local.retention.bytes", -2, -2).synonym("log.local.retention.bytes").noMeaning(ownPruning),
+	longSetting("local.retention.ms", -2, -2).synonym("log.local.retention.ms").noMeaning(ownPruning),
+	longSetting("remote.copy.lag.bytes", -1, -1).synonym("log.remote.copy.lag.bytes").noMeaning(ownExports),
+	longSetting("remote.copy.lag.ms", 0, -1).synonym("log.remote.copy.lag.ms").noMeaning(ownExports),
+	boolSetting("remote.log.copy.disable").noMeaning(ownExports),
+	boolSetting("remote.log.delete.on.disable").noMeaning(ownExports),
 
 	wordSetting("compression.type", "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd").sameSynonym().
-		defaultOnly(keepsCodec+", so set the codec on the producer"),
+		defaultOnly(keepsCodec + ", so set the codec on the producer"),
 	intSetting("max.decompressed.message.bytes", maxJavaArray, 1, maxJavaArray).sameSynonym().
 		defaultOnly(lacks("a limit per topic on decompressed records")),
-	boolSetting("remote.storage.enable").defaultOnly(lacks("tiered storage")),
+	boolSetting("remote.storage.enable").defaultOnly(ownExports),
 	boolSetting("errors.deadletterqueue.group.enable").defaultOnly(lacks("share groups")),
-	wordSetting("bufstream.archive.kind", "FLAT", "PARQUET", "ICEBERG").defaultOnly(lacks("Parquet or Iceberg archives")),
 	wordSetting("penstock.validate.mode", "off", "reject").defaultOnly(lacks("schema validation")),
-	boolSetting("penstock.iceberg.follow.retention").defaultOnly(lacks("Iceberg tables")),
-)
+}
 
-func sortedByName(table ...*Setting) []*Setting {
+func sortedByName(table []*Setting) []*Setting {
 	slices.SortFunc(table, func(a, b *Setting) int { return strings.Compare(a.Name, b.Name) })
 	return table
 }

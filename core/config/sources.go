@@ -16,9 +16,41 @@ type Defaults struct {
 	Catalogs []string // the outside Iceberg catalogs that a topic may name
 }
 
-// Resolve returns the values in force for a topic with these overrides.
+// Resolve returns the values in force for a topic with these overrides. It accepts a catalog that is not known, so that
+// a broker whose configuration has lost one still starts. The error is a *SettingError.
 func (d Defaults) Resolve(overrides map[string]string) (Topic, error) {
-	return ResolveTopic(d.File, d.Cluster, d.Broker, overrides)
+	topic, err := ResolveTopic(d.File, d.Cluster, d.Broker, overrides)
+	if err == nil {
+		err = d.settleArchive(&topic, overrides)
+	}
+	if err != nil {
+		return Topic{}, err
+	}
+	return topic, nil
+}
+
+// Check holds the defaults against each other. Unlike a topic, they may have the kind ICEBERG and no catalog or table,
+// which each topic then supplies. The error is a *SettingError.
+func (d Defaults) Check() error {
+	inherited, err := ResolveTopic(d.File, d.Cluster, d.Broker)
+	if err != nil {
+		return err
+	}
+	return d.checkCatalog(inherited.Archive.Catalog)
+}
+
+// NumPartitions returns the partition count of a topic that is created without one.
+func (d Defaults) NumPartitions() int32 {
+	return int32(whole(d.inForce("num.partitions", nil)))
+}
+
+// inForce returns the strongest value of a setting that has a default, as it was spelled.
+func (d Defaults) inForce(name string, overrides map[string]string) string {
+	s, err := LookupSetting(name)
+	if err != nil {
+		panic("config: " + err.Error())
+	}
+	return s.Values(d, overrides)[0].Value
 }
 
 // Source says where a setting's value comes from. The values are those of DescribeConfigs' ConfigSource field.
@@ -45,7 +77,11 @@ type Value struct {
 func DescribeTopic(defaults Defaults, overrides map[string]string) iter.Seq2[*Setting, []Value] {
 	return func(yield func(*Setting, []Value) bool) {
 		for _, s := range settings {
-			if values := s.Values(defaults, overrides); !s.ClusterOnly && len(values) > 0 && !yield(s, values) {
+			values := s.Values(defaults, overrides)
+			if s.Name == kindSetting && defaults.inheritsFlat(overrides) {
+				values = s.Values(Defaults{}, nil)
+			}
+			if !s.ClusterOnly && len(values) > 0 && !yield(s, values) {
 				return
 			}
 		}

@@ -43,9 +43,6 @@ func (e *SettingError) Error() string { return fmt.Sprintf("%.100s: %s", e.Name,
 // Unwrap returns the Kafka error to answer with.
 func (e *SettingError) Unwrap() error { return kerr.InvalidConfig }
 
-// archivePrefix starts the names of the archive settings, of which this build has only the kind.
-const archivePrefix = "bufstream.archive."
-
 // Settings yields every topic setting, in order of name.
 func Settings() iter.Seq[*Setting] {
 	return slices.Values(settings)
@@ -57,9 +54,6 @@ func LookupSetting(name string) (*Setting, error) {
 	if found {
 		return settings[i], nil
 	}
-	if strings.HasPrefix(name, archivePrefix) {
-		return nil, &SettingError{Name: name, Reason: lacks("archives")}
-	}
 	var names []string
 	for _, s := range settings {
 		if s.Synonym == name && name != "" || s.aliases[name] != 0 {
@@ -70,7 +64,8 @@ func LookupSetting(name string) (*Setting, error) {
 	return nil, &SettingError{Name: name, Reason: "unknown topic setting; the nearest valid name is " + nearest(name, names)}
 }
 
-// ResolveTopic lays settings over the built-in defaults; later layers win. The error is a *SettingError.
+// ResolveTopic lays settings over the built-in defaults; later layers win. It leaves out the rules for archives, which
+// depend on which layer is the topic's own: see Defaults.Resolve. The error is a *SettingError.
 func ResolveTopic(layers ...map[string]string) (Topic, error) {
 	var topic Topic
 	for _, s := range settings {
@@ -112,7 +107,11 @@ func CheckOverrides(defaults Defaults, overrides map[string]string) (map[string]
 	if err != nil {
 		return nil, err
 	}
-	if _, err := defaults.Resolve(canonical); err != nil {
+	topic, err := defaults.Resolve(canonical)
+	if err == nil && (canonical[catalogSetting] != "" || topic.Archive.Kind == Iceberg) {
+		err = defaults.checkCatalog(topic.Archive.Catalog)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return canonical, nil

@@ -22,6 +22,7 @@ func TestDefaultsAreKafkas(t *testing.T) {
 		NumPartitions: 1, Delete: true, RetentionMs: 604800000, RetentionBytes: -1, SegmentBytes: 1073741824, SegmentMs: 604800000,
 		MaxMessageBytes: 1048588, MinInsyncReplicas: 1, TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3600000,
 		DeleteRetentionMs: 86400000, MaxCompactionLagMs: math.MaxInt64, MinCleanableDirtyRatio: 0.5,
+		Archive: Archive{Kind: Flat, MaxBytes: 4294975493, CompleteDelayMs: 3600000, IdleMs: 300000, Granularity: Daily, FetchSync: true},
 	})
 	for s := range Settings() {
 		if canonical, err := s.Canonical(s.Default); !s.Internal && (err != nil || canonical != s.Default) {
@@ -44,7 +45,7 @@ func TestEveryHonouredSettingReachesItsField(t *testing.T) {
 	expectEqual(t, "resolved", mustResolve(t, cluster, topic), Topic{
 		NumPartitions: 2, Compact: true, RetentionMs: 3, RetentionBytes: 4, SegmentBytes: 2000000, SegmentMs: 5,
 		MaxMessageBytes: 6, MinInsyncReplicas: 7, WriteCaching: true, LogAppendTime: true, TimestampBeforeMaxMs: 8, TimestampAfterMaxMs: 9,
-		DeleteRetentionMs: 10, MinCompactionLagMs: 11, MaxCompactionLagMs: 12, MinCleanableDirtyRatio: 0.25,
+		DeleteRetentionMs: 10, MinCompactionLagMs: 11, MaxCompactionLagMs: 12, MinCleanableDirtyRatio: 0.25, Archive: mustResolve(t).Archive,
 	})
 	got := mustResolve(t, map[string]string{"internal.segment.bytes": "100", "retention.bytes": "-7", "cleanup.policy": ""})
 	if got.SegmentBytes != 100 || got.RetentionBytes != -1 || got.Delete || got.Compact {
@@ -95,8 +96,7 @@ func TestBadOverridesGetInvalidConfigAndAReason(t *testing.T) {
 		{"leader.replication.throttled.replicas", ":", "partition:broker"},
 		{"min.compaction.lag.ms", "11", "must not exceed max.compaction.lag.ms"},
 		{"compression.type", "zstd", "only producer is accepted"},
-		{"remote.storage.enable", "true", "this build does not have tiered storage"},
-		{"bufstream.archive.min.bytes", "0", "this build does not have archives"},
+		{"remote.storage.enable", "true", "only false is accepted: storage.mode"},
 	} {
 		_, err := CheckOverrides(Defaults{File: cluster}, map[string]string{test[0]: test[1]})
 		expectError(t, test[0], err, test[2])

@@ -16,8 +16,6 @@ var unbuiltFeatures = []unbuiltFeature{
 	{"kafka.tls", "TLS"},
 	{"auth", "authentication"},
 	{"cluster", "clusters of several brokers"},
-	{"iceberg", "Iceberg catalogs"},
-	{"storage.durable", "tiered storage"},
 	{"storage.write_buffer", "the Valkey write buffer"},
 	{"bus", "the HTTP publish gateway"},
 	{"topics", "the HTTP publish gateway"},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/netip"
 	"path/filepath"
@@ -17,8 +18,15 @@ import (
 type value struct {
 	set     func(text string) error
 	setList func(items []string) error // nil unless the key takes a list
-	show    func() string              // as YAML; nil for a key that is checked but not kept
+	show    func() string              // as YAML, or empty if it is unset; nil for a key that is checked but not kept
+	secret  bool
+
+	// addSection, for a list of sections, appends one and returns its keys, which hold until the next call.
+	addSection func(prefix string) []key
 }
+
+// anyText is for a key that is accepted and not kept.
+var anyText = value{set: func(string) error { return nil }}
 
 // maxCPUs is the most that Linux's default affinity mask can name, and so also the most shards.
 const maxCPUs = 1024
@@ -31,6 +39,22 @@ func numberValue[T int | int32 | int64](field *T, least, most int64) value {
 			return err
 		},
 		show: func() string { return fmt.Sprint(*field) },
+	}
+}
+
+// amountValue takes a number of units, which may have a fraction.
+func amountValue[T ~int64](field *T, unit T, least float64, most int64) value {
+	decimal := func(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
+	return value{
+		set: func(text string) error {
+			amount, err := strconv.ParseFloat(withoutDigitSeparators(text), 64)
+			if err != nil || math.IsNaN(amount) || amount < least || amount > float64(most) {
+				return fmt.Errorf("must be a number from %s to %d, with no unit and a point before any fraction", decimal(least), most)
+			}
+			*field = T(math.Round(amount * float64(unit)))
+			return nil
+		},
+		show: func() string { return decimal(float64(*field) / float64(unit)) },
 	}
 }
 
@@ -109,23 +133,18 @@ func levelValue(field *slog.Level) value {
 	}
 }
 
-func checkStorageMode(text string) error {
-	mode, err := oneOf("local", "shared_fs", "object_store")(text)
-	if err == nil && mode != "local" {
-		return errors.New(lacks("tiered storage") + "; the only mode is local")
+func parseDirectory(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("must name a directory")
 	}
-	return err
+	return parsePath(text)
 }
 
-func parseDirectory(text string) (string, error) {
-	switch {
-	case text == "":
-		return "", errors.New("must name a directory")
-	case strings.HasPrefix(text, "~"):
+func parsePath(text string) (string, error) {
+	if strings.HasPrefix(text, "~") {
 		return "", errors.New("~ is not expanded; write ${HOME} or the full path")
-	default:
-		return text, nil
 	}
+	return text, nil
 }
 
 func walRootsValue(c *Config) value {

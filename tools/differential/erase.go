@@ -96,8 +96,8 @@ func eraseRefusedSettings(_ *sequence, x *exchange) bool {
 	return eraseWhole(x, refused && hasCode(x.got.resp, kerr.InvalidConfig, kerr.InvalidRequest))
 }
 
-// eraseTieringSettings is about the cluster's defaults for tiered storage, which
-// Kafka holds against those for retention.
+// eraseTieringSettings is about the cluster's defaults for Kafka's own tiered storage,
+// which Kafka holds against those for retention.
 func eraseTieringSettings(s *sequence, x *exchange) bool {
 	return eraseWhole(x, s.tieringDefaults && hasCode(x.want.resp, kerr.InvalidRequest) && strings.Contains(render(x.req), "ResourceType:BROKER Configs"))
 }

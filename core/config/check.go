@@ -1,0 +1,63 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// checkTogether finds values that are valid alone but not together.
+func (l *loader) checkTogether() {
+	l.checkHeartbeat()
+	l.checkStorage()
+	l.checkCatalogs()
+	l.checkTopicDefaults()
+}
+
+// checkHeartbeat refuses a session that would end between two heartbeats.
+func (l *loader) checkHeartbeat() {
+	const session, interval = "kafka.group_consumer_session_timeout_ms", "kafka.group_consumer_heartbeat_interval_ms"
+	if k := l.cfg.Kafka; k.GroupConsumerSessionTimeoutMs <= k.GroupConsumerHeartbeatIntervalMs {
+		l.fail(l.origins[session], "%s must exceed %s", session, interval)
+	}
+}
+
+const (
+	sharedTable = topicDefaultsPrefix + tableSetting + " can serve one ICEBERG topic only, since a table belongs to one topic. " +
+		"Every other must name its own."
+	icebergByDefault = topicDefaultsPrefix + kindSetting + " is ICEBERG, so a topic that is not compacted needs a catalog and " +
+		"a table of its own, or another kind. One without cannot be created, automatically or otherwise."
+)
+
+func (l *loader) checkTopicDefaults() {
+	defaults := Defaults{File: l.cfg.TopicDefaults, Catalogs: l.cfg.CatalogNames()}
+	if conflict, ok := errors.AsType[*SettingError](defaults.Check()); ok {
+		l.fail(l.origins[topicDefaultsPrefix+conflict.Name], "%s%v", topicDefaultsPrefix, conflict)
+	}
+	if defaults.File[kindSetting] == string(Iceberg) {
+		l.notice(icebergByDefault)
+	}
+	if defaults.File[tableSetting] != "" {
+		l.notice(sharedTable)
+	}
+}
+
+// needs refuses the key prefix+name if it is set and prefix+partner is not.
+func (l *loader) needs(keys []key, prefix, name, partner string) {
+	isSet := func(name string) bool {
+		return slices.ContainsFunc(keys, func(k key) bool { return k.path == prefix+name && k.isSet() })
+	}
+	if isSet(name) && !isSet(partner) {
+		l.fail(l.origins[prefix+name], "%s%s needs %s beside it, which is missing or empty", prefix, name, partner)
+	}
+}
+
+// setsAnyOf reports whether any source has named a key that starts with prefix.
+func (l *loader) setsAnyOf(prefix string) bool {
+	for path := range l.origins {
+		if strings.HasPrefix(path, prefix) {
+			return true
+		}
+	}
+	return false
+}
