@@ -74,16 +74,9 @@ func (v *View) scan(s *segmentImage, from int64, visit func(batch.Batch) error) 
 // FindTime returns the first record whose time is ms or later.
 func (v *View) FindTime(ms int64) (found Found, ok bool, err error) {
 	var reader batch.Reader
-	search := func(b batch.Batch) error {
-		if b.MaxTimestamp() < ms {
-			return nil
-		}
-		err := reader.Each(b, func(record *batch.Record) bool {
-			if ok = record.TimestampMs >= ms; ok {
-				found = Found{Offset: record.Offset, TimestampMs: record.TimestampMs, LeaderEpoch: b.LeaderEpoch()}
-			}
-			return !ok
-		})
+	search := func(b batch.Batch) (err error) {
+		found.LeaderEpoch = b.LeaderEpoch()
+		found.Offset, found.TimestampMs, ok, err = reader.FindTime(b, v.startOffset, v.limitOffset, ms)
 		if ok {
 			return errEnough
 		}
