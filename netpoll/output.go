@@ -8,12 +8,19 @@ const (
 // Pin keeps a Region's file open and mapped until it is released.
 type Pin interface{ Release() }
 
-// Region is a range of a mapped file, sent without being copied to a buffer.
+// Region is a range of a mapped file, sent without being copied to a buffer. One
+// without a pin is plain memory that never changes.
 type Region struct {
 	Pin      Pin
 	FD       int
 	Position int64
 	Bytes    []byte
+}
+
+func (r *Region) release() {
+	if r.Pin != nil {
+		r.Pin.Release()
+	}
 }
 
 // Output is what a connection has yet to send: Bytes, with file regions spliced
@@ -60,7 +67,7 @@ func (o *Output) advance(n int) {
 		if len(next.Bytes) > 0 || o.sentBytes < next.at {
 			return
 		}
-		next.Pin.Release()
+		next.release()
 		o.sentSplices++
 	}
 	o.sentBytes += n
@@ -94,7 +101,7 @@ func (c *Conn) dropOutput() {
 	}
 	c.out = nil
 	for _, unsent := range o.splices[o.sentSplices:] {
-		unsent.Pin.Release()
+		unsent.release()
 	}
 	if cap(o.Bytes) <= maxPooledOutputBytes && len(c.poller.outputs) < maxPooledOutputs {
 		clear(o.splices)

@@ -68,7 +68,8 @@ func (c *Conn) Flush() (Sent, error) {
 	return sent, nil
 }
 
-func (s splice) large() bool { return len(s.Bytes) >= sendfileMinBytes }
+// large reports whether the region goes by sendfile.
+func (s splice) large() bool { return s.Pin != nil && len(s.Bytes) >= sendfileMinBytes }
 
 func (c *Conn) send(b []byte) (uintptr, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd),

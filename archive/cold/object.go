@@ -135,3 +135,6 @@ func (o *Object) damaged(cause error) error {
 	}
 	return fmt.Errorf("%s: %w: %w", o.file.Key, layout.ErrDamaged, cause)
 }
+
+// BlockAt returns the block that covers an offset of the file.
+func (o *Object) BlockAt(offset int64) layout.Block { return o.blocks[o.blockFor(offset)] }

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/penstock-io/penstock/core/admin"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/coordinator"
@@ -25,10 +27,12 @@ import (
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
-// Options holds what tests replace. The zero value is right for a real broker.
+// Options holds what depends on the program that the broker is part of. The zero value works.
 type Options struct {
 	FS     vfs.FS
 	Logger *slog.Logger
+	// PoolCommand starts a process that calls RunArchivePool. Without one the pool's work is done in this process.
+	PoolCommand []string
 }
 
 // Broker is a running broker.
@@ -36,6 +40,9 @@ type Broker struct {
 	config config.Config
 	fs     vfs.FS
 	logger *slog.Logger
+
+	poolCommand []string
+	adminRoutes *http.ServeMux // features join it as they start
 
 	kafkaAddr string
 	adminAddr string
@@ -48,7 +55,7 @@ type Broker struct {
 
 // Start recovers the stored data and returns once clients are being served.
 func Start(cfg config.Config, opts Options) (*Broker, error) {
-	b := &Broker{config: cfg, fs: opts.FS, logger: cmp.Or(opts.Logger, slog.Default())}
+	b := &Broker{config: cfg, fs: opts.FS, logger: cmp.Or(opts.Logger, slog.Default()), poolCommand: opts.PoolCommand}
 	if b.fs == nil {
 		b.fs = vfs.OS
 	}
@@ -66,9 +73,13 @@ func (b *Broker) start() error {
 	}
 	b.onClose(store.Close)
 
+	worker, err := newWorker(&b.config, b.fs, b.logger)
+	if err != nil {
+		return err
+	}
 	// Both listen before recovery: a taken port should fail fast, and probes
 	// should be able to tell a slow start from a dead process.
-	registry, err := b.listenHTTP()
+	registry, err := b.listenHTTP(worker.Catalogs.Handler(b.config.Storage.Durable))
 	if err != nil {
 		return err
 	}
@@ -80,11 +91,19 @@ func (b *Broker) start() error {
 	closeListener := sync.OnceValue(listener.Close)
 	b.onClose(closeListener)
 
+	cpus, err := chooseCPUs(b.config.Shards)
+	if err != nil {
+		return err
+	}
 	drives, err := b.openDrives(store.Snapshot().ClusterID)
 	if err != nil {
 		return err
 	}
-	pool, err := b.startShards()
+	archiver, err := b.openArchiver(store.Snapshot().ClusterID, worker, cpus, registry)
+	if err != nil {
+		return err
+	}
+	pool, err := b.startShards(cpus)
 	if err != nil {
 		return err
 	}
@@ -93,12 +112,15 @@ func (b *Broker) start() error {
 	}
 	controller, err := cluster.Open(cluster.Options{
 		NodeID: b.config.NodeID, Store: store, Drives: drives, AllDrives: len(drives) == len(b.config.WALRoots()),
-		Shards: pool.Shards, TopicDefaults: b.config.TopicDefaults, Logger: b.logger,
+		Shards: pool.Shards, Archiver: archiver, TopicDefaults: b.config.TopicDefaults, Catalogs: b.config.CatalogNames(), Logger: b.logger,
 	})
 	if err != nil {
+		archiver.Close()
 		return err
 	}
 	b.onStop(controller.Close)
+	b.onStop(archiver.Close) // while the shards still answer it
+	admin.ArchiveRoutes(archiver)(b.adminRoutes)
 	registry.MustRegister(directoryCollectors(controller)...)
 
 	if err := b.serveKafka(listener, controller, pool.Shards); err != nil {
@@ -111,11 +133,7 @@ func (b *Broker) start() error {
 	return nil
 }
 
-func (b *Broker) startShards() (*shard.Pool, error) {
-	cpus, err := chooseCPUs(b.config.Shards)
-	if err != nil {
-		return nil, err
-	}
+func (b *Broker) startShards(cpus []int) (*shard.Pool, error) {
 	reserveProcs(len(cpus))
 	pool, err := shard.Start(shard.Options{
 		CPUs:              cpus,

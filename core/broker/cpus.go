@@ -24,16 +24,14 @@ var usableCores = sync.OnceValue(func() int { return min(runtime.GOMAXPROCS(0), 
 func chooseCPUs(wanted config.Shards) ([]int, error) {
 	count, cores := cmp.Or(wanted.Count, len(wanted.CPUs), usableCores()), wanted.CPUs
 	if len(cores) == 0 {
-		var allowed unix.CPUSet
-		if err := unix.SchedGetaffinity(unix.Getpid(), &allowed); err != nil {
-			return nil, fmt.Errorf("read the CPU affinity mask: %w", err)
+		allowed, err := allowedCPUs()
+		if err != nil {
+			return nil, err
 		}
 		// Under a quota the cores are shared with other containers, which would
 		// all pin themselves to the same first few.
-		for core := 0; len(cores) < allowed.Count() && usableCores() >= allowed.Count(); core++ {
-			if allowed.IsSet(core) {
-				cores = append(cores, core)
-			}
+		if usableCores() >= len(allowed) {
+			cores = allowed
 		}
 	}
 	cpus := make([]int, count)
@@ -43,6 +41,19 @@ func chooseCPUs(wanted config.Shards) ([]int, error) {
 		}
 	}
 	return cpus, nil
+}
+
+func allowedCPUs() (cores []int, err error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(unix.Getpid(), &allowed); err != nil {
+		return nil, fmt.Errorf("read the CPU affinity mask: %w", err)
+	}
+	for core := 0; len(cores) < allowed.Count(); core++ {
+		if allowed.IsSet(core) {
+			cores = append(cores, core)
+		}
+	}
+	return cores, nil
 }
 
 func reserveProcs(shards int) {

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -12,11 +13,12 @@ import (
 )
 
 // listenHTTP starts the HTTP listeners, and returns the metrics that they show.
-func (b *Broker) listenHTTP() (*prometheus.Registry, error) {
+func (b *Broker) listenHTTP(catalog http.Handler) (*prometheus.Registry, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	server, err := admin.Listen(b.config.Admin.ListenAddr, admin.Handler(registry, b.ready), b.logger)
+	routes := admin.Handler(registry, b.ready, admin.CatalogRoutes(catalog), func(mux *http.ServeMux) { b.adminRoutes = mux })
+	server, err := admin.Listen(b.config.Admin.ListenAddr, routes, b.logger)
 	if err != nil {
 		return nil, fmt.Errorf("admin listener: %w", err)
 	}

@@ -45,10 +45,13 @@ func (c *Controller) AlterTopic(name string, a Alteration) error {
 	if err == nil && name == "" {
 		err = errcode.New(kerr.InvalidRequest, "the defaults for topics are set on the broker resource")
 	}
-	if err := cmp.Or(err, CheckTopicName(name), c.checkOverrides(name, edited), missing); err != nil || a.DryRun {
+	if err := cmp.Or(err, CheckTopicName(name), c.checkOverrides(name, edited), missing); err != nil {
 		return err
 	}
 	topic.Settings = edited
+	if err := c.claimTable(c.tableOwners(), &topic, c.TopicDefaults()); err != nil || a.DryRun {
+		return err
+	}
 	return c.store(meta.Change{Put: []*meta.Topic{&topic}}, nil)
 }
 
@@ -67,11 +70,12 @@ func (c *Controller) AlterDefaults(scope meta.Scope, a Alteration) error {
 		return err
 	}
 	defaults := c.defaultsIn(next.Defaults)
-	if _, err := defaults.Resolve(nil); err != nil {
+	if err := defaults.Check(); err != nil {
 		return err
 	}
+	owners := c.tableOwners()
 	for _, name := range slices.Sorted(maps.Keys(next.Topics)) {
-		if _, err := defaults.Resolve(next.Topics[name].Settings); err != nil {
+		if err := c.claimTable(owners, next.Topics[name], defaults); err != nil {
 			return errcode.Newf(kerr.InvalidConfig, "with the settings of topic %s: %v", name, err)
 		}
 	}

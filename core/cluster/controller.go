@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/shard"
@@ -29,7 +30,9 @@ type Options struct {
 	Drives        []*wal.Drive
 	AllDrives     bool
 	Shards        []*shard.Shard
+	Archiver      *archive.Archiver
 	TopicDefaults map[string]string
+	Catalogs      []string // the names of the outside Iceberg catalogs
 	Logger        *slog.Logger
 }
 
@@ -104,7 +107,9 @@ func (c *Controller) TopicDefaults() config.Defaults {
 }
 
 func (c *Controller) defaultsIn(stored map[meta.Scope]map[string]string) config.Defaults {
-	return config.Defaults{File: c.opts.TopicDefaults, Cluster: stored[meta.AllBrokers], Broker: stored[meta.Scope(c.opts.NodeID)]}
+	return config.Defaults{
+		File: c.opts.TopicDefaults, Cluster: stored[meta.AllBrokers], Broker: stored[meta.Scope(c.opts.NodeID)], Catalogs: c.opts.Catalogs,
+	}
 }
 
 // OnChange has listener called after each change of the directory. It must not
@@ -122,5 +127,5 @@ func (c *Controller) publish(put, drop []*Topic) {
 	}
 }
 
-// Close waits until the files of deleted topics are gone. The shards must still run.
+// Close waits until the local files of deleted topics are gone. The shards must still run, and the archiver must not.
 func (c *Controller) Close() { c.removals.Wait() }

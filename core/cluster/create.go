@@ -68,17 +68,22 @@ func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 		names    = make(takenNames)
 		accepted []*meta.Topic
 		logs     []wal.ID
+		err      error
 	)
 	for name := range c.Directory().ByName {
 		names.add(name)
 	}
-	defaults, err := c.TopicDefaults().Resolve(nil)
-	if err == nil && partitionsAskedFor(specs, defaults.NumPartitions) > MaxPartitionsPerChange {
+	defaults, owners := c.TopicDefaults(), c.tableOwners()
+	if partitionsAskedFor(specs, defaults.NumPartitions()) > MaxPartitionsPerChange {
 		err = ErrTooManyAtOnce
 	}
 	for i := 0; err == nil && i < len(specs); i++ {
-		topic, refusal := c.planTopic(specs[i], defaults.NumPartitions, names)
-		if results[i] = (Created{Topic: topic, Err: refusal}); refusal == nil {
+		topic, refusal := c.planTopic(specs[i], defaults.NumPartitions(), names)
+		if refusal == nil {
+			refusal = c.claimTable(owners, topic, defaults)
+		}
+		if results[i].Err = refusal; refusal == nil {
+			results[i].Topic = topic
 			accepted, logs = append(accepted, topic), append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...)
 		}
 	}

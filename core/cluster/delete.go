@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -43,10 +44,12 @@ func (c *Controller) delete(topics []*Topic) error {
 	var (
 		ids      []meta.TopicID
 		logs     []wal.ID
+		deleted  []*meta.Topic
 		detached sync.WaitGroup
 	)
 	for _, topic := range topics {
 		ids, logs = append(ids, topic.ID), append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...)
+		deleted = append(deleted, c.opts.Store.Snapshot().Topics[topic.Name])
 	}
 	if _, err := c.opts.Store.Apply(meta.Change{Delete: ids}); err != nil {
 		return errcode.Newf(kerr.KafkaStorageError, "store metadata: %v", err)
@@ -56,6 +59,7 @@ func (c *Controller) delete(topics []*Topic) error {
 	detached.Add(len(logs))
 	for _, topic := range topics {
 		c.opts.Logger.Info("topic deleted", "topic", topic.Name, "id", topic.ID)
+		detached.Go(c.opts.Archiver.Forget(topic.ID))
 		for _, p := range topic.Partitions {
 			p.Owner().Post(func() { p.Delete(detached.Done) })
 		}
@@ -63,7 +67,7 @@ func (c *Controller) delete(topics []*Topic) error {
 	byDrive := c.placement.take(logs)
 	c.removals.Go(func() {
 		detached.Wait()
-		c.removeFiles(ids, byDrive)
+		c.removeFiles(deleted, byDrive)
 	})
 	return nil
 }
@@ -85,14 +89,22 @@ func (c *Controller) sweep() {
 	}
 	if len(deleted) > 0 {
 		logs := c.placement.take(doomed)
-		c.removals.Go(func() { c.removeFiles(slices.Collect(maps.Keys(deleted)), logs) })
+		c.removals.Go(func() { c.removeFiles(slices.Collect(maps.Values(deleted)), logs) })
 	}
 }
 
-func (c *Controller) removeFiles(topics []meta.TopicID, logs map[*drive][]wal.ID) {
+func (c *Controller) removeFiles(topics []*meta.Topic, logs map[*drive][]wal.ID) {
+	var gone []meta.TopicID
 	err := removeLogs(logs)
+	for _, topic := range topics {
+		settings, failure := c.TopicDefaults().Resolve(topic.Settings)
+		if failure == nil {
+			failure = c.opts.Archiver.Remove(topic, &settings)
+		}
+		gone, err = append(gone, topic.ID), cmp.Or(err, failure)
+	}
 	if err == nil && c.opts.AllDrives {
-		_, err = c.opts.Store.Apply(meta.Change{Forget: topics})
+		_, err = c.opts.Store.Apply(meta.Change{Forget: gone})
 	}
 	if err != nil {
 		c.opts.Logger.Warn("files of a deleted topic stay until the next start", "cause", err)

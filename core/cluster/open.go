@@ -34,6 +34,7 @@ func (c *Controller) openTopics(stored []*meta.Topic) ([]*Topic, error) {
 			return nil, fmt.Errorf("topic %s: %w", m.Name, err)
 		}
 		t := &Topic{ID: m.ID, Name: m.Name, Internal: IsInternal(m.Name), Overrides: m.Settings, Settings: &settings}
+		c.opts.Archiver.Configure(t.ID, t.Name, t.Settings)
 		if old := c.Directory().ByID[m.ID]; old != nil {
 			t.Partitions = slices.Clone(old.Partitions)
 			if *old.Settings != settings {
@@ -86,7 +87,7 @@ func (c *Controller) openPartition(o opening) error {
 		return err
 	}
 	owner := o.partition.Owner()
-	storage := shard.Storage{Log: log, State: state, Writer: drive.writers[owner.Index()]}
+	storage := shard.Storage{Log: log, State: state, Writer: drive.writers[owner.Index()], Archiver: c.opts.Archiver}
 	owner.Call(func() { o.partition.Open(storage, o.settings) })
 	return nil
 }

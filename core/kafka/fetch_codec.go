@@ -137,7 +137,11 @@ func (p *fetchPartition) encode(e encoder, version int16, committedOnly bool) {
 	// Never null: librdkafka cannot read that.
 	e.length(len(p.Range.Bytes))
 	if records := &p.Range; len(records.Bytes) > 0 {
-		e.out.Splice(netpoll.Region{Pin: records.Pin, FD: records.FD, Position: records.Position, Bytes: records.Bytes})
+		region := netpoll.Region{Bytes: records.Bytes}
+		if records.Pin != nil { // else it came from the store
+			region.Pin, region.FD, region.Position = records.Pin, records.FD, records.Position
+		}
+		e.out.Splice(region)
 		p.HandOver()
 	}
 	if p.Err != nil || p.Diverged == shard.Nowhere {

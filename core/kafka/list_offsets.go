@@ -6,7 +6,6 @@ import (
 
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/shard"
-	"github.com/penstock-io/penstock/wal"
 )
 
 var listOffsetsAPI = api{min: 1, max: 11, serve: blocking(caller.listOffsets)}
@@ -76,16 +75,17 @@ func (s *Server) findOffset(req *kmsg.ListOffsetsRequest, topic string, asked km
 	switch asked.Timestamp {
 	case latestOffset:
 		return p.Latest(epoch, committedOnly)
-	case earliestOffset, earliestLocalOffset:
+	case earliestOffset:
 		return p.Earliest(epoch)
-	case latestTieredOffset, earliestPendingUpload:
-		_, err := p.Earliest(epoch)
-		return shard.Nowhere, err
+	case earliestLocalOffset:
+		return p.EarliestLocal(epoch)
+	case latestTieredOffset:
+		return p.LatestStored(epoch)
+	case earliestPendingUpload:
+		return p.EarliestUnstored(epoch)
 	case maxTimestampOffset:
-		return p.Search(epoch, committedOnly, (*wal.View).MaxTime)
+		return p.MaxTime(epoch, committedOnly)
 	default:
-		return p.Search(epoch, committedOnly, func(log *wal.View) (shard.Position, bool, error) {
-			return log.FindTime(asked.Timestamp)
-		})
+		return p.FindTime(epoch, committedOnly, asked.Timestamp)
 	}
 }

@@ -46,6 +46,14 @@ func (s *State) EpochAt(offset int64) int32 {
 	return s.epochs[i].epoch
 }
 
+// Horizon returns the offset below which Expire has made the state forget what became of the records.
+func (s *State) Horizon() int64 {
+	if len(s.epochs) == 0 {
+		return 0
+	}
+	return s.epochs[0].offset
+}
+
 // indexAt returns the entry that covers offset, or -1.
 func (h *epochHistory) indexAt(offset int64) int {
 	return sort.Search(len(*h), func(i int) bool { return (*h)[i].offset > offset }) - 1

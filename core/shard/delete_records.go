@@ -17,6 +17,7 @@ func (p *Partition) DeleteRecords(before int64) (start int64, err error) {
 		p.advanceStart(before, func(failure error) {
 			if err = cmp.Or(p.refusal, failure); err == nil {
 				start = p.log.StartOffset()
+				p.tier.Wake()
 			}
 			done()
 		})

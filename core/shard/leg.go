@@ -95,7 +95,7 @@ func (l *leg) read() {
 		return
 	}
 	for _, r := range l.reads {
-		r.warmed = false
+		r.warmed, r.stored = false, storedRun{}
 	}
 	l.step = stepReturn
 	l.owner.Send(l.fetch.origin, l)
@@ -103,17 +103,23 @@ func (l *leg) read() {
 
 func (l *leg) warm(r *Read) {
 	l.warming++
-	r.warmed = true
 	l.owner.Metrics.ColdReads.Add(1)
+	if r.Offset < r.Partition.log.LocalStart() {
+		r.loadStored(r.Bounds.Limit(l.fetch.CommittedOnly), l.warmed)
+		return
+	}
+	r.warmed = true
 	// The next attempt reports a failure, since that takes the log offline.
-	r.Partition.log.Warm(r.Offset, r.MaxBytes, func(error) {
-		l.owner.Defer(Func(func(*Shard) {
-			if l.warming--; l.warming == 0 {
-				l.warmRounds++
-				l.read()
-			}
-		}))
-	})
+	r.Partition.log.Warm(r.Offset, r.MaxBytes, func(error) { l.owner.Defer(Func(func(*Shard) { l.warmed() })) })
+}
+
+func (l *leg) warmed() {
+	if l.warming--; l.warming == 0 {
+		if l.warmRounds++; slices.ContainsFunc(l.reads, (*Read).outwaitedStore) {
+			l.warmRounds = maxWarmRounds
+		}
+		l.read()
+	}
 }
 
 // recall fetches a parked leg home. It comes back itself too, so that a round

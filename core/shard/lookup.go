@@ -24,13 +24,40 @@ func (p *Partition) inspect(epoch int32, f func()) (err error) {
 	return err
 }
 
-// Earliest returns the start of the log.
-func (p *Partition) Earliest(epoch int32) (found Position, err error) {
+// locate returns the position of an offset that the owner picks, or Nowhere for a negative one.
+func (p *Partition) locate(epoch int32, pick func() int64) (found Position, err error) {
+	found = Nowhere
 	err = p.inspect(epoch, func() {
-		start := p.log.StartOffset()
-		found = Position{Offset: start, TimestampMs: -1, LeaderEpoch: p.state.EpochAt(start)}
+		if offset := pick(); offset >= 0 {
+			found.Offset, found.LeaderEpoch = offset, p.state.EpochAt(offset)
+		}
 	})
 	return found, err
+}
+
+// Earliest returns the start of the partition, in whichever tier.
+func (p *Partition) Earliest(epoch int32) (Position, error) {
+	return p.locate(epoch, func() int64 { return p.log.StartOffset() })
+}
+
+// EarliestLocal returns the start of what this broker's disk has.
+func (p *Partition) EarliestLocal(epoch int32) (Position, error) {
+	return p.locate(epoch, func() int64 { return p.log.LocalStart() })
+}
+
+// LatestStored returns the last offset that the store has, or Nowhere.
+func (p *Partition) LatestStored(epoch int32) (Position, error) {
+	return p.locate(epoch, func() int64 { return p.history.EndOffset - 1 })
+}
+
+// EarliestUnstored returns the first offset that the store lacks, or Nowhere if it has none.
+func (p *Partition) EarliestUnstored(epoch int32) (Position, error) {
+	return p.locate(epoch, func() int64 {
+		if p.history.EndOffset == 0 {
+			return -1
+		}
+		return max(p.history.EndOffset, p.log.StartOffset())
+	})
 }
 
 // Latest returns the offset after the last record that a consumer may read.
@@ -39,32 +66,6 @@ func (p *Partition) Latest(epoch int32, committedOnly bool) (found Position, err
 		found = Position{Offset: p.bounds().Limit(committedOnly), TimestampMs: -1, LeaderEpoch: p.epoch}
 	})
 	return found, err
-}
-
-// Search runs find, such as (*wal.View).MaxTime, up to the high watermark. As in
-// Kafka, a record that the consumer may not read yet is then not found.
-func (p *Partition) Search(epoch int32, committedOnly bool, find func(*wal.View) (Position, bool, error)) (Position, error) {
-	var (
-		view   *wal.View
-		bounds Bounds
-	)
-	err := p.inspect(epoch, func() {
-		bounds = p.bounds()
-		view = p.log.View(bounds.HighWatermark)
-	})
-	if err != nil {
-		return Nowhere, err
-	}
-	defer view.Close()
-	found, ok, err := find(view)
-	if err != nil {
-		p.owner.logger.Error("cannot search the log", "partition", p.Name(), "cause", err)
-		return Nowhere, errOffline
-	}
-	if !ok || found.Offset >= bounds.Limit(committedOnly) {
-		return Nowhere, nil
-	}
-	return found, nil
 }
 
 // EpochEnd returns the newest epoch up to wanted, and the offset where it ended.
@@ -85,13 +86,13 @@ func (p *Partition) Size() (size int64, err error) {
 	return size, err
 }
 
-// Scan visits every batch in the log, safe or not, in order.
+// Scan visits every batch in the local log, safe or not, in order.
 func (p *Partition) Scan(visit func(batch.Batch) error) error {
 	var (
 		view  *wal.View
 		start int64
 	)
-	if err := p.inspect(NoEpoch, func() { view, start = p.log.View(p.log.EndOffset()), p.log.StartOffset() }); err != nil {
+	if err := p.inspect(NoEpoch, func() { view, start = p.log.View(p.log.EndOffset()), p.log.LocalStart() }); err != nil {
 		return err
 	}
 	defer view.Close()

@@ -23,13 +23,15 @@ type Read struct {
 	// Diverged is where the log parts from the consumer's, or Nowhere.
 	Diverged Position
 	Bounds   Bounds
-	// Range is pinned: whoever gets it must HandOver or Release it.
+	// Range is pinned, unless it came from the store: whoever gets it must HandOver or Release it.
 	Range wal.Range
 	// Aborted lists the aborted transactions in Range, for a consumer of committed records.
 	Aborted []partition.Aborted
 
 	leg     *leg
 	warmed  bool // since its leg set out
+	stored  storedRun
+	loading bool // the last attempt found its records still on their way from the store
 	watchAt int  // its place among the partition's watchers, from one; zero if none
 }
 
@@ -57,18 +59,19 @@ func (p *Partition) bounds() Bounds {
 func (r *Read) Release() {
 	if r.Range.Pin != nil {
 		r.Range.Pin.Release()
-		r.HandOver()
 	}
+	r.HandOver()
 }
 
 // HandOver forgets the range, whose pin the caller has given to someone else.
 func (r *Read) HandOver() { r.Range, r.Aborted = wal.Range{}, r.Aborted[:0] }
 
 // attempt fills in the results, with no records unless wanted. It reports
-// whether there are records that could not be had without waiting for the disk.
+// whether there are records that could not be had without waiting for the disk or the store.
 func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 	r.Release()
 	p := r.Partition
+	r.loading = false
 	if r.Err = p.checkEpoch(r.Epoch); r.Err != nil {
 		return false
 	}
@@ -91,16 +94,26 @@ func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 	if r.Offset >= limit || !wanted {
 		return false
 	}
-	read := (*wal.Log).Read
+	if r.Offset < p.log.LocalStart() {
+		cold = r.takeStored()
+	} else {
+		cold = r.readLocal(limit)
+	}
+	if committedOnly && len(r.Range.Bytes) > 0 {
+		r.Aborted = p.state.AppendAborted(r.Aborted, r.Offset, r.Range.NextOffset)
+	}
+	return cold
+}
+
+func (r *Read) readLocal(limit int64) (cold bool) {
+	p, read := r.Partition, (*wal.Log).Read
 	if r.warmed {
 		read = (*wal.Log).ReadWarmed
 	}
 	found, err := read(p.log, r.Offset, limit, r.MaxBytes)
 	switch {
 	case err == nil:
-		if r.Range = found; committedOnly && found.Pin != nil {
-			r.Aborted = p.state.AppendAborted(r.Aborted, r.Offset, found.NextOffset)
-		}
+		r.Range = found
 	case errors.Is(err, wal.ErrCold):
 		return true
 	default:
@@ -112,7 +125,7 @@ func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 
 // stale reports whether another attempt could give something new.
 func (r *Read) stale() bool {
-	return r.Partition.refusal != nil || r.Partition.bounds() != r.Bounds
+	return r.Partition.refusal != nil || r.Partition.bounds() != r.Bounds || r.loading
 }
 
 func (r *Read) watch() {

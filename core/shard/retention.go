@@ -43,11 +43,7 @@ func (p *Partition) applyRetention() {
 		if archive.FeedsTable(p.settings) {
 			limit = min(limit, p.history.ArchivedOffset)
 		}
-		start := p.log.StartOffset()
 		p.log.Retain(wal.Retention{Ms: p.settings.RetentionMs, Bytes: p.settings.RetentionBytes}, nowMs, limit, p.history.Spans)
-		if p.log.StartOffset() > start {
-			p.tier.Wake()
-		}
 	}
 	if p.settings.Compact {
 		p.compactIfDue()

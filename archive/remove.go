@@ -1,0 +1,103 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/wal"
+)
+
+// deletedAtOnce bounds the keys in memory.
+const deletedAtOnce = 1000
+
+// Forget stops all work for a topic, and takes it out of the status. It returns a function that waits for the end.
+func (a *Archiver) Forget(id meta.TopicID) (wait func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := a.topics[id]
+	if t == nil {
+		return func() {}
+	}
+	delete(a.topics, id)
+	t.stop()
+	return t.close
+}
+
+// Remove deletes what a deleted topic has in the store, given its last settings. It tries until it succeeds or the
+// archiver closes.
+func (a *Archiver) Remove(deleted *meta.Topic, settings *config.Topic) error {
+	t := &topic{Archiver: a, id: deleted.ID, name: deleted.Name}
+	for pause := firstPause; ; pause = nextPause(pause) {
+		err := t.remove(a.ctx, len(deleted.Partitions), settings)
+		if err == nil || a.ctx.Err() != nil {
+			return err
+		}
+		t.failed(err)
+		select {
+		case <-time.After(pause):
+		case <-a.ctx.Done():
+			return err
+		}
+	}
+}
+
+// remove leaves the manifests for last, since they name the tables.
+func (t *topic) remove(ctx context.Context, partitions int, settings *config.Topic) error {
+	tables, err := t.tablesUsed(ctx, partitions)
+	if err != nil {
+		return err
+	}
+	tables[tableOf(settings)] = true
+	everything := make(map[int32]int64, partitions)
+	for index := range int32(partitions) {
+		everything[index] = math.MaxInt64
+	}
+	if err := t.trimTables(ctx, tables, everything, settings); err != nil {
+		return err
+	}
+	if err := t.deleteBelow(ctx, archivePrefix(t.id, config.Parquet)); err != nil {
+		return err
+	}
+	return t.deleteBelow(ctx, logPrefix(t.id))
+}
+
+func (t *topic) tablesUsed(ctx context.Context, partitions int) (map[tableName]bool, error) {
+	tables := map[tableName]bool{}
+	for index := range int32(partitions) {
+		m, _, err := t.readManifest(ctx, wal.ID{Topic: t.id, Partition: index})
+		if errors.Is(err, layout.ErrDamaged) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range m.Files {
+			tables[f.Table] = true
+		}
+		if m.Intent != nil {
+			tables[m.Intent.Table] = true
+		}
+	}
+	return tables, nil
+}
+
+func (a *Archiver) deleteBelow(ctx context.Context, prefix string) error {
+	var keys []string
+	for key, err := range a.Store.List(ctx, prefix) {
+		if err != nil {
+			return err
+		}
+		if keys = append(keys, key); len(keys) == deletedAtOnce {
+			if err := a.Store.Delete(ctx, keys...); err != nil {
+				return err
+			}
+			keys = keys[:0]
+		}
+	}
+	return a.Store.Delete(ctx, keys...)
+}

@@ -1,0 +1,74 @@
+package archive
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/penstock-io/penstock/core/config"
+)
+
+// Why a flush is refused.
+var (
+	ErrUnknownTopic = errors.New("there is no such topic")
+	ErrDisabled     = errors.New("bufstream.archive.min.bytes=-1 stops the topic's archives")
+)
+
+// Status says where a topic's history goes, and how far behind it is, over this broker's partitions.
+type Status struct {
+	Topic string             `json:"topic"`
+	Kind  config.ArchiveKind `json:"kind"`
+	// Path is the URL below which new archives go. It is empty if they are the local segments themselves.
+	Path    string `json:"path,omitempty"`
+	Catalog string `json:"catalog,omitempty"`
+	Table   string `json:"table,omitempty"`
+
+	// LagOffsets and LagBytes measure what no completed archive holds yet.
+	LagOffsets int64 `json:"lag_offsets"`
+	LagBytes   int64 `json:"lag_bytes"`
+	// UnexportedBytes are in sealed segments that should be in the store, and are not.
+	UnexportedBytes int64 `json:"unexported_bytes"`
+	LocalBytes      int64 `json:"local_bytes"`
+	StoredBytes     int64 `json:"stored_bytes"`
+	// Error is why the last attempt failed, if it did.
+	Error string `json:"error,omitempty"`
+}
+
+// Status describes every topic, in order of name.
+func (a *Archiver) Status() []Status {
+	all := []Status{}
+	for _, t := range a.allTopics() {
+		all = append(all, t.status(true))
+	}
+	slices.SortFunc(all, func(x, y Status) int { return cmp.Compare(x.Topic, y.Topic) })
+	return all
+}
+
+// status asks the shards for fresh figures, or makes do with those that they last reported.
+func (t *topic) status(fresh bool) Status {
+	settings := t.settings.Load()
+	table := tableOf(settings)
+	s := Status{Topic: t.name, Kind: settings.Archive.Kind, Catalog: table.Catalog, Table: table.Name}
+	if t.Durable || s.Kind != config.Flat {
+		s.Path = t.Store.URL(archivePrefix(t.id, s.Kind))
+	}
+	failure := t.archiver.err()
+	for _, p := range t.partitions() {
+		if fresh {
+			if state, err := p.log.Inspect(); err == nil {
+				state.Close()
+			}
+		}
+		backlog := p.backlog.Load()
+		s.LagOffsets += backlog.LagOffsets
+		s.LagBytes += backlog.LagBytes
+		s.UnexportedBytes += backlog.UnexportedBytes
+		s.LocalBytes += backlog.LocalBytes
+		s.StoredBytes += p.storedBytes.Load()
+		failure = cmp.Or(p.exporter.err(), failure)
+	}
+	if failure != nil {
+		s.Error = failure.Error()
+	}
+	return s
+}
