@@ -11,14 +11,7 @@ import (
 )
 
 func newConfigCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "config",
-		Short: "Work with configuration files",
-		// Without these two, cobra answers a mistyped subcommand with the help and success.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(&cobra.Command{
+	return newGroup("config", "Work with configuration files", &cobra.Command{
 		Use:   "check FILE",
 		Short: "Check a configuration file and print the values in force",
 		Long: "Check reads FILE and the PENSTOCK_* variables as serve would, and prints the resulting values.\n" +
@@ -26,7 +19,6 @@ func newConfigCommand() *cobra.Command {
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return checkConfig(cmd, args[0]) },
 	})
-	return cmd
 }
 
 func checkConfig(cmd *cobra.Command, file string) error {

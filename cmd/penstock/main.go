@@ -34,8 +34,21 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(withHelpHint)
-	root.AddCommand(newServeCommand(), newConfigCommand())
+	root.AddCommand(newServeCommand(), newConfigCommand(), newArchiveCommand())
 	return root
+}
+
+// newGroup returns a command that only holds others.
+func newGroup(name, short string, members ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use:   name,
+		Short: short,
+		// Without these two, cobra answers a mistyped subcommand with the help and success.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	group.AddCommand(members...)
+	return group
 }
 
 func withHelpHint(cmd *cobra.Command, err error) error {

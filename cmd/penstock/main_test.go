@@ -56,6 +56,8 @@ func TestOutputAndExitStatus(t *testing.T) {
 		{"", "config check absent.yaml", 1, "absent.yaml: no such file"},
 		{"", "config check", 1, "penstock config check --help"},
 		{"", "config chek penstock.yaml", 1, `unknown command "chek"`},
+		{"", "archive flush", 1, "penstock archive flush --help"},
+		{"", "archive stats", 1, `unknown command "stats"`},
 		{"", "serve --help", 0, "--kafka-addr HOST:PORT"},
 		{"", "serve --shards many", 1, `--shards: shards.count is "many"`},
 		{"", "serve --port 1", 1, "unknown flag: --port"},

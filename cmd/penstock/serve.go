@@ -40,7 +40,7 @@ func newServeCommand() *cobra.Command {
 func givenFlags(cmd *cobra.Command) map[string]string {
 	given := map[string]string{}
 	for _, flag := range config.Flags() {
-		if parsed := cmd.Flag(flag.Name); parsed.Changed {
+		if parsed := cmd.Flag(flag.Name); parsed != nil && parsed.Changed {
 			given[flag.Name] = parsed.Value.String()
 		}
 	}
@@ -64,7 +64,7 @@ func serve(cfg config.Config, logger *slog.Logger) error {
 	for _, notice := range cfg.Notices() {
 		logger.Warn(notice)
 	}
-	running, err := broker.Start(cfg, broker.Options{Logger: logger})
+	running, err := broker.Start(cfg, broker.Options{Logger: logger, PoolCommand: poolCommand})
 	if err != nil {
 		logger.Error("cannot start", "error", err)
 		return errLogged

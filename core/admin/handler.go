@@ -1,4 +1,5 @@
-// Package admin serves the operator's HTTP routes: health and readiness probes, Prometheus metrics and Go profiles.
+// Package admin serves the operator's HTTP routes: health and readiness probes, Prometheus metrics, Go profiles and
+// archives. Its Client is how cmd/penstock calls them.
 //
 // core/broker wires it. Its handlers run on ordinary goroutines, and must never make a shard wait.
 package admin
@@ -15,9 +16,16 @@ import (
 // maxScrapes bounds the scrapes that gather at once. Further ones get 503.
 const maxScrapes = 8
 
-// Handler serves /healthz, /readyz, /metrics and /debug/pprof/. ready returns why the broker cannot serve, or nil.
-func Handler(gatherer prometheus.Gatherer, ready func() error) http.Handler {
+// Routes adds one feature's routes to the admin listener.
+type Routes func(*http.ServeMux)
+
+// Handler serves /healthz, /readyz, /metrics, /debug/pprof/ and the features' routes. ready returns why the broker
+// cannot serve, or nil.
+func Handler(gatherer prometheus.Gatherer, ready func() error, features ...Routes) http.Handler {
 	mux := probes(gatherer, ready)
+	for _, addTo := range features {
+		addTo(mux)
+	}
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/cmdline", pprof.Cmdline)
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

@@ -1,0 +1,38 @@
+package admin
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/penstock-io/penstock/archive"
+)
+
+// answer is any body of a JSON route.
+type answer interface {
+	archive.Status | []archive.Status | failure
+}
+
+// failure is the body of a JSON route's error.
+type failure struct {
+	Status string  `json:"status"` // always "error"
+	Error  problem `json:"error"`
+}
+
+type problem struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func writeJSON[T answer](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // a client that has hung up needs no answer
+}
+
+func writeError(w http.ResponseWriter, status int, code, message string) {
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "5")
+	}
+	writeJSON(w, status, failure{Status: "error", Error: problem{Code: code, Message: message}})
+}

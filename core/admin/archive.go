@@ -1,0 +1,74 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/penstock-io/penstock/archive"
+)
+
+const (
+	statusPath = "/archive/status"
+	flushPath  = "/archive/flush/"
+)
+
+// Archives is what the archive routes need of the archiver.
+type Archives interface {
+	Status() []archive.Status
+	// Flush returns once what the topic held at the call is in committed archives.
+	Flush(ctx context.Context, topic string) (archive.Status, error)
+}
+
+// ArchiveRoutes serves GET /archive/status and POST /archive/flush/{topic}.
+func ArchiveRoutes(archives Archives) Routes {
+	return func(mux *http.ServeMux) {
+		mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
+			writeJSON(w, http.StatusOK, append([]archive.Status{}, archives.Status()...)) // [] rather than null
+		})
+		mux.Handle("POST "+flushPath+"{topic}", sameOriginOnly(flush(archives)))
+	}
+}
+
+// CatalogRoutes passes requests below /iceberg/ to the local catalog, with their paths whole.
+func CatalogRoutes(catalog http.Handler) Routes {
+	return func(mux *http.ServeMux) { mux.Handle("/iceberg/", catalog) }
+}
+
+// sameOriginOnly keeps a page that the operator's browser visits from changing anything through it.
+func sameOriginOnly(handler http.Handler) http.Handler {
+	protection := http.NewCrossOriginProtection()
+	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		writeError(w, http.StatusForbidden, "CROSS_ORIGIN", "a web page of another origin may not use this route")
+	}))
+	return protection.Handler(handler)
+}
+
+func flush(archives Archives) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		// An archive may take minutes, so the write timeout starts when it is done. Setting a deadline fails only on a
+		// closed connection, which ends the request's context too.
+		connection, topic := http.NewResponseController(w), r.PathValue("topic")
+		_ = connection.SetWriteDeadline(time.Time{})
+		status, err := archives.Flush(r.Context(), topic)
+		_ = connection.SetWriteDeadline(time.Now().Add(writeTimeout))
+
+		refuse := func(status int, code string, cause error) {
+			writeError(w, status, code, fmt.Sprintf("cannot flush %.250q: %v", topic, cause))
+		}
+		switch {
+		case err == nil:
+			writeJSON(w, http.StatusOK, status)
+		case errors.Is(err, archive.ErrUnknownTopic):
+			refuse(http.StatusNotFound, "UNKNOWN_TOPIC", err)
+		case errors.Is(err, archive.ErrDisabled):
+			refuse(http.StatusConflict, "ARCHIVES_DISABLED", err)
+		case r.Context().Err() != nil: // or the client has gone, and reads nothing
+			refuse(http.StatusServiceUnavailable, "UNAVAILABLE", errors.New("the broker is shutting down"))
+		default:
+			refuse(http.StatusServiceUnavailable, "UNAVAILABLE", err)
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/penstock-io/penstock/archive"
+)
+
+const (
+	dialTimeout    = 5 * time.Second
+	maxAnswerBytes = 256 << 20
+)
+
+// ErrUnreachable means that no connection to the admin listener could be made.
+var ErrUnreachable = errors.New("cannot reach the broker's admin listener")
+
+// Client calls a broker's admin listener.
+type Client struct {
+	addr string
+	http *http.Client
+}
+
+// NewClient returns a client of the listener at addr, a host:port. It uses no proxy and follows no redirect.
+func NewClient(addr string) *Client {
+	return &Client{addr: addr, http: &http.Client{
+		Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// ArchiveStatus returns every topic's status.
+func (c *Client) ArchiveStatus(ctx context.Context) ([]archive.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return call[[]archive.Status](ctx, c, http.MethodGet, statusPath)
+}
+
+// FlushArchive waits, for as long as ctx lasts, until the topic's records are in committed archives.
+func (c *Client) FlushArchive(ctx context.Context, topic string) (archive.Status, error) {
+	return call[archive.Status](ctx, c, http.MethodPost, flushPath+url.PathEscape(topic))
+}
+
+func call[T answer](ctx context.Context, c *Client, method, path string) (result T, err error) {
+	status, body, err := c.exchange(ctx, method, path)
+	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
+		return result, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.addr, network.Err)
+	}
+	var refusal failure
+	switch {
+	case err != nil:
+		return result, fmt.Errorf("no answer from %s; the broker has stopped, or this is not its admin listener: %w", c.addr, err)
+	case status == http.StatusOK && json.Unmarshal(body, &result) == nil:
+		return result, nil
+	case json.Unmarshal(body, &refusal) == nil && refusal.Error.Message != "":
+		return result, errors.New(refusal.Error.Message)
+	default:
+		return result, fmt.Errorf("%s does not answer as a broker's admin listener does (HTTP status %d)", c.addr, status)
+	}
+}
+
+func (c *Client) exchange(ctx context.Context, method, path string) (status int, body []byte, err error) {
+	listener := url.URL{Scheme: "http", Host: c.addr}
+	request, err := http.NewRequestWithContext(ctx, method, listener.String()+path, nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	return response.StatusCode, body, errors.Join(err, response.Body.Close())
+}
