@@ -228,7 +228,8 @@ func listAndDelete(t *testing.T, p place) {
 	wantKeys(t, s, "a/", "a/1/manifest", "a/1/x", "a/2/deep/y")
 	wantKeys(t, s, "a/1/manifest/")
 	wantKeys(t, s, "a/1/x/")
-	for range s.List(ctx, "a/") {
+	for _, err := range s.List(ctx, "a/") {
+		must(t, err)
 		break // an iterator that went on would panic
 	}
 	for _, err := range s.List(ctx, "a") {
