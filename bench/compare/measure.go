@@ -49,7 +49,7 @@ func (s *session) measure(ctx context.Context, t target, w *Workload, plan load.
 	watcher := s.watch(t)
 	b, isBroker := t.(*broker)
 	if isBroker && b.label == penstockName && s.ProfileDir != "" {
-		watcher.profile = s.newProfile(ctx, b, w, plan.Window, run)
+		watcher.profile = s.newProfile(ctx, b, w.Name, plan.Window, run)
 	}
 	if sample, err = watcher.time(ctx, w, topic, plan); err != nil || !isBroker {
 		return sample, err
@@ -89,6 +89,7 @@ type watcher struct {
 	dir     string // for a stock client's files
 	reserve *machine.Reserve
 	profile *profile // nil unless one is wanted
+	opened  func()   // if set, it runs as the window opens
 
 	cpuAtOpen, cpuAtClose time.Duration
 }
@@ -99,6 +100,9 @@ func (s *session) watch(t target) *watcher {
 
 func (w *watcher) WindowOpened() error {
 	w.profile.start("")
+	if w.opened != nil {
+		w.opened()
+	}
 	return w.readCPU(&w.cpuAtOpen)
 }
 

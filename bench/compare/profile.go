@@ -2,9 +2,7 @@ package compare
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -21,10 +19,10 @@ type profile struct {
 	saving  errgroup.Group
 }
 
-func (s *session) newProfile(ctx context.Context, b *broker, w *Workload, window time.Duration, run int) *profile {
+func (s *session) newProfile(ctx context.Context, b *broker, workload string, window time.Duration, run int) *profile {
 	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", b.process.AdminAddr, max(1, int(window.Seconds())))
 	return &profile{fetch: func(phase string) error {
-		return download(ctx, url, filepath.Join(s.ProfileDir, fmt.Sprintf("%s%s-run%d.pprof", w.Name, phase, run)))
+		return download(ctx, url, filepath.Join(s.ProfileDir, fmt.Sprintf("%s%s-run%d.pprof", workload, phase, run)))
 	}}
 }
 
@@ -46,20 +44,9 @@ func (p *profile) wait() error {
 }
 
 func download(ctx context.Context, url, path string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	body, err := request(ctx, http.MethodGet, url)
 	if err != nil {
 		return err
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	body, err := io.ReadAll(resp.Body)
-	if err := errors.Join(err, resp.Body.Close()); err != nil {
-		return err
-	}
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %s", url, resp.Status, body)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err

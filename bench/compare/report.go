@@ -1,7 +1,10 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -25,16 +28,17 @@ type Result struct {
 	Description           string              `json:"description"`
 	Kafka                 Tuning              `json:"kafka,omitzero"`
 	PacedRecordsPerSecond float64             `json:"paced_records_per_second,omitzero"`
-	Samples               map[string][]Sample `json:"samples"` // by server
+	Samples               map[string][]Sample `json:"samples"` // by server, or by the series of a History
 	Failure               string              `json:"failure,omitzero"`
 
-	goals []Goal
+	goals        []Goal
+	historyGoals []HistoryGoal
 }
 
 const notMeasured = "–"
 
 const legend = `Figures are medians, with the least and the most in brackets. Ratio is how many times better Penstock is than Kafka,
-or than the floor where the goal is only about that. In the groups workloads a record is a commit, a transaction or a rebalance.
+or than the floor or the peer that the goal is about. In the groups workloads a record is a commit, a transaction or a rebalance.
 The floor is a bare epoll loop that reads the same requests and does only the unavoidable work.
 CPU is a share of one core: the broker's with all its threads, the kernel workers' that wrote the same records to disk
 (during the run, or in the sync after it), and the part of its time in which the load generator had work.
@@ -43,8 +47,8 @@ Disk bytes are those that the device wrote.
 
 // Markdown renders the goals, every figure, and what each workload was.
 func (r *Report) Markdown() string {
-	sections := []string{fmt.Sprintf("%s. %s\n", r.Machine, r.Setup), r.goalTable(), r.detailTable(), legend, r.notes()}
-	return strings.Join(sections, "\n")
+	sections := []string{fmt.Sprintf("%s. %s\n", r.Machine, r.Setup), r.goalTable(), r.historyTable(), r.detailTable(), legend, r.notes()}
+	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
 }
 
 func (r *Report) goalTable() string {
@@ -91,6 +95,39 @@ func (r *Result) verdict(g Goal) []string {
 	}
 }
 
+func (r *Report) historyTable() string {
+	var rows [][]string
+	for _, result := range r.Results {
+		for _, g := range result.historyGoals {
+			row := []string{result.Workload, g.Metric.Name}
+			for _, series := range []string{g.Subject, g.Peer} {
+				row = append(row, cmp.Or(series, notMeasured), g.Metric.withSpread(result.Samples[series]))
+			}
+			ratio, outcome := result.historyVerdict(g)
+			rows = append(rows, append(row, ratio, g.Text, outcome))
+		}
+	}
+	return table([]string{"Workload", "Measure", "Subject", "Figure", "Peer", "Figure", "Ratio", "Goal", "Result"}, rows)
+}
+
+func (r *Result) historyVerdict(g HistoryGoal) (ratio, outcome string) {
+	subject, peer := g.Metric.over(r.Samples[g.Subject]).median, g.Metric.over(r.Samples[g.Peer]).median
+	ratio, met := notMeasured, subject < g.Limit
+	switch {
+	case r.Failure != "":
+		return ratio, "**failed**"
+	case subject == 0 || g.Peer != "" && peer == 0:
+		return ratio, notMeasured
+	case g.Peer != "":
+		advantage := g.Metric.advantage(subject, peer)
+		ratio, met = fmt.Sprintf("%.2f×", advantage), advantage >= g.Ratio
+	}
+	if !met {
+		return ratio, "**missed**"
+	}
+	return ratio, "met"
+}
+
 func (r *Report) detailTable() string {
 	metrics := []Metric{rate, perCPU, p50, p99, p999, brokerCPU, writeBack, loadCPU, memory, diskBytes}
 	header := []string{"Workload", "Server"}
@@ -109,6 +146,12 @@ func (r *Report) detailTable() string {
 		rows = append(rows, row)
 	}
 	for _, result := range r.Results {
+		if result.historyGoals != nil {
+			for _, series := range slices.Sorted(maps.Keys(result.Samples)) {
+				addRow(result.Workload, series, result.Samples[series])
+			}
+			continue
+		}
 		for _, server := range r.Servers {
 			addRow(result.Workload, server.Name, result.Samples[server.Name])
 		}
@@ -152,7 +195,11 @@ func (r *Report) notes() string {
 	return "- " + strings.Join(notes, "\n- ") + "\n"
 }
 
+// table is empty if it has no rows.
 func table(header []string, rows [][]string) string {
+	if len(rows) == 0 {
+		return ""
+	}
 	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 	lines := []string{line(header), strings.Repeat("|---", len(header)) + "|\n"}
 	for _, row := range rows {

@@ -89,6 +89,12 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 	for i := 0; i < len(opts.Workloads) && ctx.Err() == nil; i++ {
 		w := &opts.Workloads[i]
 		result := &Result{Workload: w.Name, Description: w.Description, goals: w.Goals}
+		if w.History != nil {
+			if !s.starts(Penstock) {
+				continue
+			}
+			result.historyGoals = w.History.Goals
+		}
 		report.Results = append(report.Results, result)
 		if failure := s.runWorkload(ctx, w, result); failure != nil {
 			s.progress("%s: failed: %v", w.Name, failure)
@@ -104,8 +110,24 @@ func (s *session) start(ctx context.Context) error {
 	if err := s.divideCPUs(); err != nil {
 		return err
 	}
-	if s.starts(Penstock) { // first, since it is quick and its build can fail
-		s.progress("building and starting Penstock")
+	if s.starts(Penstock) { // first, since its build can fail
+		s.progress("building Penstock")
+		if _, err := servers.PenstockBinary(ctx); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(s.Workloads, func(w Workload) bool { return w.History == nil }) {
+		if err := s.startTargets(ctx); err != nil {
+			return err
+		}
+	}
+	// The load never yields its P, so a profile's download needs another.
+	runtime.GOMAXPROCS(2)
+	return machine.Pin(os.Getpid(), s.loadCPU)
+}
+
+func (s *session) startTargets(ctx context.Context) error {
+	if s.starts(Penstock) {
 		options := servers.PenstockOptions{Dir: filepath.Join(s.dir, Penstock), Shards: s.Shards, CPUs: s.serverCPUList()}
 		process, err := servers.StartPenstock(ctx, options)
 		if err != nil {
@@ -133,9 +155,7 @@ func (s *session) start(ctx context.Context) error {
 	if s.starts(Floor) {
 		s.targets = append(s.targets, &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUList()})
 	}
-	// The load never yields its P, so a profile's download needs another.
-	runtime.GOMAXPROCS(2)
-	return machine.Pin(os.Getpid(), s.loadCPU)
+	return nil
 }
 
 func (s *session) add(b *broker, err error) (*broker, error) {
@@ -195,6 +215,10 @@ func (s *session) plan() load.Plan {
 }
 
 func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) (err error) {
+	result.Samples = make(map[string][]Sample)
+	if w.History != nil {
+		return w.History.run(ctx, s, result)
+	}
 	if s.kafka != nil {
 		if result.Kafka, err = s.tuneKafka(ctx, w); err != nil {
 			return fmt.Errorf("tune Kafka: %w", err)
@@ -209,7 +233,6 @@ func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) 
 		plan.Ramp, plan.Window = plan.Ramp/2, plan.Window/2
 		result.Description += " Its runs are half as long."
 	}
-	result.Samples = make(map[string][]Sample)
 	for run := 1; run <= s.Runs; run++ {
 		for _, t := range s.targets {
 			name := t.describe().Name

@@ -30,11 +30,15 @@ type Workload struct {
 	KafkaSyncs bool
 	Floor      floor.Work // empty if there is none
 	Goals      []Goal
+	// History, if set, takes the place of all of the above but the name and the description.
+	History *History
 }
 
 // Workloads are all of them, in the order of the table. What most users will
 // see comes first.
-var Workloads = []Workload{
+var Workloads = slices.Concat(brokerWorkloads, historyWorkloads)
+
+var brokerWorkloads = []Workload{
 	{
 		Name:        "defaults",
 		Description: keyedDescription + " Both brokers run as shipped: Penstock syncs before it answers, and Kafka does not.",

@@ -149,20 +149,24 @@ func (l *ledger) addFetched(partition int32, fetched *kmsg.FetchResponseTopicPar
 	return nil
 }
 
-// addBatches takes one partition's fetched bytes, which may end inside a batch.
 func (l *ledger) addBatches(partition int32, fetched []byte) error {
+	return eachBatch(fetched, &l.offsets[partition], l.addBatch)
+}
+
+// eachBatch visits one partition's fetched bytes, which may end inside a batch. They must start at offset, which it advances.
+func eachBatch(fetched []byte, offset *int64, visit func(batch.Batch) error) error {
 	for len(fetched) >= batch.HeaderSize && batch.Batch(fetched).Size() <= len(fetched) {
 		b := batch.Batch(fetched[:max(batch.HeaderSize, batch.Batch(fetched).Size())])
 		if !b.ChecksumOK() {
 			return fmt.Errorf("the batch at offset %d has a wrong checksum", b.BaseOffset())
 		}
-		if b.BaseOffset() != l.offsets[partition] {
-			return fmt.Errorf("a batch starts at offset %d, not %d", b.BaseOffset(), l.offsets[partition])
+		if b.BaseOffset() != *offset {
+			return fmt.Errorf("a batch starts at offset %d, not %d", b.BaseOffset(), *offset)
 		}
-		if err := l.addBatch(b); err != nil {
+		if err := visit(b); err != nil {
 			return err
 		}
-		l.offsets[partition], fetched = b.NextOffset(), fetched[len(b):]
+		*offset, fetched = b.NextOffset(), fetched[len(b):]
 	}
 	return nil
 }

@@ -36,6 +36,9 @@ func run() error {
 	if len(os.Args) > 1 && os.Args[1] == compare.FloorCommand {
 		return compare.ServeFloor(ctx, os.Args[2:])
 	}
+	if len(os.Args) > 1 && os.Args[1] == compare.DownloadCommand {
+		return compare.Download(ctx, os.Stdin, os.Stdout)
+	}
 	opts, jsonPath, err := parseFlags()
 	if err != nil {
 		return err
@@ -53,8 +56,8 @@ func run() error {
 
 func parseFlags() (opts compare.Options, jsonPath string, err error) {
 	workloads := flag.String("workloads", compare.WorkloadNames(), "the workloads to run; a family's name, such as \"small\" or \"groups\", stands for all of it")
-	only := flag.String("only", "", "the `servers` to start, of penstock,kafka,floor (default all, or none with -addr)")
-	maxMiB := flag.Int64("max-mib", 2048, "end a run early after this much payload, to spare the page cache")
+	only := flag.String("only", "", "the `servers` to start, of penstock,kafka,floor (default all, or none with -addr); for archives, kafka is the Connect sink")
+	maxMiB := flag.Int64("max-mib", 2048, "end a run early after this much payload, to spare the page cache; the sizes of archives follow from it")
 	flag.StringVar(&opts.Addr, "addr", "", "measure the running broker at this `host:port`")
 	flag.IntVar(&opts.PID, "pid", 0, "the process of the broker at -addr, to measure its CPU and memory")
 	flag.IntVar(&opts.Runs, "runs", 5, "runs of each workload on each broker; the floor gets at most 3")
