@@ -22,6 +22,7 @@ type Config struct {
 	// TopicDefaults holds the cluster's defaults that were set, by topic setting name and in canonical form.
 	TopicDefaults map[string]string
 	Storage       Storage
+	Cluster       Cluster
 	Catalogs      []Catalog // without the built-in one
 	Log           Log
 
@@ -80,8 +81,11 @@ func Default() Config {
 		Storage: Storage{
 			Mode: ModeLocal, RotationMaxBytes: 512 << 20, CacheBytes: 256 << 20,
 			LocalRetention: LocalRetention{Age: 48 * time.Hour, Bytes: 20 << 30, Interval: 5 * time.Minute},
+			MetadataPrefix: "/penstock",
+			WriteBuffer:    WriteBuffer{WaitTimeout: 100 * time.Millisecond, MaxCachedClosedSegments: 5, MaxBytes: 1 << 30},
 		},
-		Log: Log{Level: slog.LevelInfo, Format: LogText},
+		Cluster: Cluster{SessionTimeout: 3 * time.Second},
+		Log:     Log{Level: slog.LevelInfo, Format: LogText},
 	}
 }
 

@@ -50,7 +50,7 @@ func AdminAddr(sources Sources) (string, error) {
 		l.fail(l.origins[adminAddrKey], "%s has port 0; give --admin-addr the address in the broker's log", adminAddrKey)
 		return "", l.err()
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
+	if isWildcard(host) {
 		host = "127.0.0.1"
 	}
 	return net.JoinHostPort(host, port), nil

@@ -13,6 +13,8 @@ type Storage struct {
 	Durable          Durable // zero in local mode
 	LocalRetention   LocalRetention
 	CacheBytes       int64 // the most memory that keeps what was read from the store
+	WriteBuffer      WriteBuffer
+	MetadataPrefix   string // names the cluster's keys in etcd and in Valkey; it never ends with a slash
 }
 
 // StorageMode says where sealed segments and archives go.

@@ -238,7 +238,7 @@ func parseListenAddr(text string) (string, error) {
 
 func parseAdvertisedAddr(text string) (string, error) {
 	host, port, err := splitAddr(text, 1)
-	if err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+	if err == nil && isWildcard(host) {
 		err = errors.New("must name a host that clients can reach; leave it empty to use the address that each client reached")
 	}
 	return net.JoinHostPort(host, port), err
