@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -39,7 +40,7 @@ func (c *Catalogs) newDraft(base *state) *draft {
 		files: c.files,
 		base:  base,
 		// Readers reject a history that runs backwards, whichever broker's clock is wrong.
-		nowMs:        max(c.now().UnixMilli(), base.LastUpdatedMillis()),
+		nowMs:        max(time.Now().UnixMilli(), base.LastUpdatedMillis()),
 		requirements: []table.Requirement{table.AssertTableUUID(base.TableUUID())},
 		properties:   iceberg.Properties{},
 	}

@@ -18,7 +18,6 @@ import (
 	"log/slog"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -85,7 +84,6 @@ type Catalogs struct {
 	byName map[string]catalog
 	files  files
 	logger *slog.Logger
-	now    func() time.Time
 }
 
 // Open does no I/O: an outside catalog is first reached when one of its tables is.
@@ -95,7 +93,7 @@ func Open(catalogs []config.Catalog, store objstore.Store, logger *slog.Logger) 
 	for _, settings := range catalogs {
 		byName[settings.Name] = newRESTCatalog(settings, store)
 	}
-	return &Catalogs{local: local, byName: byName, files: files{store}, logger: logger, now: time.Now}
+	return &Catalogs{local: local, byName: byName, files: files{store}, logger: logger}
 }
 
 func (c *Catalogs) find(t Table) (catalog, table.Identifier, error) {
