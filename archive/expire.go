@@ -102,6 +102,5 @@ func (e expiry) apply(ctx context.Context, tablesTrimmed bool) error {
 	if err := p.topic.Store.Delete(ctx, garbage...); err != nil {
 		return err
 	}
-	// Only this chore takes keys off the list, and others add theirs at its end.
-	return p.update(ctx, func(m *manifest) { m.Garbage = m.Garbage[len(garbage):] })
+	return p.update(ctx, func(m *manifest) { m.Garbage = without(m.Garbage, garbage) })
 }

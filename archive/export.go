@@ -138,22 +138,18 @@ func (p *Partition) sweep(ctx context.Context) error {
 	if err != nil || p.swept || !p.topic.Durable || m.Epoch != p.epoch || m.EndOffset == 0 {
 		return err
 	}
-	live := make(map[string]bool, len(m.Files))
-	for _, f := range m.Files {
-		live[f.Key] = true
-	}
-	var orphans []string
+	var uploads []string
 	for key, err := range p.topic.Store.List(ctx, partitionPrefix(p.id)) {
 		if err != nil {
 			return err
 		}
-		if epoch, ok := segmentEpoch(key); ok && epoch <= p.epoch && !live[key] {
-			orphans = append(orphans, key)
+		if epoch, ok := segmentEpoch(key); ok && epoch <= p.epoch {
+			uploads = append(uploads, key)
 		}
 	}
-	if len(orphans) > 0 {
+	if len(m.unnamed(uploads)) > 0 {
 		// A write that failed may still be on its way. After this one it cannot land.
-		if err = p.update(ctx, func(m *manifest) { m.Garbage = append(m.Garbage, orphans...) }); err != nil {
+		if err = p.update(ctx, func(m *manifest) { m.Garbage = append(m.Garbage, m.unnamed(uploads)...) }); err != nil {
 			return err
 		}
 	}

@@ -96,6 +96,23 @@ func (m *manifest) serving(from, to int64) (files []file, whole bool) {
 	return files[:count], from >= to
 }
 
+// unnamed returns those of the keys that are neither live nor garbage.
+func (m *manifest) unnamed(keys []string) []string {
+	live := make([]string, len(m.Files))
+	for i := range m.Files {
+		live[i] = m.Files[i].Key
+	}
+	return without(keys, append(live, m.Garbage...))
+}
+
+func without(keys, unwanted []string) []string {
+	set := make(map[string]bool, len(unwanted))
+	for _, key := range unwanted {
+		set[key] = true
+	}
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return set[key] })
+}
+
 // add makes files live.
 func (m *manifest) add(files []file) {
 	m.Files = append(m.Files, files...)

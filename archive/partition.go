@@ -137,7 +137,8 @@ func (p *Partition) adopt(m *manifest, version objstore.Version) {
 	p.log.Publish(history)
 }
 
-// update stores an edited copy of the manifest, if nobody else has written it.
+// update stores an edited copy of the manifest, if nobody else has written it. A write that failed may land at any time
+// before the next succeeds, so edit may find its own work done.
 func (p *Partition) update(ctx context.Context, edit func(*manifest)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -170,6 +170,9 @@ func (w *written) finish(ctx context.Context) error {
 	}
 	baseOffset, endOffset := w.intent.bounds()
 	err := w.partition.update(ctx, func(m *manifest) {
+		if m.ArchivedOffset >= endOffset {
+			return
+		}
 		m.drop(func(f *file) bool {
 			return f.Format == layout.Flat && f.EndOffset > baseOffset && f.EndOffset <= endOffset
 		})
