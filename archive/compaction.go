@@ -29,7 +29,10 @@ func (p *Partition) bringBack(ctx context.Context, f file, endOffset int64) erro
 	}
 	baseOffset, generation := f.BaseOffset, f.Generation
 	if f.Format == layout.Parquet {
-		baseOffset, generation = object.BlockAt(endOffset-1).BaseOffset, 1 // it has gaps, as if compacted
+		generation = 1 // it has gaps, as if compacted
+		if f.Key != "" {
+			baseOffset = object.BlockAt(endOffset - 1).BaseOffset
+		}
 	}
 	return p.log.Prepend(baseOffset, generation, func(add func(batch.Batch, int64) error) error {
 		return object.Scan(ctx, baseOffset, endOffset, func(b batch.Batch, ingestedMs int64) error {

@@ -14,8 +14,8 @@ type History struct {
 	Spans []wal.Span
 
 	StartOffset, EndOffset, ArchivedOffset int64
-	// ParquetOffset is where the run of Parquet files starts that reaches ArchivedOffset.
-	ParquetOffset int64
+	// No exported segment has the offsets from ParquetFrom up to ParquetTo, which is the last run of Parquet files.
+	ParquetFrom, ParquetTo int64
 
 	storedBytes int64
 }
@@ -23,7 +23,8 @@ type History struct {
 func (m *manifest) history() *History {
 	h := &History{
 		Files: make([]layout.File, len(m.Files)), Spans: make([]wal.Span, len(m.Files)),
-		StartOffset: m.StartOffset, EndOffset: m.EndOffset, ArchivedOffset: m.ArchivedOffset, ParquetOffset: math.MaxInt64,
+		StartOffset: m.StartOffset, EndOffset: m.EndOffset, ArchivedOffset: m.ArchivedOffset,
+		ParquetFrom: math.MaxInt64, ParquetTo: m.ArchivedOffset,
 	}
 	for i, f := range m.Files {
 		h.Files[i], h.Spans[i] = f.File, f.span()
@@ -34,9 +35,11 @@ func (m *manifest) history() *History {
 		}
 		switch {
 		case f.Format == layout.Parquet:
-			h.ParquetOffset = min(h.ParquetOffset, f.BaseOffset)
+			h.ParquetFrom = min(h.ParquetFrom, f.BaseOffset)
 		case h.Spans[i].BaseOffset < m.ArchivedOffset:
-			h.ParquetOffset = math.MaxInt64
+			h.ParquetFrom = math.MaxInt64
+		default: // compaction would bring all of it back, also what a Parquet file has
+			h.ParquetTo = min(h.ParquetTo, f.BaseOffset)
 		}
 	}
 	return h

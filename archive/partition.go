@@ -76,7 +76,9 @@ type Partition struct {
 	backlog     atomic.Pointer[Backlog]
 	storedBytes atomic.Int64
 
-	expiredOffset int64 // the topic's chore's: no consumer needs the files that end here or before
+	// The topic's chore owns these.
+	expiredOffset int64 // no consumer needs the files that end here or before
+	awaitedOffset int64 // LogState.DueOffset, held until archives reach it so that they do not chase it for ever
 }
 
 // Reader reads the partition's history.

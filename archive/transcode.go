@@ -21,22 +21,21 @@ type written struct {
 
 // writeArchive writes the files of the archive that was begun, or begins the next if it is due. Else it returns nil.
 func (p *Partition) writeArchive(ctx context.Context) (*written, error) {
-	m, state, err := p.inspect(ctx)
-	if err != nil {
+	begun, err := p.beginArchive(ctx)
+	if begun == nil || err != nil {
 		return nil, err
 	}
-	defer state.Close()
-	begun := m.Intent
-	if begun == nil {
-		if begun, err = p.beginArchive(ctx, m, &state); begun == nil || err != nil {
-			return nil, err
-		}
-	}
+	// These come before the segments, since a compaction in between forgets the transactions that it has removed.
 	baseOffset, endOffset := begun.bounds()
 	aborted, firstOffset, err := p.log.Aborted(baseOffset, endOffset)
 	if err != nil {
 		return nil, err
 	}
+	m, state, err := p.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer state.Close()
 	intake, err := m.intake(&state, max(baseOffset, firstOffset), endOffset)
 	if err != nil {
 		return nil, err
@@ -55,42 +54,35 @@ func (p *Partition) writeArchive(ctx context.Context) (*written, error) {
 	return w, nil
 }
 
-func (p *Partition) beginArchive(ctx context.Context, m *manifest, state *LogState) (*intent, error) {
-	settings := p.topic.settings.Load()
-	if !Transcodes(settings) {
-		return nil, nil
-	}
-	// An archive takes only decided records, and only those of which the store has a copy if it gets any.
-	baseOffset, endOffset := max(m.ArchivedOffset, state.KeptOffset), m.EndOffset
-	if !p.topic.Durable {
-		endOffset = state.SettledOffset()
-	}
-	endOffset = min(endOffset, state.StableOffset)
-	intake, err := m.intake(state, baseOffset, endOffset)
-	if err != nil || len(intake) == 0 {
+// beginArchive returns the manifest's intent, which it stores first if there is none and an archive is due.
+func (p *Partition) beginArchive(ctx context.Context) (*intent, error) {
+	m, state, err := p.inspect(ctx)
+	if err != nil {
 		return nil, err
 	}
-	limits := &settings.Archive
-	intake = upTo(limits.MaxBytes, intake)
-	last := intake[len(intake)-1]
-	if full := state.LagBytes > max(limits.MaxBytes, limits.MinBytes) && last.EndOffset <= endOffset; !full && baseOffset >= state.DueOffset {
-		return nil, nil
+	defer state.Close()
+	settings := p.topic.settings.Load()
+	if m.Intent != nil || !Transcodes(settings) {
+		return m.Intent, nil
 	}
-	begun := &intent{Table: tableOf(settings), Granularity: limits.Granularity}
-	cuts, err := p.topic.Pool.Plan(ctx, pool.Plan{
-		Intake: intake, BaseOffset: baseOffset, EndOffset: min(endOffset, last.EndOffset),
-		Granularity: begun.Granularity, Table: p.topic.table(begun.Table),
-	})
+	plan, err := p.dueArchive(m, &state, &settings.Archive)
+	if plan == nil || err != nil {
+		return nil, err
+	}
+	begun := &intent{Table: tableOf(settings), Granularity: plan.Granularity}
+	plan.Table = p.topic.table(begun.Table)
+	cuts, err := p.topic.Pool.Plan(ctx, *plan)
 	if err != nil {
 		return nil, err
 	}
 	for _, cut := range cuts {
-		begun.Files = append(begun.Files, intendedFile{parquetKey(p.id, limits.Kind, cut), cut.BaseOffset, cut.EndOffset, ageOf(cut, intake)})
+		key := parquetKey(p.id, settings.Archive.Kind, cut)
+		begun.Files = append(begun.Files, intendedFile{key, cut.BaseOffset, cut.EndOffset, ageOf(cut, plan.Intake)})
 	}
 	// A change of kind may have let the exporter declare these segments archives meanwhile.
 	stillDue := false
 	err = p.update(ctx, func(m *manifest) {
-		if stillDue = m.ArchivedOffset <= baseOffset; stillDue {
+		if stillDue = m.ArchivedOffset <= plan.BaseOffset; stillDue {
 			m.Intent = begun
 		}
 	})
@@ -98,6 +90,32 @@ func (p *Partition) beginArchive(ctx context.Context, m *manifest, state *LogSta
 		return nil, err
 	}
 	return begun, err
+}
+
+// dueArchive returns the range of the next archive, or nil while that is neither full nor out of time.
+func (p *Partition) dueArchive(m *manifest, state *LogState, limits *config.Archive) (*pool.Plan, error) {
+	// An archive takes only decided records, and only those of which the store has a copy if it gets any.
+	baseOffset, readyOffset := max(m.ArchivedOffset, state.KeptOffset), m.EndOffset
+	if !p.topic.Durable {
+		readyOffset = state.SettledOffset()
+	}
+	if p.awaitedOffset <= baseOffset {
+		p.awaitedOffset = state.DueOffset
+	}
+	ready, err := m.intake(state, baseOffset, min(readyOffset, state.StableOffset))
+	if err != nil || len(ready) == 0 {
+		return nil, err
+	}
+	intake := upTo(limits.MaxBytes, ready)
+	endOffset := intake[len(intake)-1].EndOffset
+	// One that would still take a segment on its way waits for it, or slow exports would make small files.
+	lacksNothing := len(intake) < len(ready) || !state.Settling && state.UnexportedBytes == 0
+	full := state.LagBytes > max(limits.MaxBytes, limits.MinBytes) && endOffset <= state.StableOffset && lacksNothing
+	timeUp := baseOffset < p.awaitedOffset && (readyOffset >= p.awaitedOffset || lacksNothing)
+	if !full && !timeUp {
+		return nil, nil
+	}
+	return &pool.Plan{Intake: intake, BaseOffset: baseOffset, EndOffset: min(endOffset, state.StableOffset), Granularity: limits.Granularity}, nil
 }
 
 func tableOf(settings *config.Topic) tableName {

@@ -136,10 +136,11 @@ func (l *archivedLog) Prune(offset int64) {
 		if p.settings.Compact {
 			return
 		}
-		p.log.Prune(offset)
-		// Parquet has no aborted records, so consumers need not hear of them once it alone serves.
-		from, to := p.history.ParquetOffset, min(p.history.ArchivedOffset, p.log.LocalStart())
+		// Parquet has no aborted records, so consumers need not hear of them once it alone serves. That leaves out the
+		// segments that go now, which a crash may bring back.
+		from, to := p.history.ParquetFrom, min(p.history.ParquetTo, p.log.LocalStart())
 		p.state.ForgetAborted(func(a partition.Aborted) bool { return a.FirstOffset >= from && a.LastOffset < to })
+		p.log.Prune(offset)
 	})
 }
 
