@@ -50,16 +50,24 @@ func (c *chore) persist(lastPause time.Duration) {
 
 // now runs the chore on the caller's goroutine. ctx bounds only the wait for its turn.
 func (c *chore) now(ctx context.Context) error {
+	return c.hold(ctx, func() error {
+		err := c.attempt()
+		if err != nil {
+			c.wake()
+		}
+		return err
+	})
+}
+
+// hold keeps the chore from running while do does. ctx bounds only the wait for its turn.
+func (c *chore) hold(ctx context.Context, do func() error) error {
 	select {
 	case c.turn <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	err := c.attempt()
-	if <-c.turn; err != nil {
-		c.wake()
-	}
-	return err
+	defer func() { <-c.turn }()
+	return do()
 }
 
 func (c *chore) attempt() error {

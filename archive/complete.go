@@ -35,7 +35,12 @@ func (a *Archiver) Flush(ctx context.Context, name string) (Status, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
-	left, err := t.complete(ctx, true)
+	// No round starts until all partitions are ready, so that they share a commit.
+	var left []completion
+	err := t.archiver.hold(ctx, func() (err error) {
+		left, err = t.complete(ctx, true)
+		return err
+	})
 	for err == nil && len(left) > 0 {
 		if err = t.archiver.now(ctx); err == nil {
 			left, err = t.unarchived(ctx, left)

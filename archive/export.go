@@ -51,6 +51,9 @@ func (p *Partition) exportNext(ctx context.Context) (more bool, err error) {
 	if segments := m.toExport(&state, settings); p.topic.Durable && len(segments) > 0 {
 		return true, p.upload(ctx, segments, &state, settings)
 	}
+	if p.topic.Durable && m.archivesSegments(settings) && m.ArchivedOffset < m.EndOffset { // exported under other settings
+		return true, p.update(ctx, func(m *manifest) { m.archiveSegments(settings) })
+	}
 	if settings.Compact && m.Intent == nil {
 		return p.prepareCompaction(ctx, m, &state)
 	}
@@ -125,10 +128,19 @@ func (p *Partition) upload(ctx context.Context, segments []wal.Sealed, state *Lo
 		if hasSnapshot && last.EndOffset > m.StateOffset {
 			m.State, m.StateOffset = snapshot, last.EndOffset
 		}
-		if Enabled(settings) && !Transcodes(settings) && m.Intent == nil {
-			m.ArchivedOffset = m.EndOffset
-		}
+		m.archiveSegments(settings)
 	})
+}
+
+// archivesSegments reports whether exported segments are archives as they are.
+func (m *manifest) archivesSegments(settings *config.Topic) bool {
+	return Enabled(settings) && !Transcodes(settings) && m.Intent == nil
+}
+
+func (m *manifest) archiveSegments(settings *config.Topic) {
+	if m.archivesSegments(settings) {
+		m.ArchivedOffset = m.EndOffset
+	}
 }
 
 // sweep deletes the uploads that never became live. It waits until the manifest bears this epoch, from when on no

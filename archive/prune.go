@@ -66,6 +66,10 @@ func (p *Partition) appendPrunable(ctx context.Context, segments []prunable) []p
 		return segments
 	}
 	defer state.Close()
+	// Compacted segments replace their copies only while the whole log is local.
+	if run := m.toExport(&state, settings); p.topic.Durable && len(run) > 0 && run[0].EndOffset <= m.EndOffset {
+		return segments
+	}
 	var ingestedMs int64
 	for _, s := range state.Segments {
 		if s.EndOffset <= state.KeptOffset {

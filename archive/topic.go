@@ -106,8 +106,13 @@ func (t *topic) commit(ctx context.Context, name tableName, archives []*written)
 		}
 	}
 	return each(archives, func(w *written) error {
-		defer w.partition.stir() // the next may be due already
-		return w.partition.named(w.finish(ctx))
+		if err := w.finish(ctx); err != nil {
+			return w.partition.named(err)
+		}
+		// The next may be due already, and the exporter waits for this one if the topic's kind has changed.
+		w.partition.stir()
+		w.partition.Wake()
+		return nil
 	})
 }
 
