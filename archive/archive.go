@@ -76,6 +76,9 @@ func Open(opts Options) (*Archiver, error) {
 		Options: opts, topics: map[meta.TopicID]*topic{}, warnings: rate.Sometimes{Interval: warningInterval},
 		exports: semaphore.NewWeighted(maxExports), requests: semaphore.NewWeighted(maxManifestRequests),
 	}
+	if a.Durable {
+		a.Pool.Landmark = stampKey
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), questionTimeout)
 	defer cancel()
 	if err := a.checkStamp(ctx); errors.Is(err, wal.ErrWrongCluster) || errors.Is(err, wal.ErrNewerFormat) {

@@ -13,6 +13,12 @@ import (
 	"net/rpc"
 	"sync"
 	"sync/atomic"
+	"time"
+)
+
+const (
+	cancelInterval = 100 * time.Millisecond
+	cancelGrace    = 5 * time.Second
 )
 
 var errClosed = errors.New("the archive pool is closed")
@@ -22,6 +28,10 @@ type Launch func() (io.ReadWriteCloser, error)
 
 // Pool is the broker's side of a worker, which it starts when there is a job and none is running.
 type Pool struct {
+	// Landmark, if it is set before the first job, is the key of a small object that a new worker must find before it does
+	// anything. Without one it would take the mount point of a share that has gone for an empty store.
+	Landmark string
+
 	launch Launch
 	lastID atomic.Uint64
 	starts atomic.Uint64
@@ -72,6 +82,19 @@ func (p *Pool) disconnect(client *rpc.Client) {
 	}
 }
 
+// cancel asks again and again, since a request may overtake its job. A worker that does not comply is ended.
+func (p *Pool) cancel(client *rpc.Client, id uint64, ended <-chan struct{}) {
+	defer time.AfterFunc(cancelGrace, func() { p.disconnect(client) }).Stop()
+	for {
+		client.Go(serviceName+".Cancel", id, new(bool), nil)
+		select {
+		case <-ended:
+			return
+		case <-time.After(cancelInterval):
+		}
+	}
+}
+
 // run returns only when the job has ended, even if ctx ends first, so that its caller may clean up after it.
 func run[Result, Job any](ctx context.Context, p *Pool, method string, job Job) (result Result, err error) {
 	if err := ctx.Err(); err != nil {
@@ -82,10 +105,11 @@ func run[Result, Job any](ctx context.Context, p *Pool, method string, job Job) 
 		return result, err
 	}
 	id := p.lastID.Add(1)
-	call := client.Go(serviceName+"."+method, Request[Job]{ID: id, Job: job}, &result, nil)
-	stop := context.AfterFunc(ctx, func() { client.Go(serviceName+".Cancel", id, new(bool), nil) })
-	defer stop()
-	<-call.Done
+	ended := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() { p.cancel(client, id, ended) })
+	call := <-client.Go(serviceName+"."+method, Request[Job]{ID: id, Landmark: p.Landmark, Job: job}, &result, nil).Done
+	stop()
+	close(ended)
 	if _, fromJob := errors.AsType[rpc.ServerError](call.Error); fromJob || call.Error == nil {
 		return result, call.Error
 	}

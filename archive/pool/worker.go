@@ -2,11 +2,13 @@ package pool
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/rpc"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -30,8 +32,9 @@ type Worker struct {
 
 // Request carries a job to the worker.
 type Request[Job any] struct {
-	ID  uint64
-	Job Job
+	ID       uint64
+	Landmark string
+	Job      Job
 }
 
 // service has a method for each kind of job, in the form that net/rpc calls.
@@ -39,7 +42,8 @@ type service struct {
 	Worker
 	ctx        context.Context
 	transcodes *semaphore.Weighted
-	running    sync.Map // a job's id to its context.CancelFunc
+	running    sync.Map    // a job's id to its context.CancelFunc
+	oriented   atomic.Bool // it has found the landmark
 }
 
 // Serve runs the jobs that come over conn until it is closed.
@@ -93,11 +97,17 @@ func serve[Job, Result any](s *service, r Request[Job], result *Result, do func(
 	defer cancel()
 	s.running.Store(r.ID, cancel)
 	defer s.running.Delete(r.ID)
+	if r.Landmark != "" && !s.oriented.Load() {
+		if _, _, err := s.Store.Get(ctx, r.Landmark); err != nil {
+			return fmt.Errorf("the archive pool does not find the broker's store: %w", err)
+		}
+		s.oriented.Store(true)
+	}
 	*result, err = do(ctx, r.Job)
 	return err
 }
 
-// Cancel ends a job early. One that has not begun yet runs to its end.
+// Cancel ends a job early. It does nothing to one that has not begun yet.
 func (s *service) Cancel(id uint64, _ *bool) error {
 	if cancel, ok := s.running.Load(id); ok {
 		cancel.(context.CancelFunc)()
