@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/archive/pool"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/wal"
@@ -66,6 +67,7 @@ func (t *topic) remove(ctx context.Context, partitions int, settings *config.Top
 	return t.deleteBelow(ctx, logPrefix(t.id))
 }
 
+// tablesUsed also gives each table the files that were written for it.
 func (t *topic) tablesUsed(ctx context.Context, partitions int) (map[tableName]bool, error) {
 	tables := map[tableName]bool{}
 	for index := range int32(partitions) {
@@ -81,9 +83,34 @@ func (t *topic) tablesUsed(ctx context.Context, partitions int) (map[tableName]b
 		}
 		if m.Intent != nil {
 			tables[m.Intent.Table] = true
+			if err := t.handOver(ctx, index, m.Intent); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return tables, nil
+}
+
+// handOver commits the files that an unfinished archive has, since only their table may delete them.
+func (t *topic) handOver(ctx context.Context, partition int32, begun *intent) error {
+	table := t.table(begun.Table)
+	if table == nil {
+		return nil
+	}
+	w := written{partition: &Partition{id: wal.ID{Topic: t.id, Partition: partition}}, intent: begun}
+	for _, f := range begun.Files {
+		// With no intake the job only describes what exists.
+		described, err := t.Pool.Transcode(ctx, pool.Transcode{Key: f.Key, BaseOffset: f.BaseOffset, EndOffset: f.EndOffset})
+		if err != nil {
+			return err
+		}
+		w.files = append(w.files, described)
+	}
+	// A table that is gone or taken must not keep the topic's other files alive. One that is down fails the trim too.
+	if err := t.Pool.Append(ctx, pool.Append{Table: *table, Files: w.dataFiles()}); err != nil {
+		t.failed(err)
+	}
+	return nil
 }
 
 func (a *Archiver) deleteBelow(ctx context.Context, prefix string) error {
