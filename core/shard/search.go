@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/penstock-io/penstock/archive/cold"
@@ -24,8 +25,10 @@ type tiers struct {
 // FindTime returns the first record whose time is ms or later. It is for goroutines that are not shards.
 func (p *Partition) FindTime(epoch int32, committedOnly bool, ms int64) (Position, error) {
 	return p.search(epoch, committedOnly, func(ctx context.Context, t *tiers) (Position, bool, error) {
-		if found, ok, err := t.reader.FindTime(ctx, t.files, t.bounds.Start, t.localStart, ms); ok || err != nil {
-			return found, ok, err
+		if found, ok, err := t.reader.FindTime(ctx, t.files, t.bounds.Start, t.localStart, ms); err != nil {
+			return Nowhere, false, errStore
+		} else if ok {
+			return found, true, nil
 		}
 		return t.local.FindTime(ms)
 	})
@@ -36,7 +39,7 @@ func (p *Partition) MaxTime(epoch int32, committedOnly bool) (Position, error) {
 	return p.search(epoch, committedOnly, func(ctx context.Context, t *tiers) (Position, bool, error) {
 		stored, isStored, err := t.reader.MaxTime(ctx, t.files, t.bounds.Start, t.localStart)
 		if err != nil {
-			return Nowhere, false, err
+			return Nowhere, false, errStore
 		}
 		local, isLocal, err := t.local.MaxTime()
 		if isStored && (!isLocal || stored.TimestampMs >= local.TimestampMs) {
@@ -60,6 +63,9 @@ func (p *Partition) search(epoch int32, committedOnly bool, find func(context.Co
 	ctx, cancel := context.WithTimeout(context.Background(), storeSearchTimeout)
 	defer cancel()
 	found, ok, err := find(ctx, &t)
+	if errors.Is(err, errStore) { // the reader reports the cause, and only once
+		return Nowhere, err
+	}
 	if err != nil {
 		p.owner.logger.Error("cannot search the log", "partition", p.Name(), "cause", err)
 		return Nowhere, errOffline
