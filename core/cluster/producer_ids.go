@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,7 +26,7 @@ func (c *Controller) NewProducerID() (int64, error) {
 	ids.mu.Lock()
 	defer ids.mu.Unlock()
 	if ids.next == ids.end {
-		first, err := ids.store.ReserveProducerIDs(producerIDBlock)
+		first, err := ids.store.ReserveProducerIDs(context.Background(), producerIDBlock)
 		if err != nil {
 			c.opts.Logger.Error("cannot reserve producer ids", "cause", err)
 			return -1, errcode.Newf(kerr.CoordinatorLoadInProgress, "reserve producer ids: %v", err)

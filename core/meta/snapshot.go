@@ -11,6 +11,8 @@ type Snapshot struct {
 	Topics    map[string]*Topic           // by name
 	Deleted   map[TopicID]*Topic          // deleted topics whose files are not yet removed, as they last were
 	Defaults  map[Scope]map[string]string // for topic settings, as set through the admin API
+	Members   map[int32]Member            // the live brokers, by node id
+	PeerToken string                      // a secret by which brokers know each other; empty on a single broker
 }
 
 // With returns the snapshot that results from change, or an error that wraps ErrConflict. Every Store decides through
@@ -53,7 +55,9 @@ func (s *Snapshot) With(change Change) (*Snapshot, error) {
 	defaults := make(map[Scope]map[string]string)
 	maps.Copy(defaults, s.Defaults)
 	maps.Copy(defaults, change.Defaults)
-	return &Snapshot{ClusterID: s.ClusterID, Topics: topics, Deleted: deleted, Defaults: defaults}, nil
+	next := *s
+	next.Topics, next.Deleted, next.Defaults = topics, deleted, defaults
+	return &next, nil
 }
 
 // checkPut compares topic with the stored topics that share its id and its name, either of which may be nil.
@@ -71,8 +75,11 @@ func checkPut(topic, sameID, sameName *Topic) error {
 		return fmt.Errorf("%w: topic %q cannot lose partitions", ErrConflict, topic.Name)
 	}
 	for i, before := range sameID.Partitions {
-		if topic.Partitions[i].Epoch < before.Epoch {
+		switch after := topic.Partitions[i]; {
+		case after.Epoch < before.Epoch:
 			return fmt.Errorf("%w: the leader epoch of partition %d of topic %q cannot fall", ErrConflict, i, topic.Name)
+		case after.Epoch == before.Epoch && after.Owner != before.Owner:
+			return fmt.Errorf("%w: partition %d of topic %q needs a new leader epoch for a new owner", ErrConflict, i, topic.Name)
 		}
 	}
 	return nil

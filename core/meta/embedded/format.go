@@ -12,39 +12,36 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/core/meta/record"
 )
 
-// The file holds three buckets:
+// The file holds four buckets:
 //
-//	store    format, node_id, next_producer_id -> a decimal number; cluster_id -> text;
+//	store    format, node_id, next_producer_id, sequence -> a decimal number; cluster_id -> text;
 //	         defaults -> JSON, node id or -1 -> topic setting -> value
-//	topics   16-byte topic id -> a topicRecord in JSON
-//	deleted  16-byte topic id -> its last topicRecord, or nothing in a file from before archives
+//	topics   16-byte topic id -> the topic, as package record encodes it
+//	deleted  16-byte topic id -> the topic as it last was
+//	runs     the sequence number of a run's first write, 8 bytes big-endian -> the run's name
 //
 // bbolt does not checksum its data pages, so every value ends with the CRC-32C of its key and itself, big-endian.
 // The format key keeps this encoding in all versions, so that any release can tell a newer file from a damaged one.
-const formatVersion = 1
+const formatVersion = 2
 
 var (
 	storeBucket   = []byte("store")
 	topicsBucket  = []byte("topics")
 	deletedBucket = []byte("deleted")
+	runsBucket    = []byte("runs")
 
 	formatKey         = []byte("format")
 	clusterIDKey      = []byte("cluster_id")
 	defaultsKey       = []byte("defaults")
 	nodeIDKey         = []byte("node_id")
 	nextProducerIDKey = []byte("next_producer_id")
+	sequenceKey       = []byte("sequence")
 
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
-
-// topicRecord is apart from meta.Topic so that renaming a field there cannot change the format.
-type topicRecord struct {
-	Name     string            `json:"name"`
-	Epochs   []int32           `json:"epochs"` // one per partition
-	Settings map[string]string `json:"settings,omitempty"`
-}
 
 func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
@@ -75,9 +72,9 @@ func readNumber(tx *bbolt.Tx, key []byte) (int64, error) {
 	return strconv.ParseInt(string(text), 10, 64)
 }
 
-// stamp lays out a new file.
-func stamp(tx *bbolt.Tx, clusterID string, nodeID int32) error {
-	for _, name := range [][]byte{storeBucket, topicsBucket, deletedBucket} {
+// layOut fills a new file.
+func layOut(tx *bbolt.Tx, nodeID int32, image meta.Image) error {
+	for _, name := range [][]byte{storeBucket, topicsBucket, deletedBucket, runsBucket} {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}
@@ -85,82 +82,92 @@ func stamp(tx *bbolt.Tx, clusterID string, nodeID int32) error {
 	return errors.Join(
 		writeNumber(tx, formatKey, formatVersion),
 		writeNumber(tx, nodeIDKey, int64(nodeID)),
-		writeNumber(tx, nextProducerIDKey, 0),
-		put(tx.Bucket(storeBucket), clusterIDKey, []byte(clusterID)),
-		put(tx.Bucket(storeBucket), defaultsKey, []byte("{}")),
+		writeNumber(tx, nextProducerIDKey, image.NextProducerID),
+		put(tx.Bucket(storeBucket), clusterIDKey, []byte(image.ClusterID)),
+		writeVersion(tx, image.Version),
+		writeDefaults(tx, image.Defaults),
+		writeTopics(tx.Bucket(topicsBucket), image.Topics),
+		writeTopics(tx.Bucket(deletedBucket), image.Deleted),
 	)
 }
 
 // checkStamp makes sure that this build can read the file, and that this node may.
-func checkStamp(tx *bbolt.Tx, nodeID int32) error {
-	if tx.Bucket(storeBucket) == nil {
-		return fmt.Errorf("%w: it holds no Penstock metadata", ErrCorrupt)
+func checkStamp(tx *bbolt.Tx, nodeID int32) (format int64, err error) {
+	for _, name := range [][]byte{storeBucket, topicsBucket, deletedBucket} {
+		if tx.Bucket(name) == nil {
+			return 0, fmt.Errorf("%w: it lacks the bucket %q", ErrCorrupt, name)
+		}
 	}
-	format, err := readNumber(tx, formatKey)
-	if err != nil {
-		return err
+	if format, err = readNumber(tx, formatKey); err != nil {
+		return 0, err
 	}
 	if format > formatVersion {
-		return fmt.Errorf("%w: its format is %d and this build reads up to %d", ErrNewerFormat, format, formatVersion)
+		return 0, fmt.Errorf("%w: its format is %d and this build reads up to %d", ErrNewerFormat, format, formatVersion)
 	}
 	owner, err := readNumber(tx, nodeIDKey)
-	if err != nil {
-		return err
+	if err == nil && owner != int64(nodeID) {
+		err = fmt.Errorf("%w: it was created with node_id %d, but node_id is now %d", ErrWrongNode, owner, nodeID)
 	}
-	if owner != int64(nodeID) {
-		return fmt.Errorf("%w: it was created with node_id %d, but node_id is now %d", ErrWrongNode, owner, nodeID)
-	}
-	return nil
+	return format, err
 }
 
-func readSnapshot(tx *bbolt.Tx) (*meta.Snapshot, error) {
-	clusterID, err := unseal(clusterIDKey, tx.Bucket(storeBucket).Get(clusterIDKey))
-	if err != nil {
-		return nil, err
+func readImage(tx *bbolt.Tx) (image meta.Image, err error) {
+	clusterID, idErr := unseal(clusterIDKey, tx.Bucket(storeBucket).Get(clusterIDKey))
+	defaults, defaultsErr := unseal(defaultsKey, tx.Bucket(storeBucket).Get(defaultsKey))
+	if err := errors.Join(idErr, defaultsErr); err != nil {
+		return image, err
 	}
-	snapshot := &meta.Snapshot{ClusterID: string(clusterID), Topics: map[string]*meta.Topic{}, Deleted: map[meta.TopicID]*meta.Topic{}}
-	defaults, err := unseal(defaultsKey, tx.Bucket(storeBucket).Get(defaultsKey))
-	if err != nil {
-		return nil, err
+	image.ClusterID = string(clusterID)
+	if err := json.Unmarshal(defaults, &image.Defaults); err != nil {
+		return image, fmt.Errorf("%w: topic defaults: %w", ErrCorrupt, err)
 	}
-	if err := json.Unmarshal(defaults, &snapshot.Defaults); err != nil {
-		return nil, fmt.Errorf("%w: topic defaults: %w", ErrCorrupt, err)
+	if image.NextProducerID, err = readNumber(tx, nextProducerIDKey); err != nil {
+		return image, err
 	}
-	return snapshot, errors.Join(
-		eachTopic(tx.Bucket(topicsBucket), func(topic *meta.Topic) { snapshot.Topics[topic.Name] = topic }),
-		eachTopic(tx.Bucket(deletedBucket), func(topic *meta.Topic) { snapshot.Deleted[topic.ID] = topic }),
-	)
+	if image.Version, err = readVersion(tx); err != nil {
+		return image, err
+	}
+	if image.Topics, err = readTopics(tx.Bucket(topicsBucket), record.DecodeTopic); err != nil {
+		return image, err
+	}
+	image.Deleted, err = readTopics(tx.Bucket(deletedBucket), record.DecodeTopic)
+	return image, err
 }
 
-// eachTopic reads an entry that has no record as a topic with only an id.
-func eachTopic(bucket *bbolt.Bucket, visit func(*meta.Topic)) error {
-	if bucket == nil {
-		return fmt.Errorf("%w: a bucket is missing", ErrCorrupt)
-	}
-	return bucket.ForEach(func(key, stored []byte) error {
+func readTopics(bucket *bbolt.Bucket, decode func(meta.TopicID, []byte) (*meta.Topic, error)) ([]*meta.Topic, error) {
+	var topics []*meta.Topic
+	err := bucket.ForEach(func(key, stored []byte) error {
 		value, err := unseal(key, stored)
 		if err != nil {
 			return err
 		}
-		var record topicRecord
-		if err := json.Unmarshal(value, &record); err != nil && len(value) > 0 {
-			return fmt.Errorf("%w: topic %s: %w", ErrCorrupt, meta.TopicID(key), err)
+		topic, err := decode(meta.TopicID(key), value)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrCorrupt, err)
 		}
-		topic := &meta.Topic{ID: meta.TopicID(key), Name: record.Name, Settings: record.Settings}
-		topic.Partitions = make([]meta.Partition, len(record.Epochs))
-		for i, epoch := range record.Epochs {
-			topic.Partitions[i].Epoch = epoch
-		}
-		visit(topic)
+		topics = append(topics, topic)
 		return nil
 	})
+	return topics, err
+}
+
+func writeTopics(bucket *bbolt.Bucket, topics []*meta.Topic) error {
+	for _, topic := range topics {
+		if err := put(bucket, topic.ID[:], record.EncodeTopic(topic)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeDefaults(tx *bbolt.Tx, defaults map[meta.Scope]map[string]string) error {
+	return put(tx.Bucket(storeBucket), defaultsKey, record.JSON(defaults))
 }
 
 // writeChange follows the order that meta.Change documents. Snapshot.With has made next of the change.
 func writeChange(tx *bbolt.Tx, change meta.Change, next *meta.Snapshot) error {
 	if len(change.Defaults) > 0 {
-		value, err := json.Marshal(next.Defaults)
-		if err := errors.Join(err, put(tx.Bucket(storeBucket), defaultsKey, value)); err != nil {
+		if err := writeDefaults(tx, next.Defaults); err != nil {
 			return err
 		}
 	}
@@ -176,18 +183,5 @@ func writeChange(tx *bbolt.Tx, change meta.Change, next *meta.Snapshot) error {
 			return err
 		}
 	}
-	for _, topic := range change.Put {
-		record := topicRecord{Name: topic.Name, Epochs: make([]int32, len(topic.Partitions)), Settings: topic.Settings}
-		for i, partition := range topic.Partitions {
-			record.Epochs[i] = partition.Epoch
-		}
-		value, err := json.Marshal(record)
-		if err != nil {
-			return err
-		}
-		if err := put(topics, topic.ID[:], value); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeTopics(topics, change.Put)
 }

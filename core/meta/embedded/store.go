@@ -1,12 +1,13 @@
 // Package embedded keeps the metadata of a one-machine cluster in a bbolt file.
 //
-// Only core/broker opens it; everyone else sees a meta.Store. It must never take a file that it cannot read for an
+// Only core/broker opens it, and archive/mirror may wrap it; everyone else sees a meta.Store. It must never take a file that it cannot read for an
 // empty one, since the broker would then disown every partition on disk.
 package embedded
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 
@@ -17,11 +18,15 @@ import (
 
 // Store is a meta.Store in one local file.
 type Store struct {
+	nodeID   int32
+	run      string // names the writes of this Store in a meta.Version
 	snapshot atomic.Pointer[meta.Snapshot]
+	changed  chan struct{}
 
 	mu             sync.Mutex // orders writers, so that snapshots appear in commit order
 	db             *bbolt.DB
 	nextProducerID int64
+	version        meta.Version
 	unusable       error // why writes are refused for good; nil while they are not
 }
 
@@ -32,28 +37,82 @@ func (s *Store) Snapshot() *meta.Snapshot {
 	return s.snapshot.Load()
 }
 
-// Apply stores the change in one transaction, which writes only the topics that it names.
+// Changed gets a token after each new Snapshot.
+func (s *Store) Changed() <-chan struct{} { return s.changed }
+
+// Connected is always true: the file has no other writer.
+func (s *Store) Connected() bool { return true }
+
+// Apply is Update for a change that was decided beforehand.
 func (s *Store) Apply(change meta.Change) (*meta.Snapshot, error) {
+	return s.Update(context.Background(), func(*meta.Snapshot) (meta.Change, error) { return change, nil })
+}
+
+// Update runs decide once, and stores its change in one transaction, which writes only the topics that it names.
+func (s *Store) Update(_ context.Context, decide func(*meta.Snapshot) (meta.Change, error)) (*meta.Snapshot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next, err := s.Snapshot().With(change)
+	if errors.Is(s.unusable, meta.ErrClosed) {
+		return nil, s.unusable
+	}
+	current := s.Snapshot()
+	change, err := decide(current)
+	if err != nil {
+		return nil, err
+	}
+	if change.Empty() {
+		return current, nil
+	}
+	next, err := current.With(change)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.update(func(tx *bbolt.Tx) error { return writeChange(tx, change, next) }); err != nil {
 		return nil, err
 	}
-	s.snapshot.Store(next)
+	s.publish(next)
 	return next, nil
 }
 
+// Announce makes this broker the only member. Members are not stored.
+func (s *Store) Announce(_ context.Context, member meta.Member) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if errors.Is(s.unusable, meta.ErrClosed) {
+		return s.unusable
+	}
+	next := *s.Snapshot()
+	next.Members = map[int32]meta.Member{s.nodeID: member}
+	s.publish(&next)
+	return nil
+}
+
+// publish is called with mu held.
+func (s *Store) publish(next *meta.Snapshot) {
+	s.snapshot.Store(next)
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Image returns all that the store holds.
+func (s *Store) Image() meta.Image {
+	s.mu.Lock()
+	snapshot, nextProducerID, version := s.Snapshot(), s.nextProducerID, s.version
+	s.mu.Unlock()
+	image := snapshot.Image()
+	image.NextProducerID, image.Version = nextProducerID, version
+	return image
+}
+
 // ReserveProducerIDs returns the first of count producer ids that nobody has had before.
-func (s *Store) ReserveProducerIDs(count int64) (int64, error) {
+func (s *Store) ReserveProducerIDs(_ context.Context, count int64) (int64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	first := s.nextProducerID
-	if left := math.MaxInt64 - first; count < 1 || count > left {
-		return 0, fmt.Errorf("cannot reserve %d producer ids: the count must be from 1 to %d", count, left)
+	if err := meta.CheckReservation(first, count); err != nil {
+		return 0, err
 	}
 	if err := s.update(func(tx *bbolt.Tx) error { return writeNumber(tx, nextProducerIDKey, first+count) }); err != nil {
 		return 0, err
@@ -80,11 +139,13 @@ func (s *Store) update(write func(*bbolt.Tx) error) error {
 		return s.unusable
 	}
 	var txID int
+	version := meta.Version{Run: s.run, Sequence: s.version.Sequence + 1}
 	err := s.db.Update(func(tx *bbolt.Tx) error {
 		txID = tx.ID()
-		return write(tx)
+		return errors.Join(write(tx), writeVersion(tx, version))
 	})
 	if err == nil {
+		s.version = version
 		return nil
 	}
 	err = fmt.Errorf("write metadata to %s: %w", s.db.Path(), err)

@@ -190,7 +190,7 @@ func producerIDsAreNeverReissued(s *subject) {
 	unused := int64(0)
 	for _, count := range []int64{1000, 1, 7} {
 		for range 2 {
-			first, err := s.store.ReserveProducerIDs(count)
+			first, err := s.store.ReserveProducerIDs(s.Context(), count)
 			if err != nil || first < unused {
 				s.Fatalf("first id %d, %v; want at least %d", first, err, unused)
 			}
@@ -199,7 +199,7 @@ func producerIDsAreNeverReissued(s *subject) {
 		s.restart()
 	}
 	for _, count := range []int64{0, -1, math.MaxInt64} {
-		if first, err := s.store.ReserveProducerIDs(count); err == nil {
+		if first, err := s.store.ReserveProducerIDs(s.Context(), count); err == nil {
 			s.Errorf("reserved %d ids from %d", count, first)
 		}
 	}
@@ -213,7 +213,7 @@ func concurrentWritersLoseNothing(s *subject) {
 		topics[i] = topic(meta.TopicID{1, byte(i)}, fmt.Sprint("topic-", i), 0)
 		group.Go(func() {
 			_, applyErr := s.store.Apply(put(topics[i]))
-			first, reserveErr := s.store.ReserveProducerIDs(1)
+			first, reserveErr := s.store.ReserveProducerIDs(s.Context(), 1)
 			firsts[i] = first
 			if err := errors.Join(applyErr, reserveErr); err != nil || s.store.Snapshot().Topics[topics[i].Name] == nil {
 				s.Errorf("%s is missing: %v", topics[i].Name, err)
@@ -231,7 +231,7 @@ func concurrentWritersLoseNothing(s *subject) {
 func closedStoreRefusesWrites(s *subject) {
 	s.stop()
 	_, applyErr := s.store.Apply(put(topic(idA, "orders", 0)))
-	_, reserveErr := s.store.ReserveProducerIDs(1)
+	_, reserveErr := s.store.ReserveProducerIDs(s.Context(), 1)
 	if !errors.Is(applyErr, meta.ErrClosed) || !errors.Is(reserveErr, meta.ErrClosed) {
 		s.Errorf("errors are %v and %v, want ErrClosed", applyErr, reserveErr)
 	}

@@ -1,0 +1,48 @@
+package embedded
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/penstock-io/penstock/core/meta"
+)
+
+// upgrade rewrites a file of format 1, which had no versions and no owners: its node had served every partition.
+func upgrade(tx *bbolt.Tx, nodeID int32) error {
+	for _, name := range [][]byte{topicsBucket, deletedBucket} {
+		topics, err := readTopics(tx.Bucket(name), func(id meta.TopicID, data []byte) (*meta.Topic, error) {
+			return decodeFormat1(id, data, nodeID)
+		})
+		if err != nil {
+			return err
+		}
+		if err := writeTopics(tx.Bucket(name), topics); err != nil {
+			return err
+		}
+	}
+	if _, err := tx.CreateBucket(runsBucket); err != nil {
+		return err
+	}
+	return errors.Join(writeVersion(tx, meta.Version{}), writeNumber(tx, formatKey, formatVersion))
+}
+
+// decodeFormat1 reads an empty value, which a deleted topic could have, as a topic with only an id.
+func decodeFormat1(id meta.TopicID, data []byte, nodeID int32) (*meta.Topic, error) {
+	var stored struct {
+		Name     string            `json:"name"`
+		Epochs   []int32           `json:"epochs"` // one per partition
+		Settings map[string]string `json:"settings"`
+	}
+	if err := json.Unmarshal(data, &stored); err != nil && len(data) > 0 {
+		return nil, fmt.Errorf("topic %s: %w", id, err)
+	}
+	topic := &meta.Topic{ID: id, Name: stored.Name, Settings: stored.Settings}
+	for _, epoch := range stored.Epochs {
+		partition := meta.Partition{Epoch: epoch, Owner: nodeID, Holder: nodeID, ServedEpoch: epoch, Target: meta.NoNode}
+		topic.Partitions = append(topic.Partitions, partition)
+	}
+	return topic, nil
+}
