@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // WriteBuffer locates the Valkey that keeps a second copy of what the store does not have yet.
 type WriteBuffer struct {
@@ -27,4 +30,16 @@ type Endpoint struct {
 // Enabled reports whether there is a write buffer.
 func (w WriteBuffer) Enabled() bool {
 	return len(w.Endpoints) > 0
+}
+
+// String returns the endpoint as a URL, which holds no login.
+func (e Endpoint) String() string {
+	scheme, database := "redis://", ""
+	if e.TLS {
+		scheme = "rediss://"
+	}
+	if e.DB != 0 {
+		database = "/" + strconv.Itoa(e.DB)
+	}
+	return scheme + e.Addr + database
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -120,9 +119,5 @@ func (l *loader) checkLogin(c *Catalog, item string) {
 // isInTheClear reports whether requests to a URL leave this machine with no TLS.
 func isInTheClear(text string) bool {
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "http" || parsed.Hostname() == "localhost" {
-		return false
-	}
-	ip, err := netip.ParseAddr(parsed.Hostname())
-	return err != nil || !ip.IsLoopback()
+	return err == nil && parsed.Scheme == "http" && !isLoopback(parsed.Hostname())
 }

@@ -10,6 +10,8 @@ import (
 func (l *loader) checkTogether() {
 	l.checkHeartbeat()
 	l.checkStorage()
+	l.checkBuffer()
+	l.checkCluster()
 	l.checkCatalogs()
 	l.checkTopicDefaults()
 }

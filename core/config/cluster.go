@@ -27,10 +27,11 @@ func (c Cluster) Enabled() bool {
 
 // UsesTLS reports whether the endpoints ask for TLS.
 func (c Cluster) UsesTLS() bool {
-	if !c.Enabled() {
-		return false
-	}
-	scheme, _ := splitScheme(c.EtcdEndpoints[0])
+	return c.Enabled() && isHTTPS(c.EtcdEndpoints[0])
+}
+
+func isHTTPS(url string) bool {
+	scheme, _ := splitScheme(url)
 	return scheme == "https"
 }
 

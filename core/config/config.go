@@ -26,7 +26,8 @@ type Config struct {
 	Catalogs      []Catalog // without the built-in one
 	Log           Log
 
-	notices []string
+	notices     []string
+	bufferLogin login // from the write buffer's URLs; Load moves it to the WriteBuffer
 }
 
 // Shards says how many shards run, and where. A zero field is taken from the machine.

@@ -82,6 +82,7 @@ func TestManualExamplesAreValid(t *testing.T) {
 		t.Fatal("no examples")
 	}
 	for _, example := range examples {
-		mustLoad(t, example[1], "HOSTNAME=broker-1", "MINIO_USER=u", "MINIO_PASSWORD=p", "LAKE_SECRET=s")
+		mustLoad(t, example[1], "HOSTNAME=broker-1", "MINIO_USER=u", "MINIO_PASSWORD=p", "LAKE_SECRET=s",
+			"NODE_ID=1", "VALKEY_PASSWORD=v", "ETCD_PASSWORD=e")
 	}
 }

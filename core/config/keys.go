@@ -45,6 +45,7 @@ type Flag struct {
 
 const (
 	topicDefaultsPrefix = "topic_defaults."
+	kafkaListenKey      = "kafka.listen_addr"
 	adminAddrKey        = "admin.listen_addr"
 
 	idleLicense = "license_key unlocks nothing, since nothing is locked."
@@ -61,7 +62,7 @@ func (c *Config) keys() []key {
 			flag: Flag{"shards", "run `N` shards (default: from the machine)"}},
 		{path: "shards.cpus", value: cpusValue(&c.Shards.CPUs),
 			flag: Flag{"cpus", "`LIST` of CPUs to pin shards to, such as 0-3,8 (default: from the machine)"}},
-		{path: "kafka.listen_addr", value: textValue(&c.Kafka.ListenAddr, parseListenAddr),
+		{path: kafkaListenKey, value: textValue(&c.Kafka.ListenAddr, parseListenAddr),
 			flag: Flag{"kafka-addr", "`HOST:PORT` for Kafka clients"}},
 		{path: "kafka.advertised_addr", value: textValue(&c.Kafka.AdvertisedAddr, optional(parseAdvertisedAddr))},
 		{path: "kafka.auto_create_topics", value: switchValue(&c.Kafka.AutoCreateTopics)},
@@ -73,9 +74,9 @@ func (c *Config) keys() []key {
 		{path: "listen_addr", value: textValue(&c.HTTPAddr, optional(parseListenAddr)),
 			flag: Flag{"http-addr", "`HOST:PORT` for health and metrics without profiles (default: off)"}},
 		{path: adminAddrKey, value: textValue(&c.Admin.ListenAddr, parseListenAddr),
-			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics, profiles and archives"}},
+			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics, profiles and the archive and cluster commands"}},
 	}
-	keys := slices.Concat(general, c.storageKeys(), []key{
+	keys := slices.Concat(general, c.storageKeys(), shownIf(c.Cluster.Enabled(), c.Cluster.keys()), []key{
 		{path: catalogsKey, value: catalogsValue(&c.Catalogs)},
 		{path: "log.level", value: levelValue(&c.Log.Level)},
 		{path: "log.format", value: textValue(&c.Log.Format, oneOf(string(LogText), string(LogJSON)))},

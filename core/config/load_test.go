@@ -33,7 +33,7 @@ func mustLoad(t *testing.T, text string, environ ...string) Config {
 	return cfg
 }
 
-func expectEqual[T Config | Storage | Durable | LocalRetention | []Catalog | Topic | Archive | []string | []Value | map[string]string](t *testing.T, what string, got, want T) {
+func expectEqual[T Config | Storage | WriteBuffer | Cluster | Durable | LocalRetention | []Catalog | Topic | Archive | []string | []Value | map[string]string](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
@@ -81,8 +81,10 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 		Storage: Storage{
 			Mode: ModeSharedFS, LocalWALRoots: []string{"/a", "/b"}, RotationMaxBytes: 4096, Durable: Durable{Root: "/mnt"},
 			LocalRetention: Default().Storage.LocalRetention, CacheBytes: 256 << 20,
+			WriteBuffer: Default().Storage.WriteBuffer, MetadataPrefix: "/penstock",
 		},
-		Log: Log{slog.LevelDebug, LogJSON},
+		Cluster: Default().Cluster,
+		Log:     Log{slog.LevelDebug, LogJSON},
 	}
 	respelt := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(everyKey) }
 	for name, text := range map[string]string{
@@ -168,14 +170,12 @@ func TestProblemsInTheFile(t *testing.T) {
 
 func TestUnbuiltFeaturesAreRefused(t *testing.T) {
 	for text, feature := range map[string]string{
-		"kafka: {tls: {cert_file: c.pem}}":           "TLS",
-		"auth: {enabled: true}":                      "authentication",
-		"auth: {superusers: [{name: root}]}":         "authentication",
-		"cluster: {etcd_endpoints: [e]}":             "clusters",
-		"storage: {write_buffer: {backend: valkey}}": "the Valkey write buffer",
-		"bus: {type: kafka}":                         "the HTTP publish gateway",
-		"topics: {orders: }":                         "the HTTP publish gateway",
-		"schema_override: {schemas_dir: s}":          "schema validation",
+		"kafka: {tls: {cert_file: c.pem}}":   "TLS",
+		"auth: {enabled: true}":              "authentication",
+		"auth: {superusers: [{name: root}]}": "authentication",
+		"bus: {type: kafka}":                 "the HTTP publish gateway",
+		"topics: {orders: }":                 "the HTTP publish gateway",
+		"schema_override: {schemas_dir: s}":  "schema validation",
 	} {
 		_, err := load(t, text, nil)
 		expectError(t, text, err, "this build does not have "+feature)
@@ -219,10 +219,10 @@ storage:
   local_retention: {time_minutes: 2880, size_mb: 20480, check_interval_minutes: 5}
 topic_defaults: {log.flush.interval.ms: 1, bufstream.archive.kind: FLAT}`, "PENSTOCK_NODEID=1")
 	expectEqual(t, "notices", cfg.Notices(), []string{
-		idleLicense, idlePrefix,
+		idleLicense,
 		"topic_defaults.flush.ms has no meaning in Penstock: " + ownSyncs + ".",
 		"The variable PENSTOCK_NODEID sets nothing; the nearest valid name is PENSTOCK_NODE_ID.",
-		localRetention,
+		localRetention, idlePrefix,
 	})
 }
 
@@ -230,6 +230,8 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	const (
 		secret  = "hunter2"
 		s3      = "storage.mode: object_store\nstorage.durable: {backend: s3, root: b, "
+		buffer  = "storage.write_buffer: {backend: valkey, "
+		etcd    = sharedStore + "cluster: {etcd_endpoints: "
 		catalog = "iceberg.catalogs: [{name: c, rest: {url: 'http://h', "
 	)
 	for _, text := range []string{
@@ -243,8 +245,15 @@ func TestSecretsAreNeverShown(t *testing.T) {
 		catalog + "token: hunter2}}]", catalog + "token: Bearer hunter2}}]", catalog + "oauth2: hunter2}}]",
 		catalog + "oauth2: {client_id: a, client_secret: hunter2}}}]", catalog + "sigv4: {access_key: hunter2, secret_key: hunter2}}}]",
 		"topic_defaults.bufstream.archive.iceberg.catalog: ${S}",
+		buffer + "endpoints: 'redis://u:hunter2@h'}", buffer + "endpoints: ['redis://hunter2@h']}", buffer + "endpoints: redis://u:hunter2}",
+		buffer + "endpoints: 'redis://:hunter2/?#@x@h'}", buffer + "endpoints: [redis://:a,hunter2@h]}", buffer + "endpoints: redis://:a,hunter2@h}",
+		buffer + "endpoints: 'redis://:%hunter2@h'}", buffer + "endpoints: 'redis://h?password=hunter2'}", buffer + "endpoints: 'u:hunter2@h'}",
+		buffer + "endpoints: 'redis://:hunter2@h', password: '${S}2'}", buffer + "endpoints: ['redis://:hunter2@a', 'redis://:x@b']}",
+		buffer + "endpoints: 'rediss://h', tls: {cert_file: c, key_file: '-----BEGIN hunter2'}}", "storage.write_buffer.password: hunter2",
+		"storage.write_buffer: redis://:hunter2@h", "storage.write_buffer: {redis://:hunter2@h}", buffer + "endpoint: 'redis://:hunter2@h'}",
+		etcd + "'http://u:hunter2@h'}", etcd + "http://u:hunter2}", etcd + "http://h, username: u, password: hunter2}", etcd + "http://h, password: a,hunter2}",
 	} {
-		for _, variable := range []string{"PENSTOCK_LICENSE_KEY", "PENSTOCK_NODE_ID", "PENSTOCK_AUTH_PASSWORD", "PENSTOCK_OTHER"} {
+		for _, variable := range []string{"PENSTOCK_LICENSE_KEY", "PENSTOCK_NODE_ID", "PENSTOCK_AUTH_PASSWORD", "PENSTOCK_OTHER", "PENSTOCK_CLUSTER_PASSWORD"} {
 			cfg, err := load(t, text, nil, "S="+secret, variable+"="+secret)
 			shown := append(cfg.Notices(), cfg.YAML())
 			if err != nil {

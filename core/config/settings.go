@@ -65,7 +65,7 @@ var logSettings = []*Setting{
 		"With CreateTime, how far a record's timestamp may be ahead of the broker's clock.",
 		func(t *Topic, v string) { t.TimestampAfterMaxMs = whole(v) }),
 	intSetting("min.insync.replicas", 1, 1, math.MaxInt32).sameSynonym().honoured(
-		"The replicas that an acks=all write needs. As in Kafka, it is capped at the replica count, which is 1.",
+		"The replicas that an acks=all write needs. A cluster with the write buffer meets any value. Elsewhere, as in Kafka, it is capped at the replica count, which is 1.",
 		func(t *Topic, v string) { t.MinInsyncReplicas = int(whole(v)) }),
 	longSetting("delete.retention.ms", dayMs, 0).synonym("log.cleaner.delete.retention.ms").honoured(
 		"How long compaction keeps a tombstone after it first cleans past it.",

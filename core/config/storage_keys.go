@@ -20,7 +20,6 @@ const (
 
 	retentionPrefix = "storage.local_retention."
 
-	idlePrefix     = "storage.metadata_prefix has nothing to do on one machine, where metadata is kept in data_dir."
 	localRetention = "In local mode, storage.local_retention prunes only PARQUET and ICEBERG topics: a FLAT topic's segments " +
 		"are its only copy. Use retention.ms and retention.bytes to limit those."
 	noAzureAccount = "Nothing says which Azure account holds the container; serve needs " + durablePrefix + "account_name or endpoint."
@@ -36,12 +35,12 @@ func (c *Config) storageKeys() []key {
 		{path: modeKey, value: textValue(&s.Mode, oneOf(string(ModeLocal), string(ModeSharedFS), string(ModeObjectStore)))},
 		{path: "storage.local_wal_root", value: walRootsValue(c)},
 		{path: "storage.wal.rotation.max_bytes", value: numberValue(&s.RotationMaxBytes, 1024, math.MaxInt64)},
-		{path: "storage.metadata_prefix", value: anyText, notice: idlePrefix},
+		{path: metadataPrefixKey, value: textValue(&s.MetadataPrefix, parseMetadataPrefix)},
 		{path: retentionPrefix + "time_minutes", value: amountValue(&s.LocalRetention.Age, time.Minute, 0, maxMinutes)},
 		{path: retentionPrefix + "size_mb", value: amountValue(&s.LocalRetention.Bytes, mebibyte, 0, 1<<42)},
 		{path: retentionPrefix + "check_interval_minutes", value: amountValue(&s.LocalRetention.Interval, time.Minute, 0.0001, maxMinutes)},
 		{path: "storage.cache.size_mb", value: amountValue(&s.CacheBytes, mebibyte, 1, 1<<24)},
-	}, s.Durable.keys())
+	}, s.Durable.keys(), shownIf(s.WriteBuffer.Enabled(), s.WriteBuffer.keys(&c.bufferLogin)))
 }
 
 func (d *Durable) keys() []key {
@@ -64,7 +63,7 @@ func (d *Durable) keys() []key {
 // credentialsPathValue refuses the credentials themselves, which an error about a missing file would then show.
 func credentialsPathValue(field *string) value {
 	return optionalValue(field, func(text string) (string, error) {
-		if strings.ContainsAny(text, "{\n") {
+		if strings.ContainsAny(text, "{\n") || strings.Contains(text, "-----BEGIN") {
 			return "", errors.New("must be the path of a file, not its content")
 		}
 		return parsePath(text)

@@ -44,7 +44,7 @@ func TestAzureRootAloneLoadsWithANotice(t *testing.T) {
 const production = `storage:
   mode: object_store
   local_wal_root: "/srv/penstock/wal"
-  metadata_prefix: "/penstock"
+  metadata_prefix: "/prod"
   local_retention:
     time_minutes: 90          # an hour and a half
     size_mb: 1024
@@ -68,13 +68,12 @@ func TestEveryStorageKeyTogether(t *testing.T) {
 		Mode: ModeObjectStore, LocalWALRoots: []string{"/srv/penstock/wal"}, RotationMaxBytes: 256 << 20, CacheBytes: 64 << 20,
 		LocalRetention: LocalRetention{Age: 90 * time.Minute, Bytes: 1 << 30, Interval: 15 * time.Second},
 		Durable:        Durable{Backend: BackendS3, Root: "s3://logs/prod", AccessKey: "id", SecretKey: "a/b+c", SessionToken: "t=="},
+		WriteBuffer:    Default().Storage.WriteBuffer, MetadataPrefix: "/prod",
 	})
 	expectEqual(t, "notices", cfg.Notices(), []string{idlePrefix})
 
 	_, err := load(t, cfg.YAML(), nil)
 	expectError(t, "printed back", err, "storage.durable.secret_key: this is the mask")
-	_, err = load(t, production+"  write_buffer: {backend: valkey, endpoints: ['redis://127.0.0.1:6379']}", nil, "KEY=id")
-	expectError(t, "with a write buffer", err, "p.yaml:20: storage.write_buffer: this build does not have")
 }
 
 func TestLocalRetention(t *testing.T) {

@@ -15,8 +15,6 @@ type unbuiltFeature struct {
 var unbuiltFeatures = []unbuiltFeature{
 	{"kafka.tls", "TLS"},
 	{"auth", "authentication"},
-	{"cluster", "clusters of several brokers"},
-	{"storage.write_buffer", "the Valkey write buffer"},
 	{"bus", "the HTTP publish gateway"},
 	{"topics", "the HTTP publish gateway"},
 	{"schema_override", "schema validation"},

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // value connects a key to its field. Errors never repeat the text, which may have come from a secret variable.
@@ -39,6 +40,17 @@ func numberValue[T int | int32 | int64](field *T, least, most int64) value {
 			return err
 		},
 		show: func() string { return fmt.Sprint(*field) },
+	}
+}
+
+func millisecondsValue(field *time.Duration, least, most int64) value {
+	return value{
+		set: func(text string) error {
+			ms, err := parseWhole(withoutDigitSeparators(text), least, most)
+			*field = time.Duration(ms) * time.Millisecond
+			return err
+		},
+		show: func() string { return strconv.FormatInt(field.Milliseconds(), 10) },
 	}
 }
 
@@ -70,6 +82,23 @@ func switchValue(field *bool) value {
 			return err
 		},
 		show: func() string { return strconv.FormatBool(*field) },
+	}
+}
+
+// eitherValue is a switch whose positions have names of their own.
+func eitherValue(field *bool, off, on string) value {
+	return value{
+		set: func(text string) error {
+			choice, err := oneOf(off, on)(text)
+			*field = choice == on
+			return err
+		},
+		show: func() string {
+			if *field {
+				return strconv.Quote(on)
+			}
+			return strconv.Quote(off)
+		},
 	}
 }
 
@@ -174,13 +203,7 @@ func walRootsValue(c *Config) value {
 			return setList([]string{text})
 		},
 		setList: setList,
-		show: func() string {
-			roots := c.WALRoots()
-			for i, root := range roots {
-				roots[i] = strconv.Quote(root)
-			}
-			return "[" + strings.Join(roots, ", ") + "]"
-		},
+		show:    func() string { return quotedList(c.WALRoots()) },
 	}
 }
 
@@ -236,10 +259,12 @@ func parseListenAddr(text string) (string, error) {
 	return net.JoinHostPort(host, port), err
 }
 
+var errWildcard = errors.New("must name a host that clients can reach; leave it empty to use the address that each client reached")
+
 func parseAdvertisedAddr(text string) (string, error) {
 	host, port, err := splitAddr(text, 1)
 	if err == nil && isWildcard(host) {
-		err = errors.New("must name a host that clients can reach; leave it empty to use the address that each client reached")
+		err = errWildcard
 	}
 	return net.JoinHostPort(host, port), err
 }

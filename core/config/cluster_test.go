@@ -1,0 +1,3 @@
+package config
+
+const sharedStore = "storage: {mode: shared_fs, durable: {root: /mnt}}\n"
