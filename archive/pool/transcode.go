@@ -79,14 +79,12 @@ func (s *service) writeParquet(ctx context.Context, job *Transcode) error {
 
 func (s *service) scanCommitted(ctx context.Context, job *Transcode, visit func(batch.Batch, int64) error) error {
 	from, aborted := max(job.BaseOffset, job.FirstOffset), byProducer(job.Aborted)
+	var reader batch.Reader
 	return s.scan(ctx, job.Intake, from, job.EndOffset, func(b batch.Batch, ingestedMs int64) (err error) {
 		if b.IsControl() || aborted.has(b) {
 			return nil
 		}
-		if b.BaseOffset() < from {
-			b, err = new(batch.Filter).From(b, from)
-		}
-		if err != nil || b.Count() == 0 {
+		if b, err = reader.Clip(b, from, job.EndOffset); err != nil || b.Count() == 0 {
 			return err
 		}
 		return visit(b, ingestedMs)
