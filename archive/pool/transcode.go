@@ -41,11 +41,16 @@ func (s *service) Transcode(r Request[Transcode], result *parquet.Description) e
 }
 
 func (s *service) transcode(ctx context.Context, job Transcode) (parquet.Description, error) {
+	// Even for a file that exists, since somebody may have dropped the table that it waits for.
+	ids, err := s.fieldIDs(ctx, job.Table, job.Granularity)
+	if err != nil {
+		return parquet.Description{}, err
+	}
 	if described, err := s.describe(ctx, &job); !errors.Is(err, objstore.ErrNotFound) {
 		return described, err
 	}
 	hasRows := false
-	err := s.scanCommitted(ctx, &job, func(batch.Batch, int64) error {
+	err = s.scanCommitted(ctx, &job, func(batch.Batch, int64) error {
 		hasRows = true
 		return errEnough
 	})
@@ -53,17 +58,13 @@ func (s *service) transcode(ctx context.Context, job Transcode) (parquet.Descrip
 		empty := layout.File{Format: layout.Parquet, BaseOffset: job.BaseOffset, EndOffset: job.EndOffset, MaxTimestampMs: -1}
 		return parquet.Description{File: empty}, err
 	}
-	if err := s.writeParquet(ctx, &job); err != nil && !errors.Is(err, objstore.ErrConflict) {
+	if err := s.writeParquet(ctx, &job, ids); err != nil && !errors.Is(err, objstore.ErrConflict) {
 		return parquet.Description{}, err
 	}
 	return s.describe(ctx, &job)
 }
 
-func (s *service) writeParquet(ctx context.Context, job *Transcode) error {
-	ids, err := s.fieldIDs(ctx, job.Table, job.Granularity)
-	if err != nil {
-		return err
-	}
+func (s *service) writeParquet(ctx context.Context, job *Transcode, ids parquet.FieldIDs) error {
 	if err := s.transcodes.Acquire(ctx, 1); err != nil {
 		return err
 	}
