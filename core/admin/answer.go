@@ -5,11 +5,12 @@ import (
 	"net/http"
 
 	"github.com/penstock-io/penstock/archive"
+	"github.com/penstock-io/penstock/core/cluster"
 )
 
 // answer is any body of a JSON route.
 type answer interface {
-	archive.Status | []archive.Status | failure
+	archive.Status | []archive.Status | cluster.Status | []cluster.Offline | failure
 }
 
 // failure is the body of a JSON route's error.
@@ -28,6 +29,11 @@ func writeJSON[T answer](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // a client that has hung up needs no answer
+}
+
+// orEmpty makes a list that is nil come out as [] rather than null.
+func orEmpty[T archive.Status | cluster.BrokerStatus | cluster.Offline](list []T) []T {
+	return append([]T{}, list...)
 }
 
 func writeError(w http.ResponseWriter, status int, code, message string) {

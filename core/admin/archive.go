@@ -26,7 +26,7 @@ type Archives interface {
 func ArchiveRoutes(archives Archives) Routes {
 	return func(mux *http.ServeMux) {
 		mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
-			writeJSON(w, http.StatusOK, append([]archive.Status{}, archives.Status()...)) // [] rather than null
+			writeJSON(w, http.StatusOK, orEmpty(archives.Status()))
 		})
 		mux.Handle("POST "+flushPath+"{topic}", sameOriginOnly(flush(archives)))
 	}
@@ -35,15 +35,6 @@ func ArchiveRoutes(archives Archives) Routes {
 // CatalogRoutes passes requests below /iceberg/ to the local catalog, with their paths whole.
 func CatalogRoutes(catalog http.Handler) Routes {
 	return func(mux *http.ServeMux) { mux.Handle("/iceberg/", catalog) }
-}
-
-// sameOriginOnly keeps a page that the operator's browser visits from changing anything through it.
-func sameOriginOnly(handler http.Handler) http.Handler {
-	protection := http.NewCrossOriginProtection()
-	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		writeError(w, http.StatusForbidden, "CROSS_ORIGIN", "a web page of another origin may not use this route")
-	}))
-	return protection.Handler(handler)
 }
 
 func flush(archives Archives) http.HandlerFunc {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/archive"
+	"github.com/penstock-io/penstock/core/cluster"
 )
 
 const (
@@ -46,6 +47,20 @@ func (c *Client) ArchiveStatus(ctx context.Context) ([]archive.Status, error) {
 // FlushArchive waits, for as long as ctx lasts, until the topic's records are in committed archives.
 func (c *Client) FlushArchive(ctx context.Context, topic string) (archive.Status, error) {
 	return call[archive.Status](ctx, c, http.MethodPost, flushPath+url.PathEscape(topic))
+}
+
+// ClusterStatus returns the cluster as this broker sees it.
+func (c *Client) ClusterStatus(ctx context.Context) (cluster.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return call[cluster.Status](ctx, c, http.MethodGet, clusterStatusPath)
+}
+
+// AcceptLoss gives up the lost tails of the offline partitions that selection covers, and returns those partitions.
+func (c *Client) AcceptLoss(ctx context.Context, selection Selection) ([]cluster.Offline, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return call[[]cluster.Offline](ctx, c, http.MethodPost, acceptLossPath+"?"+selection.query())
 }
 
 func call[T answer](ctx context.Context, c *Client, method, path string) (result T, err error) {

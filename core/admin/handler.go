@@ -1,5 +1,5 @@
-// Package admin serves the operator's HTTP routes: health and readiness probes, Prometheus metrics, Go profiles and
-// archives. Its Client is how cmd/penstock calls them.
+// Package admin serves the operator's HTTP routes: health and readiness probes, Prometheus metrics, Go profiles,
+// archives and the cluster. Its Client is how cmd/penstock calls them.
 //
 // core/broker wires it. Its handlers run on ordinary goroutines, and must never make a shard wait.
 package admin
@@ -57,4 +57,13 @@ func probe(check func() error) http.HandlerFunc {
 		}
 		_, _ = fmt.Fprintln(w, "ok") // a prober that has hung up needs no answer
 	}
+}
+
+// sameOriginOnly keeps a page that the operator's browser visits from changing anything through it.
+func sameOriginOnly(handler http.Handler) http.Handler {
+	protection := http.NewCrossOriginProtection()
+	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		writeError(w, http.StatusForbidden, "CROSS_ORIGIN", "a web page of another origin may not use this route")
+	}))
+	return protection.Handler(handler)
 }
