@@ -1,0 +1,194 @@
+package peer
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxConnections bounds what strangers can hold. A broker needs one for each of the others.
+	maxConnections = 1024
+
+	acceptRetryPause = 100 * time.Millisecond
+)
+
+// Handler starts a call, and sees to it that reply is called once. The handlers
+// of one connection run one at a time, in order, so none may wait for its result.
+// reply never blocks, and any goroutine may call it.
+type Handler[Req, Resp any] func(req Req, reply func(Resp))
+
+// Server is the listener that other brokers call.
+type Server struct {
+	listener net.Listener
+	logger   *slog.Logger
+	service  atomic.Pointer[service]
+
+	closing context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	sessions map[clientID]*session
+}
+
+type service struct {
+	token  string
+	answer func(ctx context.Context, conn net.Conn) error
+}
+
+// session is a client's newest connection.
+type session struct {
+	hangUp context.CancelFunc
+	ended  chan struct{} // closed once it can start no more calls
+}
+
+// Listen binds addr. The server hangs up on callers until Serve.
+func Listen(addr string, logger *slog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("listen for other brokers: %w", err)
+	}
+	s := &Server{listener: listener, logger: logger, sessions: make(map[clientID]*session)}
+	s.closing, s.cancel = context.WithCancel(context.Background())
+	s.running.Go(s.accept)
+	return s, nil
+}
+
+// Serve has s pass the calls of those who know token to handle.
+func Serve[Req, Resp any](s *Server, token string, handle Handler[Req, Resp]) {
+	if token == "" {
+		panic("peer: the cluster has no token")
+	}
+	s.service.Store(&service{token: token, answer: handle.answer})
+}
+
+// Addr is the address that the listener is bound to.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// Close hangs up, and returns once no Handler runs. It may be called again.
+func (s *Server) Close() error {
+	s.cancel()
+	err := s.listener.Close()
+	s.running.Wait()
+	if errors.Is(err, net.ErrClosed) {
+		return nil
+	}
+	return err
+}
+
+func (s *Server) accept() {
+	slots := make(chan struct{}, maxConnections)
+	for {
+		slots <- struct{}{}
+		conn, err := s.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			<-slots
+			s.logger.Warn("cannot accept a connection from a broker", "cause", err)
+			time.Sleep(acceptRetryPause)
+			continue
+		}
+		s.running.Go(func() {
+			level, cause := slog.LevelDebug, s.converse(conn)
+			if errors.Is(cause, errProof) {
+				level = slog.LevelWarn
+			}
+			s.logger.Log(s.closing, level, "hung up on a caller at the port for brokers", "caller", conn.RemoteAddr(), "cause", cause)
+			<-slots
+		})
+	}
+}
+
+func (s *Server) converse(conn net.Conn) error {
+	ctx, hangUp := context.WithCancel(s.closing)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+
+	service := s.service.Load()
+	if service == nil {
+		return errors.New("this broker is still starting")
+	}
+	id, welcome, err := examine(conn, service.token)
+	if err != nil {
+		return err
+	}
+	// A client sends no call before the welcome, which keeps its calls in order.
+	defer s.supersede(id, hangUp)()
+	if _, err := conn.Write(welcome); err != nil {
+		return err
+	}
+	return service.answer(ctx, conn)
+}
+
+// supersede begins a client's session, once its last one has ended.
+func (s *Server) supersede(id clientID, hangUp context.CancelFunc) (end func()) {
+	next := &session{hangUp: hangUp, ended: make(chan struct{})}
+	s.mu.Lock()
+	last := s.sessions[id]
+	s.sessions[id] = next
+	s.mu.Unlock()
+	if last != nil {
+		last.hangUp()
+		<-last.ended
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if close(next.ended); s.sessions[id] == next {
+			delete(s.sessions, id)
+		}
+	}
+}
+
+// answer serves one connection until it fails or ctx ends.
+func (handle Handler[Req, Resp]) answer(ctx context.Context, conn net.Conn) error {
+	// A call holds a slot until its response has left the queue, so that never fills.
+	slots, responses := make(chan struct{}, maxCallsInFlight), make(chan frame[Resp], maxCallsInFlight)
+	ctx, fail := context.WithCancelCause(ctx)
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	writing.Go(func() {
+		fail(respond(ctx, conn, responses, slots))
+		_ = conn.Close()
+	})
+	for decoder := gob.NewDecoder(conn); ctx.Err() == nil; {
+		var request frame[Req]
+		if err := decoder.Decode(&request); err != nil {
+			fail(err)
+			break
+		}
+		select {
+		case slots <- struct{}{}:
+			handle(request.Body, func(resp Resp) { responses <- frame[Resp]{ID: request.ID, Body: resp} })
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func respond[Resp any](ctx context.Context, conn net.Conn, responses <-chan frame[Resp], slots <-chan struct{}) error {
+	writer, pulse := newFrameWriter[Resp](conn), time.NewTicker(pulseInterval)
+	defer pulse.Stop()
+	for {
+		var next frame[Resp]
+		select {
+		case next = <-responses:
+			<-slots
+		case <-pulse.C:
+		case <-ctx.Done():
+			return nil
+		}
+		if err := writer.write(next, len(responses) > 0); err != nil {
+			return err
+		}
+	}
+}
