@@ -66,6 +66,9 @@ type Config struct {
 	// protocol, who do not choose their own.
 	ConsumerSessionTimeout    time.Duration
 	ConsumerHeartbeatInterval time.Duration
+	// Replaceable says that another Coordinator may have taken the log over, which this one learns
+	// only when a write fails. It then writes before it shows stable offsets, which may be stale.
+	Replaceable bool
 }
 
 // DefaultConfig returns the settings that Kafka ships with, except that the group size has a bound.

@@ -23,8 +23,11 @@ var noOffset = committedOffset{offset: -1, leaderEpoch: -1}
 //
 // With requireStable, a partition that has an offset in an open transaction is answered
 // UNSTABLE_OFFSET_COMMIT: its new owner must not start before that is decided.
-func (c *Coordinator) OffsetFetch(_ time.Time, version int16, requireStable bool, req *kmsg.OffsetFetchRequestGroup, reply func(kmsg.OffsetFetchResponseGroup)) {
+func (c *Coordinator) OffsetFetch(now time.Time, version int16, requireStable bool, req *kmsg.OffsetFetchRequestGroup, reply func(kmsg.OffsetFetchResponseGroup)) {
 	resp := kmsg.OffsetFetchResponseGroup{Group: req.Group, ErrorCode: c.admitFetch(version, req)}
+	if resp.ErrorCode == 0 && requireStable && c.config.Replaceable {
+		resp.ErrorCode = errcode.Of(c.probeLog(now))
+	}
 	if resp.ErrorCode != 0 {
 		reply(resp)
 		return
@@ -43,6 +46,14 @@ func (c *Coordinator) OffsetFetch(_ time.Time, version int16, requireStable bool
 		}
 		reply(resp)
 	})
+}
+
+// probeLog writes a record that changes nothing: no topic has an empty name.
+func (c *Coordinator) probeLog(now time.Time) error {
+	if err := c.stageOffsetTombstone(now, offsetKey{}); err != nil {
+		return err
+	}
+	return c.writeStaged()
 }
 
 // fetchRequested answers -1 where there is no offset. An unknown topic name is no error, but an

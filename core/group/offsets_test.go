@@ -256,3 +256,18 @@ func TestCommitThatWouldMakeAHugeBatchIsRefused(t *testing.T) {
 	wantCode(t, w.commit(commitRequest(orders, 0, 1)), nil)
 	wantEqual(t, len(w.records()), 1)
 }
+
+func TestReplaceableCoordinatorShowsStableOffsetsOnlyOnceItHasWritten(t *testing.T) {
+	w := newWorldWith(t, func(c *Config) { c.Replaceable = true })
+	w.commit(commitRequest(orders, 0, 5))
+	before := w.fetch(9, nil)
+	wantEqual(t, len(before), 1)
+	w.restart()
+	w.wantOffsets(before...)
+
+	w.log.appendErr = kerr.NotCoordinator
+	for requireStable, want := range map[bool]*kerr.Error{true: kerr.NotCoordinator, false: nil} {
+		asked := &kmsg.OffsetFetchRequestGroup{Group: testGroup, MemberEpoch: -1}
+		w.c.OffsetFetch(w.now, 9, requireStable, asked, func(resp kmsg.OffsetFetchResponseGroup) { wantCode(t, resp.ErrorCode, want) })
+	}
+}

@@ -12,9 +12,11 @@
 package txn
 
 import (
+	"container/list"
 	"time"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 // Log is the partition that holds a Coordinator's records.
@@ -55,6 +57,9 @@ type Config struct {
 	// MaxIDs bounds the transactional ids of one Coordinator. One more makes the id that has been
 	// idle longest expire early, or is refused if all are in a transaction.
 	MaxIDs int
+	// Replaceable says that another Coordinator may have taken the log over, which this one learns
+	// only when a write fails. It then writes before every answer, since its memory may be stale.
+	Replaceable bool
 }
 
 // DefaultConfig returns the settings that Kafka ships with, except that the ids have a bound.
@@ -75,9 +80,9 @@ type Coordinator struct {
 	epoch  int32
 
 	transactions map[string]*transaction
-	active       schedule // those in a transaction, by when they next need attention
-	idle         schedule // the others, by when they expire
-	expiryHeldMs int64    // nothing expires before then, after tombstones could not be written
+	active       timers.Queue // those in a transaction, by when they next need attention
+	idle         list.List    // the others, the longest idle first
+	expiryHeldMs int64        // nothing expires before then, after tombstones could not be written
 
 	// The appends are numbered from 1, to tell which are known to be durable.
 	writes, safeWrites uint64
@@ -113,26 +118,16 @@ func (c *Coordinator) Start(now time.Time) {
 // method may change it, also to a time that has already come. Enrolments wait for that Tick, so
 // that those which arrive together are written together.
 func (c *Coordinator) Deadline() time.Time {
-	dueMs := min(c.active.nextMs(), max(c.idle.nextMs(), c.expiryHeldMs))
-	if dueMs == neverMs || c.stopped != nil {
+	if c.stopped != nil {
 		return time.Time{}
 	}
-	return time.UnixMilli(dueMs)
+	return timers.Earlier(c.active.Next(), c.nextExpiry())
 }
 
 // Tick does the work that is due.
 func (c *Coordinator) Tick(now time.Time) {
-	for c.stopped == nil && c.active.nextMs() <= now.UnixMilli() {
-		switch t := c.active.first(); {
-		case len(t.enrolling) > 0 || t.marked():
-			c.catchUp(now, t)
-		case t.holdUntilMs != 0:
-			c.release(now, t)
-		case t.prepared():
-			c.writeMarkers(t)
-		default:
-			c.timeOut(now, t)
-		}
+	for due := true; due && c.stopped == nil; {
+		due = c.active.FireNext(now)
 	}
 	if c.stopped == nil {
 		c.expireIDs(now)

@@ -169,12 +169,12 @@ func TestFailedMarkersAreRetriedWithBackoff(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 
-	w.advance(3500 * time.Millisecond)
+	w.advance(700 * time.Millisecond)
 	var waitsMs []int64
 	for i, at := range w.attempts[1:] {
 		waitsMs = append(waitsMs, at.Sub(w.attempts[i]).Milliseconds())
 	}
-	if want := []int64{10, 20, 40, 80, 160, 320, 640, 1000, 1000}; !slices.Equal(waitsMs, want) {
+	if want := []int64{10, 20, 40, 80, 160, 160, 160}; !slices.Equal(waitsMs, want) {
 		t.Errorf("waited %v ms, want %v", waitsMs, want)
 	}
 

@@ -35,13 +35,23 @@ func (c *Coordinator) timeOut(now time.Time, t *transaction) {
 	}
 }
 
+func (c *Coordinator) idlest() *transaction { return c.idle.Front().Value.(*transaction) }
+
+// nextExpiry is the zero time if no id is idle.
+func (c *Coordinator) nextExpiry() time.Time {
+	if c.idle.Len() == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(max(c.idlest().updatedMs+c.config.IDExpiry.Milliseconds(), c.expiryHeldMs))
+}
+
 // expireIDs forgets the transactional ids that have been idle too long.
 func (c *Coordinator) expireIDs(now time.Time) {
 	for range maxExpiredPerTick {
-		if max(c.idle.nextMs(), c.expiryHeldMs) > now.UnixMilli() {
+		if due := c.nextExpiry(); due.IsZero() || due.After(now) {
 			return
 		}
-		if err := c.forgetIdlest(now); err != nil {
+		if err := c.forget(now, c.idlest().id); err != nil {
 			c.expiryHeldMs = now.UnixMilli() + retryWriteMs
 		}
 	}
@@ -52,14 +62,14 @@ func (c *Coordinator) makeRoom(now time.Time) error {
 	switch {
 	case len(c.transactions) < c.config.MaxIDs:
 		return nil
-	case len(c.idle) == 0:
+	case c.idle.Len() == 0:
 		return errTooManyIDs
 	default:
-		return c.forgetIdlest(now)
+		return c.forget(now, c.idlest().id)
 	}
 }
 
-func (c *Coordinator) forgetIdlest(now time.Time) error {
-	c.scratch = appendKey(c.scratch[:0], c.idle.first().id)
+func (c *Coordinator) forget(now time.Time, id string) error {
+	c.scratch = appendKey(c.scratch[:0], id)
 	return c.append([]batch.Record{{TimestampMs: now.UnixMilli(), Key: c.scratch}})
 }

@@ -9,8 +9,9 @@ import (
 
 const (
 	// Markers that fail are tried again after a wait that doubles from the first to the longest.
+	// That is short, since a producer waits meanwhile for a partition that is about to be taken over.
 	firstBackoffMs   = 10
-	longestBackoffMs = 1000
+	longestBackoffMs = 160
 
 	// retryWriteMs is the wait after the log has refused a record that no client would ask for again.
 	retryWriteMs = 1000

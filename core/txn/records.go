@@ -98,11 +98,11 @@ func (c *Coordinator) apply(record *batch.Record) error {
 		return fmt.Errorf("key version %d is newer than this broker", key.Version)
 	}
 	t := c.transactions[key.TransactionalID]
+	if t != nil {
+		c.unschedule(t)
+	}
 	if record.Value == nil {
-		if t != nil {
-			t.slot.leave()
-			delete(c.transactions, t.id)
-		}
+		delete(c.transactions, key.TransactionalID)
 		return nil
 	}
 	decoded, err := decodeValue(record.Value)
@@ -111,6 +111,7 @@ func (c *Coordinator) apply(record *batch.Record) error {
 	}
 	if t == nil {
 		t = &transaction{id: strings.Clone(key.TransactionalID)}
+		t.timer.Fire = func(now time.Time) { c.attend(now, t) }
 		c.transactions[t.id] = t
 	}
 	t.status, t.notBeforeMs = decoded, atOnceMs

@@ -92,9 +92,9 @@ func (w *world) wantReplayToMatch() {
 		all := map[string]status{}
 		for id, t := range c.transactions {
 			all[id] = t.status
-		}
-		if scheduled := len(c.active) + len(c.idle); scheduled != len(all) {
-			w.t.Fatalf("%d of %d ids are scheduled", scheduled, len(all))
+			if idle := t.idlePlace != nil; !t.marking && idle == t.timer.Running() {
+				w.t.Fatalf("%q must be either idle or timed", id)
+			}
 		}
 		return all
 	}

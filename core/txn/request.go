@@ -54,6 +54,7 @@ func (c *Coordinator) dispatch(now time.Time, r request) {
 		r.reply(noProducer, kerr.InvalidRequest)
 		return
 	}
+	writes := c.writes
 	switch p, err := r.serve(now, t); {
 	case errors.Is(err, errReplyLater):
 	case errors.Is(err, errNoSpareID):
@@ -64,6 +65,8 @@ func (c *Coordinator) dispatch(now time.Time, r request) {
 			}
 			c.dispatch(now, r)
 		})
+	case c.config.Replaceable && c.writes == writes:
+		c.answerIfInCharge(now, r.reply, p, err)
 	default:
 		c.answer(r.id, r.reply, p, err)
 	}
@@ -85,6 +88,22 @@ func (c *Coordinator) answer(id string, reply replyFunc, p producer, refusal err
 	if t := c.transactions[id]; t != nil {
 		write = t.lastWrite
 	}
+	c.answerAfter(write, reply, p, refusal)
+}
+
+// answerIfInCharge replies once a record that changes nothing is durable. A Coordinator that has
+// been replaced could otherwise let a late write into a transaction that its successor has ended,
+// fence a producer that has moved on, or take a new EndTxn for a repeat.
+func (c *Coordinator) answerIfInCharge(now time.Time, reply replyFunc, p producer, refusal error) {
+	const noID = ""
+	if err := c.forget(now, noID); err != nil {
+		reply(noProducer, err)
+		return
+	}
+	c.answerAfter(c.writes, reply, p, refusal)
+}
+
+func (c *Coordinator) answerAfter(write uint64, reply replyFunc, p producer, refusal error) {
 	c.afterSafe(write, func(lost error) {
 		switch {
 		case lost != nil:

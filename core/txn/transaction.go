@@ -2,10 +2,13 @@ package txn
 
 import (
 	"cmp"
+	"container/list"
 	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/timers"
 )
 
 const (
@@ -99,7 +102,9 @@ type transaction struct {
 	holdUntilMs int64            // 0 once requests no longer wait
 
 	notBeforeMs int64 // holds back the next attempt at markers, completion or a timeout's abort
-	slot        slot
+
+	timer     timers.Timer  // in Coordinator.active, unless only its markers can move it on
+	idlePlace *list.Element // in Coordinator.idle, or nil
 }
 
 // marked reports whether all that is left of a decided transaction is to record its completion.
