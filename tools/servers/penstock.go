@@ -1,8 +1,10 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,15 +21,14 @@ type PenstockOptions struct {
 	Shards int    // zero: one for each CPU that the process may use
 	CPUs   string // a taskset list, such as "0-1", for the whole process
 	Config string // the configuration file, in YAML
+	Binary string // empty: PenstockBinary
+
+	Addr, AdminAddr string // empty: free ports
 }
 
 // StartPenstock builds the broker from this source tree, runs it, and returns
 // once it answers ApiVersions. ctx bounds the start, not the broker's life.
 func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) {
-	binary, err := PenstockBinary(ctx)
-	if err != nil {
-		return nil, err
-	}
 	p, err := newBroker(opts.Dir)
 	if err != nil {
 		return nil, err
@@ -35,17 +36,27 @@ func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) 
 	if p.AdminAddr, err = ReserveAddr(); err != nil {
 		return nil, err
 	}
+	p.Addr, p.AdminAddr = cmp.Or(opts.Addr, p.Addr), cmp.Or(opts.AdminAddr, p.AdminAddr)
+	if opts.Addr != "" {
+		if err := checkFree(opts.Addr); err != nil {
+			return nil, err
+		}
+	}
+	if opts.Binary == "" {
+		if opts.Binary, err = PenstockBinary(ctx); err != nil {
+			return nil, err
+		}
+	}
 
-	argv := []string{binary, "serve", "--data-dir", p.DataDir, "--kafka-addr", p.Addr, "--admin-addr", p.AdminAddr}
+	argv := []string{opts.Binary, "serve", "--data-dir", p.DataDir, "--kafka-addr", p.Addr, "--admin-addr", p.AdminAddr}
 	if opts.Shards != 0 {
 		argv = append(argv, "--shards", strconv.Itoa(opts.Shards))
 	}
 	if opts.Config != "" {
-		path := filepath.Join(p.Dir, "penstock.yaml")
-		if err := os.WriteFile(path, []byte(opts.Config), 0o600); err != nil {
+		if err := os.WriteFile(p.ConfigPath(), []byte(opts.Config), 0o600); err != nil {
 			return nil, err
 		}
-		argv = append(argv, "--config", path)
+		argv = append(argv, "--config", p.ConfigPath())
 	}
 	p.argv = pinned(opts.CPUs, argv)
 	if err := p.start(ctx); err != nil {
@@ -53,6 +64,18 @@ func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) 
 	}
 	return p, nil
 }
+
+// checkFree fails if something listens at addr, since that would answer in a new broker's place.
+func checkFree(addr string) error {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
+}
+
+// ConfigPath is Penstock's configuration file, which Restart reads again.
+func (p *Process) ConfigPath() string { return filepath.Join(p.Dir, "penstock.yaml") }
 
 var built struct {
 	sync.Mutex

@@ -5,6 +5,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,8 @@ func Run(cmd *exec.Cmd) error {
 // Pdeathsig when the forking thread ends, and Go may end any thread that it is
 // free to reuse, so one goroutine holds that thread for the child's whole life.
 func spawn(cmd *exec.Cmd) (*run, error) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	child := &run{exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
@@ -124,7 +126,7 @@ func pinned(cpus string, argv []string) []string {
 // start runs the process and, if it is a broker, waits until it answers. ctx
 // bounds only the wait.
 func (p *Process) start(ctx context.Context) error {
-	log, err := os.OpenFile(p.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(p.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -132,6 +134,8 @@ func (p *Process) start(ctx context.Context) error {
 
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.Dir, log, log
+	// Ctrl-C reaches only the caller, which can then stop its servers in order.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// The caller's own settings must not point a test at real data.
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PENSTOCK_") })
 	child, err := spawn(cmd)
@@ -177,6 +181,15 @@ func answers(addr string) bool {
 
 // PID is the broker's process id. It changes with Restart.
 func (p *Process) PID() int { return p.current.process.Pid }
+
+// Command is the command line that starts the process, in Dir.
+func (p *Process) Command() []string { return slices.Clone(p.argv) }
+
+// Pause freezes the process with SIGSTOP, until Resume or Kill.
+func (p *Process) Pause() error { return p.current.signal(syscall.SIGSTOP) }
+
+// Resume lets a paused process go on.
+func (p *Process) Resume() error { return p.current.signal(syscall.SIGCONT) }
 
 // Running returns an error, with the end of the log, if the process has exited.
 func (p *Process) Running() error {
@@ -252,11 +265,12 @@ func (p *Process) Restart(ctx context.Context) error {
 
 // LogTail is the end of what the broker has printed, for a failure's message.
 func (p *Process) LogTail() string {
-	log, err := os.ReadFile(p.logPath())
+	log, err := os.ReadFile(p.LogPath())
 	if err != nil {
 		return err.Error()
 	}
 	return string(log[max(0, len(log)-logTailBytes):])
 }
 
-func (p *Process) logPath() string { return filepath.Join(p.Dir, "server.log") }
+// LogPath is the file that the process prints to.
+func (p *Process) LogPath() string { return filepath.Join(p.Dir, "server.log") }
