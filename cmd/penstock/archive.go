@@ -1,17 +1,11 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/penstock-io/penstock/archive"
-	"github.com/penstock-io/penstock/core/admin"
 	"github.com/penstock-io/penstock/core/broker"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
@@ -19,8 +13,6 @@ import (
 
 // poolCommand runs the very binary that is serving, even after an upgrade has replaced its file.
 var poolCommand = []string{"/proc/self/exe", "archive", "pool"}
-
-const adminAddrFlag = "admin-addr"
 
 func newArchiveCommand() *cobra.Command {
 	return newGroup("archive", "See and complete the archives of a running broker",
@@ -48,49 +40,12 @@ func newArchiveCommand() *cobra.Command {
 	)
 }
 
-// adminCall is one run of a command that talks to a broker.
-type adminCall struct {
-	cmd    *cobra.Command
-	client *admin.Client
-	asJSON bool
-}
-
-// withAdminFlags makes cmd find the broker from the same sources as serve, and then run.
-func withAdminFlags(cmd *cobra.Command, run func(call adminCall, args []string) error) *cobra.Command {
-	call := adminCall{cmd: cmd}
-	var file string
-	cmd.Flags().SortFlags = false
-	cmd.Flags().String(adminAddrFlag, "", "`HOST:PORT` of the broker's admin listener (default: "+config.Default().Admin.ListenAddr+")")
-	cmd.Flags().StringVar(&file, "config", "", "the broker's configuration `FILE`, to read that address from")
-	cmd.Flags().BoolVar(&call.asJSON, "json", false, "print JSON, with sizes in bytes")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		addr, err := config.AdminAddr(config.Sources{File: file, Environ: os.Environ(), Flags: givenFlags(cmd)})
-		if err != nil {
-			return err
-		}
-		call.client = admin.NewClient(addr)
-		switch err := run(call, args); {
-		case errors.Is(err, admin.ErrUnreachable):
-			return fmt.Errorf("%w\nStart the broker, or say where it is with --%s or --config", err, adminAddrFlag)
-		case err != nil:
-			return errors.New(asText(err.Error()))
-		default:
-			return nil
-		}
-	}
-	return cmd
-}
-
 func showStatus(call adminCall, _ []string) error {
 	topics, err := call.client.ArchiveStatus(call.cmd.Context())
 	if err != nil {
 		return err
 	}
-	if call.asJSON {
-		return printJSON(call.cmd.OutOrStdout(), topics)
-	}
-	_, err = io.WriteString(call.cmd.OutOrStdout(), statusTable(topics))
-	return err
+	return report(call, topics, statusTable)
 }
 
 func flush(call adminCall, args []string) error {
@@ -101,15 +56,5 @@ func flush(call adminCall, args []string) error {
 	if err != nil {
 		return err
 	}
-	if call.asJSON {
-		return printJSON(call.cmd.OutOrStdout(), topic)
-	}
-	_, err = io.WriteString(call.cmd.OutOrStdout(), statusTable([]archive.Status{topic}))
-	return err
-}
-
-func printJSON[T archive.Status | []archive.Status](out io.Writer, answer T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(answer)
+	return report(call, topic, func(topic archive.Status) string { return statusTable([]archive.Status{topic}) })
 }

@@ -18,7 +18,8 @@ func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the broker",
-		Long: "Serve runs the broker until SIGINT or SIGTERM. A second signal ends it at once.\n" +
+		Long: "Serve runs the broker until SIGINT or SIGTERM. In a cluster it then drains: it hands its partitions to the\n" +
+			"other brokers before it exits. A second signal ends it at once.\n" +
 			"Flags beat PENSTOCK_* variables, which beat the configuration file.",
 		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/penstock-io/penstock/core/admin"
+	"github.com/penstock-io/penstock/core/cluster"
+)
+
+const whatIsLost = "Records that reached neither the store nor the write buffer are lost for good, even acknowledged ones,\n" +
+	"and new records take their offsets. The broker that had them discards them if it returns.\n" +
+	"If its disk can be brought back, start that broker instead: nothing is lost then."
+
+func newClusterCommand() *cobra.Command {
+	return newGroup("cluster", "See a running cluster, and bring back partitions that are offline",
+		withAdminFlags(&cobra.Command{
+			Use:   "status",
+			Short: "Show the brokers, and the partitions that nobody serves",
+			Args:  exactArgs(0),
+		}, showClusterStatus),
+		newAcceptLossCommand(),
+	)
+}
+
+func showClusterStatus(call adminCall, _ []string) error {
+	status, err := call.client.ClusterStatus(call.cmd.Context())
+	if err != nil {
+		return err
+	}
+	return report(call, status, clusterReport)
+}
+
+func newAcceptLossCommand() *cobra.Command {
+	var all, confirmed bool
+	cmd := withAdminFlags(&cobra.Command{
+		Use:   "accept-loss {TOPIC [PARTITION] | --all}",
+		Short: "Serve offline partitions again, without their newest records",
+		Long: "Accept-loss lets offline partitions go on from the last record that can still be found.\n" +
+			"Without --yes it only lists them.\n\n" + whatIsLost,
+	}, func(call adminCall, args []string) error {
+		selection, err := parseSelection(args)
+		switch {
+		case err != nil:
+			return err
+		case confirmed:
+			return acceptLoss(call, selection)
+		default:
+			return previewLoss(call, selection)
+		}
+	})
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if all != (len(args) == 0) || len(args) > 2 {
+			return withHelpHint(cmd, errors.New("give a topic, a topic and a partition, or --all"))
+		}
+		return nil
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "every partition that is offline")
+	cmd.Flags().BoolVar(&confirmed, "yes", false, "accept the loss, which cannot be undone")
+	return cmd
+}
+
+func parseSelection(args []string) (admin.Selection, error) {
+	selection := admin.Selection{Partition: admin.AllPartitions}
+	if len(args) == 0 {
+		return selection, nil
+	}
+	selection.Topic = args[0]
+	if len(args) == 2 {
+		partition, err := strconv.ParseUint(args[1], 10, 31)
+		if err != nil {
+			return selection, fmt.Errorf("%q is not the number of a partition", args[1])
+		}
+		selection.Partition = int32(partition)
+	}
+	return selection, cluster.CheckTopicName(selection.Topic) // an empty one would select every topic
+}
+
+var errNothingOffline = errors.New("no such partition is waiting for a lost broker, so nothing was changed; see penstock cluster status")
+
+// previewLoss always fails, so that a script which lacks --yes does not go on as if the partitions were back.
+func previewLoss(call adminCall, selection admin.Selection) error {
+	status, err := call.client.ClusterStatus(call.cmd.Context())
+	if err != nil {
+		return err
+	}
+	offline := slices.DeleteFunc(status.Offline, func(p cluster.Offline) bool { return !selection.Covers(p) })
+	if len(offline) == 0 {
+		return errNothingOffline
+	}
+	if err := report(call, offline, offlineTable); err != nil {
+		return err
+	}
+	call.cmd.PrintErrf("\n%s\n\n", whatIsLost)
+	return errors.New("nothing was changed; add --yes to accept the loss")
+}
+
+func acceptLoss(call adminCall, selection admin.Selection) error {
+	accepted, err := call.client.AcceptLoss(call.cmd.Context(), selection)
+	if err != nil {
+		return err
+	}
+	if len(accepted) == 0 {
+		return errNothingOffline
+	}
+	return report(call, accepted, func(accepted []cluster.Offline) string {
+		return offlineTable(accepted) + "\n" + english.Plural(len(accepted), "partition", "") +
+			" will go on from the last record that can be found. Anything newer is lost.\n"
+	})
+}
