@@ -1,8 +1,8 @@
 // Package cold reads a partition's history from an object store, in either format, as Kafka batches.
 //
 // A Reader serves consumers through a cache. An Object reads one file without it. Both wait for the store, so a shard
-// calls them on another goroutine. Neither ever returns a byte that has not matched its checksum, or takes records that
-// it cannot find for records that do not exist.
+// itself calls only TryRead. Neither ever returns a byte that has not matched its checksum, or takes records that it
+// cannot find for records that do not exist.
 package cold
 
 import (

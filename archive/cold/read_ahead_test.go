@@ -92,6 +92,20 @@ func TestAConsumerReadsAheadAcrossFiles(t *testing.T) {
 	})
 }
 
+func TestTryReadStartsLoadsAndNeverWaits(t *testing.T) {
+	withSlowStore(t, 16<<20, func(t *testing.T, f *fixture) {
+		files := f.putFiles(1)
+		for _, want := range []error{ErrLoading, ErrLoading, nil} { // the footer, the block, a hit
+			start := time.Now()
+			if run, err := f.TryRead(files, 0, 10, 1<<20); !errors.Is(err, want) || time.Since(start) > 0 || (err == nil) != (run.NextOffset == 10) {
+				t.Fatalf("got offsets up to %d and %v after %v, want %v", run.NextOffset, err, time.Since(start), want)
+			}
+			time.Sleep(2 * latency)
+		}
+		f.expectReads(2)
+	})
+}
+
 func TestASeekLoadsOneBlock(t *testing.T) {
 	withSlowStore(t, 256<<20, func(t *testing.T, f *fixture) {
 		files := []layout.File{f.putEven(layout.Flat, 0, 4, 10), f.putEven(layout.Flat, 4, 16, quarterBlock), f.putEven(layout.Flat, 20, 4, 10)}

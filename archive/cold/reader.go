@@ -138,6 +138,17 @@ func (r *Reader) Read(ctx context.Context, files []layout.File, offset, limitOff
 	return run, nil
 }
 
+// TryRead is Read that never waits, so a shard may call it. On a miss it starts the load and returns ErrLoading.
+func (r *Reader) TryRead(files []layout.File, offset, limitOffset int64, maxBytes int) (Run, error) {
+	return r.Read(ended, files, offset, limitOffset, maxBytes)
+}
+
+var ended = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
 // filesFrom returns the file that covers offset, and all after it.
 func filesFrom(files []layout.File, offset int64) ([]layout.File, error) {
 	files = files[sort.Search(len(files), func(i int) bool { return files[i].EndOffset > offset }):]
