@@ -36,13 +36,13 @@ const (
 )
 
 // coldRead returns the workload for one kind of archive.
-func coldRead(kind config.ArchiveKind) func(context.Context, *session, *Result) error {
+func coldRead(kind config.ArchiveKind, partitions int) func(context.Context, *session, *Result) error {
 	return func(ctx context.Context, s *session, result *Result) error {
 		size := s.MaxBytes / 2
 		result.Description += fmt.Sprintf(" A run reads %s of values.", formatMiB(float64(size)))
 		settings := map[string]string{kindSetting: string(kind), maxBytesSetting: fmt.Sprint(coldFileBytes), "segment.bytes": fmt.Sprint(coldFileBytes)}
 		return s.withStore(ctx, func(store servers.ObjectStore, proxy *servers.Proxy) error {
-			return s.withKeeper(ctx, "storage:\n"+store.YAML()+pruneAtOnce, backlogPartitions, settings, func(k *keeper) error {
+			return s.withKeeper(ctx, "storage:\n"+store.YAML()+pruneAtOnce, partitions, settings, func(k *keeper) error {
 				job, err := k.moveToStore(ctx, size, store, kind)
 				if err != nil {
 					return err

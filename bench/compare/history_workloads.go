@@ -2,7 +2,6 @@ package compare
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/tools/servers"
@@ -41,16 +40,21 @@ var historyWorkloads = []Workload{
 			{Metric: peakMemory, Subject: toIceberg, Limit: 512 << 20, Text: "under 512 MiB"},
 		}},
 	},
-	coldWorkload(config.Flat, bareDownload, "downloads the same objects, 16 ranges of 4 MiB at a time"),
-	coldWorkload(config.Parquet, bareScan, "downloads the same files, 4 at a time, and decodes their pages with parquet-go"),
+	coldWorkload("flat", config.Flat, backlogPartitions),
+	coldWorkload("parquet", config.Parquet, backlogPartitions),
+	coldWorkload("wide", config.Parquet, 64), // their blocks do not all fit in the cache
 }
 
-func coldWorkload(kind config.ArchiveKind, floor, floorWork string) Workload {
+func coldWorkload(name string, kind config.ArchiveKind, partitions int) Workload {
+	floor, floorWork := bareDownload, "downloads the same objects, 16 ranges of 4 MiB at a time"
+	if kind == config.Parquet {
+		floor, floorWork = bareScan, "downloads the same files, 4 at a time, and decodes their pages with parquet-go"
+	}
 	return Workload{
-		Name: "cold-read-" + strings.ToLower(string(kind)),
-		Description: fmt.Sprintf("One consumer fetches 1 MiB at a time from each of 4 partitions of JSON events that are only in MinIO, as %s archives, "+
+		Name: "cold-read-" + name,
+		Description: fmt.Sprintf("One consumer fetches 1 MiB at a time from each of %d partitions of JSON events that are only in MinIO, as %s archives, "+
 			"starting with an empty cache. A proxy adds %v to each request. MinIO and the proxy share the consumer's core. "+
-			"The floor, on the broker's core and with its S3 client, %s.", kind, storeLatency, floorWork),
-		History: &History{run: coldRead(kind), Goals: []HistoryGoal{{Metric: rate, Subject: fromStore, Peer: floor, Ratio: 0.8, Text: "0.8×"}}},
+			"The floor, on the broker's core and with its S3 client, %s.", partitions, kind, storeLatency, floorWork),
+		History: &History{run: coldRead(kind, partitions), Goals: []HistoryGoal{{Metric: rate, Subject: fromStore, Peer: floor, Ratio: 0.8, Text: "0.8×"}}},
 	}
 }

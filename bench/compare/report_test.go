@@ -87,3 +87,32 @@ func TestSelectWorkloads(t *testing.T) {
 		t.Errorf("an unknown name gave %v", err)
 	}
 }
+
+func TestMarkdownSetsSeriesAgainstEachOther(t *testing.T) {
+	result := func(name string, samples map[string][]Sample) *Result {
+		selected, err := SelectWorkloads([]string{name})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return &Result{Workload: name, historyGoals: selected[0].History.Goals, Samples: samples}
+	}
+	report := Report{Results: []*Result{
+		result("archive-rows", map[string][]Sample{toParquet: {{RecordsPerCPUSecond: 400}}, toSink: {{RecordsPerCPUSecond: 200}}}),
+		result("archive-latency", map[string][]Sample{archiving: {{P99Micros: 130}}, quiet: {{P99Micros: 100}}}),
+		result("archive-memory", map[string][]Sample{toIceberg: {{AnonymousBytes: 511 << 20}}}),
+		result("archive-memory", map[string][]Sample{toIceberg: {{AnonymousBytes: 512 << 20}}}),
+	}}
+	text := report.Markdown()
+	for _, want := range []string{
+		"| Penstock to Parquet | 400 | Iceberg's Connect sink | 200 | 2.00× | 2× | met |\n",
+		"| Penstock to Iceberg | – | Iceberg's Connect sink | 200 | – | 2× | – |\n",
+		"| While archiving | 130 µs | With no archive | 100 µs | 0.77× | within 1.25× (0.80×) | **missed** |\n",
+		"| 511 MiB | – | – | – | under 512 MiB | met |\n",
+		"| 512 MiB | – | – | – | under 512 MiB | **missed** |\n",
+		"| archive-rows | Iceberg's Connect sink | – | 200 | – |",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the report lacks %q:\n%s", want, text)
+		}
+	}
+}

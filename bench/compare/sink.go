@@ -30,8 +30,7 @@ key.converter=org.apache.kafka.connect.converters.ByteArrayConverter
 value.converter=org.apache.kafka.connect.converters.ByteArrayConverter
 plugin.discovery=service_load
 offset.flush.interval.ms=500
-consumer.session.timeout.ms=600000
-consumer.max.poll.interval.ms=600000
+consumer.session.timeout.ms=300000
 consumer.max.poll.records=5000
 `
 
@@ -56,8 +55,7 @@ iceberg.hadoop.fs.file.impl=org.apache.hadoop.fs.RawLocalFileSystem
 iceberg.control.topic=` + sinkControlTopic + `
 iceberg.control.commit.interval-ms=3000
 iceberg.kafka.bootstrap.servers=%s
-iceberg.kafka.session.timeout.ms=600000
-iceberg.kafka.max.poll.interval.ms=600000
+iceberg.kafka.session.timeout.ms=300000
 `
 
 var sinkColumns = stored.Columns{Partition: "partition", Offset: "offset", Value: "val"}
@@ -93,20 +91,21 @@ func (s *session) withSink(ctx context.Context, use func(*sink) error) error {
 	})
 }
 
-// warmUp makes untimed runs until the rate per CPU-second stops rising.
+// warmUp makes untimed runs until the rate per CPU-second stops rising and the compiler is quiet, as for Kafka.
 func (k *sink) warmUp(ctx context.Context, result *Result, bytes int64) error {
 	start := time.Now()
-	for best := 0.0; time.Since(start) < k.session.WarmUpLimit; {
+	for rates := []float64(nil); time.Since(start) < k.session.WarmUpLimit; {
+		compiler := compilerTimes(k.process.PID())
 		sample, err := k.time(ctx, bytes)
 		if err != nil {
 			return err
 		}
 		k.session.progress("%s: warming up: %s", result.Workload, sample.summary())
-		if sample.RecordsPerCPUSecond < plateauGain*best {
+		rates = append(rates, sample.RecordsPerCPUSecond)
+		if plateaued(rates) && compilerTimes(k.process.PID()).Since(compiler).Seconds() < quietCompilerCores*sample.WindowSeconds {
 			result.Description += fmt.Sprintf(" The sink warmed up for %.0f s.", time.Since(start).Seconds())
 			return nil
 		}
-		best = sample.RecordsPerCPUSecond
 	}
 	result.Description += " **The sink's warm-up was cut short.**"
 	return nil

@@ -101,8 +101,9 @@ func (b *Backlog) Consume(ctx context.Context, copied *Copy) (err error) {
 			return fmt.Errorf("nothing more to read at the offsets %v of %d", offsets, b.endOffset)
 		}
 		for _, fetched := range resp.Topics[0].Partitions {
-			if len(fetched.RecordBatches) > 0 {
-				progressed = time.Now()
+			if len(fetched.RecordBatches) > 0 { // as in Kafka's clients, a partition that was served goes last
+				at := slices.Index(unfinished, fetched.Partition)
+				unfinished, progressed = append(slices.Delete(unfinished, at, at+1), fetched.Partition), time.Now()
 			}
 			if err := consumed(&fetched, &offsets[fetched.Partition], copied); err != nil {
 				return fmt.Errorf("partition %d: %w", fetched.Partition, err)

@@ -23,10 +23,10 @@ type SinkOptions struct {
 	Worker, Connector string
 }
 
-// StartSink runs a standalone Connect worker, with the 2 GiB heap and the collector of Connect's own start scripts, and
+// StartSink runs a standalone worker of ConnectVersion, with the 2 GiB heap and the collector of its start scripts, and
 // returns at once. It needs Java and, the first time, Maven.
 func StartSink(ctx context.Context, opts SinkOptions) (*Process, error) {
-	classpath, err := release{version: KafkaVersion, pom: sinkPOM}.classpath(ctx)
+	classpath, err := release{version: ConnectVersion, pom: sinkPOM}.classpath(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func StartSink(ctx context.Context, opts SinkOptions) (*Process, error) {
 			return nil, err
 		}
 	}
-	flags := slices.Concat(shippedJVMFlags, []string{"-Xms2g", "-Xmx2g", "-Djava.io.tmpdir=" + p.Dir})
+	flags := slices.Concat(shippedJVMFlags, []string{"-Xms2g", "-Xmx2g", "-XX:+AlwaysPreTouch", "-Djava.io.tmpdir=" + p.Dir})
 	p.argv = pinned(opts.CPUs, classpath.argv(flags, "org.apache.kafka.connect.cli.ConnectStandalone", workerFile, connectorFile))
 	if err := p.start(ctx); err != nil {
 		return nil, err
