@@ -14,7 +14,7 @@ MODULES := . tools/compat
 
 LINTER := $(CURDIR)/.cache/golangci-lint
 
-.PHONY: build run test race vet lint compat differential bench
+.PHONY: build run cluster test race vet lint compat differential bench
 
 # One static binary.
 build:
@@ -24,13 +24,20 @@ build:
 run: build
 	exec bin/penstock serve $(ARGS)
 
-# Tests install the servers they need into .cache, once, and start them: MinIO
-# takes micromamba, Azurite takes Node.js with npm, and fake-gcs-server only Go.
+# Three brokers on 127.0.0.1:9092-9094 (admin 9644-9646), with etcd, replicated
+# Valkey and MinIO, and their data in ./penstock-cluster. Needs micromamba.
+cluster: build
+	go build -o .cache/cluster ./tools/cmd/cluster
+	exec .cache/cluster -binary "$(CURDIR)/bin/penstock" $(ARGS)
+
+# Tests install the servers they need into .cache, once, and start them: MinIO,
+# etcd and Valkey take micromamba, Azurite takes Node.js with npm, and
+# fake-gcs-server only Go.
 # A test whose server cannot be installed is skipped (ARGS=-v says how to get
 # it), or fails if CI is set. Results are not cached, because some tests run the
 # broker as a child process, where go test cannot see that it changed.
 test:
-	@command -v micromamba >/dev/null || echo "MinIO cannot be installed for the tests on S3: put micromamba on the PATH"
+	@command -v micromamba >/dev/null || echo "MinIO, etcd and Valkey cannot be installed for the tests on S3 and clusters: put micromamba on the PATH"
 	@command -v npm >/dev/null || echo "Azurite cannot be installed for the tests on Azure: put Node.js and npm on the PATH"
 	go test -count=1 -timeout=20m $(or $(PKG),./...) $(ARGS)
 
