@@ -45,7 +45,7 @@ func (w *writer) add(b batch.Batch, ingestedMs int64) error {
 		return fmt.Errorf("the batch at offset %d is out of order: the file has reached offset %d", b.BaseOffset(), w.file.EndOffset)
 	}
 	if marks := w.footer.marks; len(marks) == 0 || marks[len(marks)-1].IngestedMs != ingestedMs {
-		w.footer.marks = append(marks, wal.Mark{Offset: b.BaseOffset(), IngestedMs: ingestedMs})
+		w.footer.marks = append(w.footer.marks, wal.Mark{Offset: b.BaseOffset(), IngestedMs: ingestedMs})
 	}
 	block := w.blockWithRoom(int64(len(b)))
 	block.EndOffset, block.Size, block.Checksum = b.NextOffset(), block.Size+int64(len(b)), layout.Checksum(block.Checksum, b)
@@ -60,7 +60,7 @@ func (w *writer) add(b batch.Batch, ingestedMs int64) error {
 
 func (w *writer) blockWithRoom(bytes int64) *layout.Block {
 	if blocks := w.footer.blocks; len(blocks) == 0 || blocks[len(blocks)-1].Size+bytes > blockBytes {
-		w.footer.blocks = append(blocks, layout.Block{BaseOffset: w.file.EndOffset, MaxTimestampMs: -1, Position: w.file.Size})
+		w.footer.blocks = append(w.footer.blocks, layout.Block{BaseOffset: w.file.EndOffset, MaxTimestampMs: -1, Position: w.file.Size})
 	}
 	return &w.footer.blocks[len(w.footer.blocks)-1]
 }
