@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/penstock-io/penstock/archive/cold"
+	"github.com/penstock-io/penstock/archive/document"
 	"github.com/penstock-io/penstock/archive/objstore"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/partition"
@@ -202,7 +203,7 @@ func (a *Archiver) readManifest(ctx context.Context, id wal.ID) (*manifest, objs
 	if err != nil {
 		return nil, objstore.Absent, err
 	}
-	m, err := decodeDocument[manifest](manifestKey(id), data)
+	m, err := document.Decode[manifest](manifestKey(id), data)
 	return m, version, err
 }
 
@@ -211,7 +212,7 @@ func (a *Archiver) writeManifest(ctx context.Context, id wal.ID, m *manifest, ol
 		return objstore.Absent, err
 	}
 	defer a.requests.Release(1)
-	data, err := encodeDocument(m)
+	data, err := document.Encode(m)
 	if err != nil {
 		return objstore.Absent, err
 	}

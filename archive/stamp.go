@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/penstock-io/penstock/archive/document"
 	"github.com/penstock-io/penstock/archive/objstore"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -30,7 +31,7 @@ func (a *Archiver) checkStamp(ctx context.Context) error {
 func (a *Archiver) claim(ctx context.Context) error {
 	data, _, err := a.Store.Get(ctx, stampKey)
 	if errors.Is(err, objstore.ErrNotFound) {
-		if data, err = encodeDocument(&stamp{a.ClusterID}); err == nil {
+		if data, err = document.Encode(&stamp{a.ClusterID}); err == nil {
 			_, err = a.Store.Swap(ctx, stampKey, data, objstore.Absent)
 		}
 		if errors.Is(err, objstore.ErrConflict) {
@@ -40,7 +41,7 @@ func (a *Archiver) claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := decodeDocument[stamp](stampKey, data)
+	found, err := document.Decode[stamp](stampKey, data)
 	if err == nil && found.ClusterID != a.ClusterID {
 		err = fmt.Errorf("%s %w: it is stamped %q, and this cluster is %q", a.Store.URL(""), wal.ErrWrongCluster, found.ClusterID, a.ClusterID)
 	}
