@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func upgrade(tx *bbolt.Tx, nodeID int32) error {
 	if _, err := tx.CreateBucket(runsBucket); err != nil {
 		return err
 	}
-	return errors.Join(writeVersion(tx, meta.Version{}), writeNumber(tx, formatKey, formatVersion))
+	return errors.Join(writeVersion(tx, meta.Version{Run: rand.Text()}), writeNumber(tx, formatKey, formatVersion))
 }
 
 // decodeFormat1 reads an empty value, which a deleted topic could have, as a topic with only an id.
