@@ -82,13 +82,20 @@ func (l *leg) read() {
 		r.unwatch()
 		cold := r.attempt(l.fetch.CommittedOnly, first || room > 0)
 		size := len(r.Range.Bytes)
-		if cold && l.warming < maxWarmingPerLeg && l.warmRounds < maxWarmRounds {
+		if cold && l.canWarm() {
 			l.warm(r)
 			size = max(r.MaxBytes, 1)
 		}
 		// A batch that the limits will drop takes no room.
 		if size > 0 && (first || r.Range.FirstBatchSize <= min(room, r.MaxBytes)) {
 			room, first = room-size, false
+		}
+	}
+	if first { // only a leg that has nothing else waits for the store
+		for _, r := range l.reads {
+			if r.loading && l.canWarm() {
+				l.warm(r)
+			}
 		}
 	}
 	if l.warming > 0 {
@@ -101,10 +108,12 @@ func (l *leg) read() {
 	l.owner.Send(l.fetch.origin, l)
 }
 
+func (l *leg) canWarm() bool { return l.warming < maxWarmingPerLeg && l.warmRounds < maxWarmRounds }
+
 func (l *leg) warm(r *Read) {
 	l.warming++
 	l.owner.Metrics.ColdReads.Add(1)
-	if r.Offset < r.Partition.log.LocalStart() {
+	if r.loading {
 		r.loadStored(r.Bounds.Limit(l.fetch.CommittedOnly), l.warmed)
 		return
 	}

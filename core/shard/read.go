@@ -67,7 +67,7 @@ func (r *Read) Release() {
 func (r *Read) HandOver() { r.Range, r.Aborted = wal.Range{}, r.Aborted[:0] }
 
 // attempt fills in the results, with no records unless wanted. It reports
-// whether there are records that could not be had without waiting for the disk or the store.
+// whether there are records that could not be had without waiting for the disk.
 func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 	r.Release()
 	p := r.Partition
@@ -95,7 +95,7 @@ func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 		return false
 	}
 	if r.Offset < p.log.LocalStart() {
-		cold = r.takeStored()
+		r.takeStored(limit)
 	} else {
 		cold = r.readLocal(limit)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
-// storeWait bounds how long the other partitions of a fetch wait for one that is in the store. The load goes on.
+// storeWait bounds how long a leg that has nothing to return waits for the store. The loads go on.
 const storeWait = 250 * time.Millisecond
 
 // errStore is one that clients retry. Told that the offset is out of range, they would skip the history.
@@ -45,17 +45,20 @@ func (r *Read) outwaitedStore() bool { return errors.Is(r.stored.err, cold.ErrLo
 
 // takeStored is readLocal for the store. What was read under an older history is not used, since the partition may
 // have forgotten the aborted transactions in it.
-func (r *Read) takeStored() (needsLoad bool) {
-	switch stored := &r.stored; {
-	case stored.history != r.Partition.history:
-		r.loading = true
-		return true
-	case r.outwaitedStore():
+func (r *Read) takeStored(limit int64) {
+	p, stored := r.Partition, r.stored
+	if stored.history != p.history || r.outwaitedStore() {
+		stored.run, stored.err = p.tier.Reader().TryRead(p.history.Files, r.Offset, limit, r.MaxBytes)
+		if stored.err == nil {
+			r.stored = storedRun{history: p.history, run: stored.run}
+		}
+	}
+	switch {
+	case errors.Is(stored.err, cold.ErrLoading):
 		r.loading = true
 	case stored.err != nil:
 		r.Err = errStore
 	default:
 		r.Range = wal.Range{Bytes: stored.run.Bytes, FirstBatchSize: stored.run.FirstBatchSize, NextOffset: stored.run.NextOffset}
 	}
-	return false
 }
