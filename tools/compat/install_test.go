@@ -17,13 +17,15 @@ type interpreter struct {
 	env     []string
 }
 
-var python = sync.OnceValues(func() (interpreter, error) {
-	const program, pins = "python3", "python/requirements.txt"
+var python = sync.OnceValues(func() (interpreter, error) { return pythonWith("python/requirements.txt") })
+
+func pythonWith(pins string) (interpreter, error) {
+	const program = "python3"
 	dir, err := installOnce(program, pins, func(dir string) *exec.Cmd {
 		return exec.Command(program, "-m", "pip", "install", "--quiet", "--no-deps", "--only-binary", ":all:", "--target", dir, "--requirement", pins)
 	})
 	return interpreter{program, []string{"PYTHONPATH=" + dir, "PYTHONDONTWRITEBYTECODE=1"}}, err
-})
+}
 
 var node = sync.OnceValues(func() (interpreter, error) {
 	const program = "node"
