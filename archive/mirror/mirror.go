@@ -167,7 +167,7 @@ func (s *Store) keepSaving(ctx context.Context, saver *saver) {
 			if backOff == 0 || superseded && !wasSuperseded {
 				s.logger.Error("cannot copy the metadata to the durable store; a restore would miss recent changes", "cause", err)
 			}
-			backOff, wasSuperseded = min(max(2*backOff, minBackOff), maxBackOff), superseded
+			backOff, wasSuperseded = max(backOff, minBackOff), superseded
 			retry = time.After(backOff)
 		case backOff > 0:
 			s.logger.Info("the durable store has a copy of the metadata again")
@@ -177,6 +177,7 @@ func (s *Store) keepSaving(ctx context.Context, saver *saver) {
 		select {
 		case <-s.wake:
 		case <-retry:
+			backOff = min(2*backOff, maxBackOff)
 		case <-ctx.Done():
 			return
 		}

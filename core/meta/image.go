@@ -37,7 +37,9 @@ func (s *Snapshot) Image() Image {
 
 // Snapshot returns the image as a snapshot with no members.
 func (i Image) Snapshot() *Snapshot {
-	s := &Snapshot{ClusterID: i.ClusterID, Topics: map[string]*Topic{}, Deleted: map[TopicID]*Topic{}, Defaults: i.Defaults}
+	s := &Snapshot{ClusterID: i.ClusterID, Topics: map[string]*Topic{}, Deleted: map[TopicID]*Topic{}}
+	s.Defaults = map[Scope]map[string]string{}
+	maps.Copy(s.Defaults, i.Defaults)
 	for _, topic := range i.Topics {
 		s.Topics[topic.Name] = topic
 	}

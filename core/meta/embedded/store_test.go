@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ import (
 func TestContract(t *testing.T) {
 	metatest.Run(t, func(t *testing.T) metatest.Opener {
 		dir := t.TempDir()
-		return func() (meta.Store, error) { return Open(dir, 1) }
+		return func() (meta.Store, error) { return Open(dir, metatest.NodeID) }
 	})
 }
 
@@ -41,7 +42,7 @@ func withTopics(t *testing.T, dir string, count int) *Store {
 		id := meta.TopicID{1, byte(i >> 8), byte(i)}
 		change.Put = append(change.Put, &meta.Topic{ID: id, Name: fmt.Sprint("orders-", i), Partitions: make([]meta.Partition, 3)})
 	}
-	_, err = store.Apply(change)
+	_, err = metatest.Apply(t.Context(), store, change)
 	check(t, err)
 	return store
 }
@@ -87,16 +88,97 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	store := withTopics(t, dir, 0)
 	check(t, store.update(func(tx *bbolt.Tx) error { return writeNumber(tx, formatKey, formatVersion+1) }))
 	check(t, store.Close())
-	expectRefusal(t, dir, 1, ErrNewerFormat, "its format is 2")
+	expectRefusal(t, dir, 1, ErrNewerFormat, "its format is 3")
 }
 
-func TestDeletionWithNoRecordStillOpens(t *testing.T) {
-	dir, id := t.TempDir(), meta.TopicID{7}
+func TestFormat1IsUpgraded(t *testing.T) {
+	dir, live, deleted := t.TempDir(), meta.TopicID{6}, meta.TopicID{7}
 	store := withTopics(t, dir, 0)
-	check(t, store.update(func(tx *bbolt.Tx) error { return put(tx.Bucket(deletedBucket), id[:], nil) }))
+	check(t, store.db.Update(func(tx *bbolt.Tx) error {
+		return errors.Join(
+			writeNumber(tx, formatKey, 1), tx.DeleteBucket(runsBucket), tx.Bucket(storeBucket).Delete(sequenceKey),
+			put(tx.Bucket(topicsBucket), live[:], []byte(`{"name":"orders","epochs":[4,9],"settings":{"retention.ms":"5"}}`)),
+			put(tx.Bucket(deletedBucket), deleted[:], nil))
+	}))
 	check(t, store.Close())
-	if got := withTopics(t, dir, 0).Snapshot().Deleted[id]; got == nil || got.ID != id || got.Name != "" {
-		t.Errorf("the deleted topic is %+v", got)
+	want := &meta.Topic{ID: live, Name: "orders", Settings: map[string]string{"retention.ms": "5"}, Partitions: []meta.Partition{
+		{Epoch: 4, Owner: 1, Holder: 1, ServedEpoch: 4, Target: meta.NoNode},
+		{Epoch: 9, Owner: 1, Holder: 1, ServedEpoch: 9, Target: meta.NoNode},
+	}}
+	for range 2 {
+		store = withTopics(t, dir, 0)
+		if got := store.Snapshot().Topics["orders"]; !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		if got := store.Snapshot().Deleted[deleted]; got == nil || got.ID != deleted || got.Name != "" {
+			t.Errorf("the deleted topic is %+v", got)
+		}
+		check(t, store.Close())
+	}
+}
+
+func TestCreateMakesAStoreOfAnImageOnce(t *testing.T) {
+	original := withTopics(t, t.TempDir(), 3)
+	_, err := metatest.Apply(t.Context(), original, meta.Change{
+		Delete: []meta.TopicID{{1}}, Defaults: map[meta.Scope]map[string]string{meta.AllBrokers: {"retention.ms": "5"}},
+	})
+	check(t, err)
+	_, err = original.ReserveProducerIDs(t.Context(), 70)
+	check(t, err)
+
+	dir := filepath.Join(t.TempDir(), "meta")
+	expectExists(t, dir, false)
+	check(t, Create(dir, 1, original.Image()))
+	expectExists(t, dir, true)
+	if err := Create(dir, 1, meta.Image{ClusterID: "other"}); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("creating it again: %v", err)
+	}
+	created := withTopics(t, dir, 0)
+	if !reflect.DeepEqual(created.Snapshot(), original.Snapshot()) || created.Image().NextProducerID != 70 {
+		t.Errorf("got %+v, want %+v", created.Image(), original.Image())
+	}
+}
+
+func expectExists(t *testing.T, dir string, want bool) {
+	t.Helper()
+	if got, err := Exists(dir); got != want || err != nil {
+		t.Errorf("exists: %t, %v", got, err)
+	}
+}
+
+func TestRetiredDirectoryIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	check(t, Retire(dir))
+	check(t, withTopics(t, dir, 1).Close())
+	for range 2 {
+		check(t, Retire(dir))
+		expectExists(t, dir, false)
+		expectRefusal(t, dir, 1, ErrRetired, "etcd")
+	}
+}
+
+func TestOldCopyNeverDescendsFromLaterVersions(t *testing.T) {
+	dir, copyDir := t.TempDir(), t.TempDir()
+	store := withTopics(t, dir, 1)
+	shared := store.Version()
+	check(t, store.Close())
+	check(t, os.CopyFS(copyDir, os.DirFS(dir)))
+	store = withTopics(t, dir, 2)
+	later := store.Version()
+
+	oldCopy := withTopics(t, copyDir, 0)
+	for range 3 { // its sequence number is first lower, then equal, then higher
+		for _, c := range []struct {
+			store   *Store
+			version meta.Version
+			want    bool
+		}{{store, shared, true}, {store, later, true}, {oldCopy, shared, true}, {oldCopy, later, false}} {
+			if got, err := c.store.DescendsFrom(c.version); got != c.want || err != nil {
+				t.Errorf("%v descends from %v: %t, %v", c.store.Version(), c.version, got, err)
+			}
+		}
+		_, err := oldCopy.ReserveProducerIDs(t.Context(), 1)
+		check(t, err)
 	}
 }
 
@@ -123,10 +205,10 @@ func TestDamageIsNeverTakenForAnEmptyStore(t *testing.T) {
 	}
 }
 
-func TestApplyWritesOnlyTheChange(t *testing.T) {
+func TestUpdateWritesOnlyTheChange(t *testing.T) {
 	store := withTopics(t, t.TempDir(), 10_000)
 	before := store.db.Stats()
-	_, err := store.Apply(meta.Change{Put: []*meta.Topic{store.Snapshot().Topics["orders-5000"]}})
+	_, err := metatest.Apply(t.Context(), store, meta.Change{Put: []*meta.Topic{store.Snapshot().Topics["orders-5000"]}})
 	check(t, err)
 	after := store.db.Stats()
 	if pages := after.TxStats.GetPageCount() - before.TxStats.GetPageCount(); pages < 1 || pages > 8 {
@@ -136,13 +218,13 @@ func TestApplyWritesOnlyTheChange(t *testing.T) {
 
 func TestStoreRecoversWhenSpaceReturns(t *testing.T) {
 	store := withTopics(t, t.TempDir(), 1)
-	huge := meta.Change{Put: []*meta.Topic{{ID: meta.TopicID{2}, Name: "huge", Partitions: make([]meta.Partition, 200_000)}}}
+	huge := meta.Change{Put: []*meta.Topic{{ID: meta.TopicID{2}, Name: strings.Repeat("huge", 100_000), Partitions: make([]meta.Partition, 1)}}}
 	store.db.MaxSize = 1
-	if _, err := store.Apply(huge); err == nil || len(store.Snapshot().Topics) != 1 {
+	if _, err := metatest.Apply(t.Context(), store, huge); err == nil || len(store.Snapshot().Topics) != 1 {
 		t.Fatalf("without space: %v and %d topics", err, len(store.Snapshot().Topics))
 	}
 	store.db.MaxSize = 0
-	snapshot, err := store.Apply(huge)
+	snapshot, err := metatest.Apply(t.Context(), store, huge)
 	check(t, err)
 	if len(snapshot.Topics) != 2 {
 		t.Errorf("%d topics, want 2", len(snapshot.Topics))

@@ -2,6 +2,7 @@
 package metatest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/penstock-io/penstock/core/meta"
 )
+
+// NodeID is the broker for which an Opener opens its store.
+const NodeID = 1
 
 // Opener opens a store on the same storage at every call.
 type Opener func() (meta.Store, error)
@@ -28,6 +32,13 @@ func Run(t *testing.T, newStorage func(t *testing.T) Opener) {
 		"producer ids are never reissued":       producerIDsAreNeverReissued,
 		"concurrent writers lose nothing":       concurrentWritersLoseNothing,
 		"a closed store refuses writes":         closedStoreRefusesWrites,
+		"every field of a partition is kept":    partitionsAreKeptWhole,
+		"an update decides on current metadata": updatesDecideOnCurrentMetadata,
+		"decide's error comes back as it is":    decideMayRefuse,
+		"other topics keep their pointers":      otherTopicsKeepTheirPointers,
+		"a change may name a topic twice":       changeMayNameATopicTwice,
+		"a change may have any size":            changeMayHaveAnySize,
+		"a member lasts until it closes":        memberLastsUntilItCloses,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &subject{T: t, open: newStorage(t)}
@@ -67,9 +78,14 @@ func (s *subject) restart() {
 	s.start()
 }
 
+// Apply stores a change that does not depend on the metadata.
+func Apply(ctx context.Context, store meta.Store, change meta.Change) (*meta.Snapshot, error) {
+	return store.Update(ctx, func(*meta.Snapshot) (meta.Change, error) { return change, nil })
+}
+
 func (s *subject) apply(change meta.Change) *meta.Snapshot {
 	s.Helper()
-	snapshot, err := s.store.Apply(change)
+	snapshot, err := Apply(s.Context(), s.store, change)
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -161,25 +177,27 @@ func snapshotsNeverChange(s *subject) {
 }
 
 func conflictStoresNothing(s *subject) {
-	orders := topic(idA, "orders", 2, 2)
+	orders, usurped := topic(idA, "orders", 2, 2), topic(idA, "orders", 3, 2)
+	usurped.Partitions[1].Owner = 7
 	s.apply(put(orders, topic(idB, "gone", 0)))
 	s.apply(meta.Change{Delete: ids(idB)})
 	for name, change := range map[string]meta.Change{
-		"a taken name":        put(topic(idC, "orders", 2, 2)),
-		"a taken id":          put(topic(idA, "renamed", 2, 2)),
-		"a deleted id":        put(topic(idB, "gone", 0)),
-		"one name twice":      put(topic(idC, "fine", 0)),
-		"no id":               put(topic(meta.TopicID{}, "new", 0)),
-		"no name":             put(topic(idC, "", 0)),
-		"no partitions":       put(topic(idC, "new")),
-		"fewer partitions":    put(topic(idA, "orders", 2)),
-		"a falling epoch":     put(topic(idA, "orders", 3, 1)),
-		"deleting a stranger": {Delete: ids(idC)},
-		"deleting twice":      {Delete: ids(idA, idA)},
-		"forgetting the live": {Forget: ids(idB, idA)},
+		"a taken name":               put(topic(idC, "orders", 2, 2)),
+		"a taken id":                 put(topic(idA, "renamed", 2, 2)),
+		"a deleted id":               put(topic(idB, "gone", 0)),
+		"one name twice":             put(topic(idC, "fine", 0)),
+		"no id":                      put(topic(meta.TopicID{}, "new", 0)),
+		"no name":                    put(topic(idC, "", 0)),
+		"no partitions":              put(topic(idC, "new")),
+		"fewer partitions":           put(topic(idA, "orders", 2)),
+		"a falling epoch":            put(topic(idA, "orders", 3, 1)),
+		"an owner in the same epoch": put(usurped),
+		"deleting a stranger":        {Delete: ids(idC)},
+		"deleting twice":             {Delete: ids(idA, idA)},
+		"forgetting the live":        {Forget: ids(idB, idA)},
 	} {
 		change.Put = append(change.Put, topic(idD, "fine", 0))
-		if _, err := s.store.Apply(change); !errors.Is(err, meta.ErrConflict) {
+		if _, err := Apply(s.Context(), s.store, change); !errors.Is(err, meta.ErrConflict) {
 			s.Errorf("%s: %v, want a conflict", name, err)
 		}
 	}
@@ -212,7 +230,7 @@ func concurrentWritersLoseNothing(s *subject) {
 	for i := range writers {
 		topics[i] = topic(meta.TopicID{1, byte(i)}, fmt.Sprint("topic-", i), 0)
 		group.Go(func() {
-			_, applyErr := s.store.Apply(put(topics[i]))
+			_, applyErr := Apply(s.Context(), s.store, put(topics[i]))
 			first, reserveErr := s.store.ReserveProducerIDs(s.Context(), 1)
 			firsts[i] = first
 			if err := errors.Join(applyErr, reserveErr); err != nil || s.store.Snapshot().Topics[topics[i].Name] == nil {
@@ -230,10 +248,12 @@ func concurrentWritersLoseNothing(s *subject) {
 
 func closedStoreRefusesWrites(s *subject) {
 	s.stop()
-	_, applyErr := s.store.Apply(put(topic(idA, "orders", 0)))
+	_, applyErr := Apply(s.Context(), s.store, put(topic(idA, "orders", 0)))
 	_, reserveErr := s.store.ReserveProducerIDs(s.Context(), 1)
-	if !errors.Is(applyErr, meta.ErrClosed) || !errors.Is(reserveErr, meta.ErrClosed) {
-		s.Errorf("errors are %v and %v, want ErrClosed", applyErr, reserveErr)
+	for _, err := range []error{applyErr, reserveErr, s.store.Announce(s.Context(), meta.Member{})} {
+		if !errors.Is(err, meta.ErrClosed) {
+			s.Errorf("got %v, want ErrClosed", err)
+		}
 	}
 	s.expect(nil)
 }
@@ -243,7 +263,7 @@ func defaultsAreKeptByScope(s *subject) {
 		{meta.AllBrokers: {"retention.ms": "1"}, 1: {"segment.ms": "2"}},
 		{meta.AllBrokers: {"retention.bytes": "3"}},
 	} {
-		if _, err := s.store.Apply(meta.Change{Defaults: defaults}); err != nil {
+		if _, err := Apply(s.Context(), s.store, meta.Change{Defaults: defaults}); err != nil {
 			s.Fatal(err)
 		}
 	}
