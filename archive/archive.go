@@ -24,6 +24,7 @@ import (
 	"github.com/penstock-io/penstock/archive/iceberg"
 	"github.com/penstock-io/penstock/archive/objstore"
 	"github.com/penstock-io/penstock/archive/pool"
+	"github.com/penstock-io/penstock/core/chore"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/wal"
@@ -81,7 +82,7 @@ func Open(opts Options) (*Archiver, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), questionTimeout)
 	defer cancel()
-	if err := a.checkStamp(ctx); errors.Is(err, wal.ErrWrongCluster) || errors.Is(err, wal.ErrNewerFormat) {
+	if err := a.CheckStamp(ctx); errors.Is(err, wal.ErrWrongCluster) || errors.Is(err, wal.ErrNewerFormat) {
 		return nil, err
 	} else if err != nil {
 		opts.Logger.Warn("starting without the store; history stays local until it answers", "cause", err)
@@ -99,22 +100,26 @@ func (a *Archiver) Configure(id meta.TopicID, name string, settings *config.Topi
 	if t == nil {
 		t = &topic{Archiver: a, id: id, name: name}
 		t.ctx, t.stop = context.WithCancel(a.ctx)
-		t.archiver = newChore(t.ctx, t.round, t.failed)
+		t.archiver = chore.New(t.ctx, t.round, t.failed)
 		a.topics[id] = t
 	}
 	t.settings.Store(settings)
 }
 
-// Attach adds a partition of a configured topic. Nothing happens until its first Wake.
-func (a *Archiver) Attach(id wal.ID, epoch int32, log Log) *Partition {
+// Attach adds a partition that this broker owns in epoch. Nothing happens until its first Wake.
+func (a *Archiver) Attach(id wal.ID, epoch int32, log Log) (*Partition, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	t := a.topics[id.Topic]
+	if t == nil {
+		return nil, ErrUnknownTopic
+	}
 	p := &Partition{id: id, epoch: epoch, log: log, topic: t}
+	p.ctx, p.stop = context.WithCancel(t.ctx)
 	p.backlog.Store(new(Backlog))
-	p.exporter = newChore(t.ctx, func(ctx context.Context) error { return p.named(p.export(ctx)) }, t.failed)
+	p.exporter = chore.New(p.ctx, func(ctx context.Context) error { return p.named(p.export(ctx)) }, t.failed)
 	t.members = append(t.members, p)
-	return p
+	return p, nil
 }
 
 // CheckTable refuses settings that name another topic's table. If the catalog does not answer, the first commit decides.

@@ -37,12 +37,12 @@ func (a *Archiver) Flush(ctx context.Context, name string) (Status, error) {
 	defer context.AfterFunc(t.ctx, cancel)()
 	// No round starts until all partitions are ready, so that they share a commit.
 	var left []completion
-	err := t.archiver.hold(ctx, func() (err error) {
+	err := t.archiver.Hold(ctx, func() (err error) {
 		left, err = t.complete(ctx, true)
 		return err
 	})
 	for err == nil && len(left) > 0 {
-		if err = t.archiver.now(ctx); err == nil {
+		if err = t.archiver.Now(ctx); err == nil {
 			left, err = t.unarchived(ctx, left)
 		}
 	}
@@ -86,7 +86,7 @@ func (c completion) ready(ctx context.Context) error {
 		settled := state.SettledOffset()
 		state.Close()
 		if !state.Settling || settled >= c.endOffset {
-			return c.partition.exporter.now(ctx)
+			return c.partition.exporter.Now(ctx)
 		}
 		select {
 		case <-time.After(settlePoll):

@@ -68,7 +68,7 @@ func (t *topic) trim(ctx context.Context, tables map[tableName]bool) error {
 		return err
 	}
 	t.trimmedAt = time.Now()
-	time.AfterFunc(trimInterval, t.archiver.wake)
+	time.AfterFunc(trimInterval, t.archiver.Wake)
 	return nil
 }
 

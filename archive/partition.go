@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/archive/document"
 	"github.com/penstock-io/penstock/archive/objstore"
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/chore"
 	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -18,12 +19,14 @@ import (
 // ErrFenced means that another broker has written a partition's manifest under a later leader epoch.
 var ErrFenced = errors.New("a later owner has taken the partition")
 
-// Log is a partition's local side. Its methods wait for the partition's shard, and fail once it has stopped serving.
+// Log is a partition's local side. Its methods wait for the partition's shard, and fail once the tenure has ended.
 type Log interface {
 	// Inspect returns the log as it is now. The caller closes the shelf.
 	Inspect() (LogState, error)
 	// Complete ends the open archive, or with force whatever records there are, and returns the offset that it reaches.
 	Complete(force bool) (int64, error)
+	// Seal ends the active segment and returns the log's end, with the state there if the log has no records.
+	Seal() (endOffset int64, emptyState []byte, err error)
 	// Aborted returns the aborted transactions in a range, and the offset below which records count as deleted.
 	Aborted(from, to int64) (aborted []partition.Aborted, firstOffset int64, err error)
 	// Publish replaces the history that the partition serves.
@@ -64,9 +67,11 @@ type Partition struct {
 	epoch int32
 	log   Log
 	topic *topic
+	ctx   context.Context // ends with the tenure
+	stop  context.CancelFunc
 
 	// exporter alone writes and sweeps segments. The topic's chore does the rest, so a long archive delays no export.
-	exporter *chore
+	exporter *chore.Chore
 	swept    bool        // the exporter's: no upload of ours or of an earlier owner lies about
 	stirred  atomic.Bool // the topic's chore has something to look at
 
@@ -89,7 +94,7 @@ func (p *Partition) Reader() *cold.Reader { return p.topic.Reader }
 func (p *Partition) Exports() bool { return p.topic.Durable }
 
 // Wake says that the log has changed in a way that may give the archiver work.
-func (p *Partition) Wake() { p.exporter.wake() }
+func (p *Partition) Wake() { p.exporter.Wake() }
 
 // Completed says that the time of the open archive is up.
 func (p *Partition) Completed() {
@@ -107,7 +112,7 @@ func (p *Partition) Report(backlog Backlog) {
 
 func (p *Partition) stir() {
 	p.stirred.Store(true)
-	p.topic.archiver.wake()
+	p.topic.archiver.Wake()
 }
 
 // current returns the manifest, which it loads if need be.
@@ -119,15 +124,15 @@ func (p *Partition) current(ctx context.Context) (*manifest, error) {
 }
 
 func (p *Partition) load(ctx context.Context) error {
-	if p.manifest != nil {
-		return nil
+	if err := p.ctx.Err(); err != nil || p.manifest != nil {
+		return err
 	}
 	m, version, err := p.topic.readManifest(ctx, p.id)
 	if err != nil {
 		return err
 	}
-	if m.Epoch > p.epoch {
-		return fmt.Errorf("%w: its manifest has leader epoch %d, and this broker %d", ErrFenced, m.Epoch, p.epoch)
+	if err := m.admits(p.epoch); err != nil {
+		return err
 	}
 	p.adopt(m, version)
 	return nil
@@ -189,7 +194,7 @@ func (p *Partition) inspect(ctx context.Context) (*manifest, LogState, error) {
 }
 
 func (a *Archiver) readManifest(ctx context.Context, id wal.ID) (*manifest, objstore.Version, error) {
-	if err := a.checkStamp(ctx); err != nil {
+	if err := a.CheckStamp(ctx); err != nil {
 		return nil, objstore.Absent, err
 	}
 	if err := a.requests.Acquire(ctx, 1); err != nil {

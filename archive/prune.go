@@ -57,7 +57,7 @@ func (a *Archiver) prune(ctx context.Context, now time.Time) {
 func (p *Partition) appendPrunable(ctx context.Context, segments []prunable) []prunable {
 	settings := p.topic.settings.Load()
 	// While the store fails, a pruned segment could not be read.
-	if settings.Compact || p.storedBytes.Load() == 0 || p.exporter.err() != nil {
+	if settings.Compact || p.storedBytes.Load() == 0 || p.exporter.Err() != nil {
 		return segments
 	}
 	m, state, err := p.inspect(ctx)

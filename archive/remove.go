@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"time"
 
 	"github.com/penstock-io/penstock/archive/layout"
 	"github.com/penstock-io/penstock/archive/pool"
@@ -29,33 +28,25 @@ func (a *Archiver) Forget(id meta.TopicID) (wait func()) {
 	return t.close
 }
 
-// Remove deletes what a deleted topic has in the store, given its last settings. It tries until it succeeds or the
-// archiver closes.
-func (a *Archiver) Remove(deleted *meta.Topic, settings *config.Topic) error {
+// Remove deletes what a deleted topic has in the store, given its last settings.
+func (a *Archiver) Remove(ctx context.Context, deleted *meta.Topic, settings *config.Topic) error {
 	t := &topic{Archiver: a, id: deleted.ID, name: deleted.Name}
-	for pause := firstPause; ; pause = nextPause(pause) {
-		err := t.remove(a.ctx, len(deleted.Partitions), settings)
-		if err == nil || a.ctx.Err() != nil {
-			return err
-		}
+	err := t.remove(ctx, deleted.Partitions, settings)
+	if err != nil && ctx.Err() == nil {
 		t.failed(err)
-		select {
-		case <-time.After(pause):
-		case <-a.ctx.Done():
-			return err
-		}
 	}
+	return err
 }
 
 // remove leaves the manifests for last, since they name the tables.
-func (t *topic) remove(ctx context.Context, partitions int, settings *config.Topic) error {
+func (t *topic) remove(ctx context.Context, partitions []meta.Partition, settings *config.Topic) error {
 	tables, err := t.tablesUsed(ctx, partitions)
 	if err != nil {
 		return err
 	}
 	tables[tableOf(settings)] = true
-	everything := make(map[int32]int64, partitions)
-	for index := range int32(partitions) {
+	everything := make(map[int32]int64, len(partitions))
+	for index := range int32(len(partitions)) {
 		everything[index] = math.MaxInt64
 	}
 	if err := t.trimTables(ctx, tables, everything, settings); err != nil {
@@ -68,12 +59,15 @@ func (t *topic) remove(ctx context.Context, partitions int, settings *config.Top
 }
 
 // tablesUsed also gives each table the files that were written for it.
-func (t *topic) tablesUsed(ctx context.Context, partitions int) (map[tableName]bool, error) {
+func (t *topic) tablesUsed(ctx context.Context, partitions []meta.Partition) (map[tableName]bool, error) {
 	tables := map[tableName]bool{}
-	for index := range int32(partitions) {
+	for index := range int32(len(partitions)) {
 		m, _, err := t.readManifest(ctx, wal.ID{Topic: t.id, Partition: index})
 		if errors.Is(err, layout.ErrDamaged) {
 			continue
+		}
+		if err == nil { // a broker that was restored from this one's metadata may be using the topic
+			err = m.admits(partitions[index].Epoch)
 		}
 		if err != nil {
 			return nil, err

@@ -52,7 +52,7 @@ func (t *topic) status(fresh bool) Status {
 	if t.Durable || s.Kind != config.Flat {
 		s.Path = t.Store.URL(archivePrefix(t.id, s.Kind))
 	}
-	failure := t.archiver.err()
+	failure := t.archiver.Err()
 	for _, p := range t.partitions() {
 		if fresh {
 			if state, err := p.log.Inspect(); err == nil {
@@ -65,7 +65,7 @@ func (t *topic) status(fresh bool) Status {
 		s.UnexportedBytes += backlog.UnexportedBytes
 		s.LocalBytes += backlog.LocalBytes
 		s.StoredBytes += p.storedBytes.Load()
-		failure = cmp.Or(p.exporter.err(), failure)
+		failure = cmp.Or(p.exporter.Err(), failure)
 	}
 	if failure != nil {
 		s.Error = failure.Error()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/penstock-io/penstock/archive/iceberg"
 	"github.com/penstock-io/penstock/archive/pool"
+	"github.com/penstock-io/penstock/core/chore"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
 )
@@ -29,12 +30,12 @@ type topic struct {
 
 	ctx      context.Context
 	stop     context.CancelFunc
-	archiver *chore
+	archiver *chore.Chore
 	// completed says that the time of some partition's archive is up.
 	completed atomic.Bool
 	trimmedAt time.Time // the chore's
 
-	members []*Partition // under Archiver.mu, and only appended to
+	members []*Partition // under Archiver.mu, and never changed in place
 }
 
 func (t *topic) partitions() []*Partition {
@@ -53,9 +54,9 @@ func (t *topic) table(name tableName) *iceberg.Table {
 // close returns once nothing is being done for the topic.
 func (t *topic) close() {
 	t.stop()
-	t.archiver.wait()
+	t.archiver.Wait()
 	for _, p := range t.partitions() {
-		p.exporter.wait()
+		p.exporter.Wait()
 	}
 }
 

@@ -104,6 +104,9 @@ func (l *Log) LocalStart() int64 { return max(l.segments[0].base, l.floor) }
 // ActiveBase returns where the sealed segments end.
 func (l *Log) ActiveBase() int64 { return l.active.base }
 
+// SettledOffset returns the offset below which the segments are sealed, synced and have all their files.
+func (l *Log) SettledOffset() int64 { return l.settled }
+
 // EndOffset returns the offset that the next batch gets.
 func (l *Log) EndOffset() int64 { return l.end.offset }
 

@@ -1,6 +1,10 @@
 package wal
 
-import "hash/crc32"
+import (
+	"hash/crc32"
+
+	"github.com/penstock-io/penstock/core/batch"
+)
 
 // A segment's file of ingestion times has a mark for each batch that arrived in
 // another second than the one before it. Marks are only ever appended, and wait
@@ -56,7 +60,7 @@ func (s *segmentImage) decodeMarks(data []byte, limitOffset int64) []Mark {
 	return marks
 }
 
-// markReader finds the ingestion times of a sealed segment's batches, in order. It
+// markReader finds the ingestion times of a segment's batches, in order. It
 // reads a little at a time, and makes do with the last time where marks are damaged.
 type markReader struct {
 	segment  *segmentImage
@@ -67,17 +71,31 @@ type markReader struct {
 
 func newMarkReader(s *segmentImage) *markReader { return &markReader{segment: s, ms: s.NewestMs} }
 
-// fill reads on until there are marks ahead, or the file ends.
-func (r *markReader) fill() error {
+// fill reads on until there are marks ahead, or the segment has no more in its file or in memory.
+func (r *markReader) fill() (err error) {
 	const chunkBytes = 4096 * markBytes
-	for s := r.segment; len(r.ahead) == 0 && r.position < s.MarksBytes; r.position += chunkBytes {
-		data, err := s.files.read(marksSuffix, r.position, min(r.position+chunkBytes, s.MarksBytes))
+	for s := r.segment; len(r.ahead) == 0 && r.position < s.MarksBytes; {
+		data, end := s.marks, s.MarksBytes
+		if r.position < s.marksStored() {
+			end = min(r.position+chunkBytes, s.marksStored())
+			if data, err = s.files.read(marksSuffix, r.position, end); err != nil {
+				return err
+			}
+		}
+		r.ahead, r.position = s.decodeMarks(data, s.EndOffset), end
+	}
+	return nil
+}
+
+// timing gives visit each batch's time.
+func (r *markReader) timing(visit func(b batch.Batch, ingestedMs int64) error) func(batch.Batch) error {
+	return func(b batch.Batch) error {
+		ingestedMs, err := r.timeOf(b.BaseOffset())
 		if err != nil {
 			return err
 		}
-		r.ahead = s.decodeMarks(data, s.EndOffset)
+		return visit(b, ingestedMs)
 	}
-	return nil
 }
 
 func (r *markReader) timeOf(offset int64) (ms int64, err error) {

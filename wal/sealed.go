@@ -75,14 +75,7 @@ func (s Sealed) image(fs vfs.FS) *segmentImage {
 // time that Marks gives it. Scan fails with ErrCorrupt at the first damaged batch.
 func (s Sealed) Scan(fs vfs.FS, from int64, visit func(b batch.Batch, ingestedMs int64) error) error {
 	image := s.image(fs)
-	marks := newMarkReader(image)
-	return image.scanFrom(from, func(b batch.Batch) error {
-		ingestedMs, err := marks.timeOf(b.BaseOffset())
-		if err != nil {
-			return err
-		}
-		return visit(b, ingestedMs)
-	})
+	return image.scanFrom(from, newMarkReader(image).timing(visit))
 }
 
 // Marks returns the ingestion times, by offset. The first is at BaseOffset. Where marks

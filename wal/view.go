@@ -57,6 +57,18 @@ func (v *View) Scan(from int64, visit func(batch.Batch) error) error {
 	return v.err
 }
 
+// ScanIngested is Scan with the time at which each batch arrived.
+func (v *View) ScanIngested(from int64, visit func(b batch.Batch, ingestedMs int64) error) error {
+	for _, s := range v.segments {
+		if s.EndOffset > from {
+			if err := v.scan(&s, from, newMarkReader(&s).timing(visit)); err != nil {
+				return err
+			}
+		}
+	}
+	return v.err
+}
+
 func (v *View) scan(s *segmentImage, from int64, visit func(batch.Batch) error) error {
 	return ignoreEnough(s.scanFrom(max(from, v.startOffset), func(b batch.Batch) (err error) {
 		if b.NextOffset() > v.limitOffset {

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/archive/cold"
 	"github.com/penstock-io/penstock/archive/iceberg"
@@ -27,17 +25,17 @@ type poolSettings struct {
 }
 
 func openStore(cfg *config.Config) (objstore.Store, error) {
-	switch durable := cfg.Storage.Durable; {
+	switch store := cfg.Storage.Durable; {
 	case cfg.Storage.Mode == config.ModeLocal:
 		return fs.Open(cfg.ArchiveDir())
 	case cfg.Storage.Mode == config.ModeSharedFS:
-		return fs.Open(durable.Root)
-	case durable.Backend == config.BackendS3:
-		return s3.Open(durable)
-	case durable.Backend == config.BackendGCS:
-		return gcs.Open(durable)
+		return fs.Open(store.Root)
+	case store.Backend == config.BackendS3:
+		return s3.Open(store)
+	case store.Backend == config.BackendGCS:
+		return gcs.Open(store)
 	default:
-		return azure.Open(durable)
+		return azure.Open(store)
 	}
 }
 
@@ -49,33 +47,37 @@ func newWorker(cfg *config.Config, files vfs.FS, logger *slog.Logger) (pool.Work
 	return pool.Worker{FS: files, Store: store, Catalogs: iceberg.Open(cfg.Catalogs, store, logger)}, nil
 }
 
-func (b *Broker) openArchiver(clusterID string, worker pool.Worker, shardCPUs []int, registry *prometheus.Registry) (*archive.Archiver, error) {
-	launch := pool.Launch(worker.InProcess)
-	if len(b.poolCommand) > 0 {
+func (p *parts) openArchiver() (err error) {
+	if p.cpus, err = chooseCPUs(p.config.Shards); err != nil {
+		return err
+	}
+	launch := pool.Launch(p.worker.InProcess)
+	if len(p.poolCommand) > 0 {
 		allowed, err := allowedCPUs()
 		if err != nil {
-			return nil, err
+			return err
 		}
-		spare := slices.DeleteFunc(allowed, func(cpu int) bool { return slices.Contains(shardCPUs, cpu) })
-		launch = pool.Child(b.poolCommand, poolSettings{Config: b.config, SpareCPUs: spare}, b.logger)
+		spare := slices.DeleteFunc(allowed, func(cpu int) bool { return slices.Contains(p.cpus, cpu) })
+		launch = pool.Child(p.poolCommand, poolSettings{Config: p.config, SpareCPUs: spare}, p.logger)
 	}
 	workers := pool.New(launch)
-	b.onStop(workers.Close)
-	reader, err := cold.NewReader(worker.Store, b.config.Storage.CacheBytes, b.logger)
+	p.onStop(workers.Close)
+	reader, err := cold.NewReader(p.worker.Store, p.config.Storage.CacheBytes, p.logger)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b.onStop(reader.Close)
+	p.onStop(reader.Close)
 	archiver, err := archive.Open(archive.Options{
-		ClusterID: clusterID, Store: worker.Store, Durable: b.config.Storage.Mode != config.ModeLocal,
-		LocalRetention: b.config.Storage.LocalRetention, FS: b.fs, Pool: workers, Catalogs: worker.Catalogs, Reader: reader, Logger: b.logger,
+		ClusterID: p.clusterID(), Store: p.worker.Store, Durable: durable(&p.config),
+		LocalRetention: p.config.Storage.LocalRetention, FS: p.fs, Pool: workers, Catalogs: p.worker.Catalogs, Reader: reader, Logger: p.logger,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b.onStop(archiver.Close)
-	registry.MustRegister(slices.Concat(archiver.Collectors(), reader.Collectors())...)
-	return archiver, nil
+	p.onStop(archiver.Close)
+	p.registry.MustRegister(slices.Concat(archiver.Collectors(), reader.Collectors())...)
+	p.archiver = archiver
+	return nil
 }
 
 // RunArchivePool is the whole life of the process that Options.PoolCommand starts.

@@ -5,25 +5,15 @@ package broker
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/penstock-io/penstock/core/admin"
-	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/penstock-io/penstock/core/config"
-	"github.com/penstock-io/penstock/core/coordinator"
-	"github.com/penstock-io/penstock/core/group"
-	"github.com/penstock-io/penstock/core/kafka"
-	"github.com/penstock-io/penstock/core/meta/embedded"
-	"github.com/penstock-io/penstock/core/shard"
-	"github.com/penstock-io/penstock/core/txn"
-	"github.com/penstock-io/penstock/netpoll"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
@@ -42,6 +32,7 @@ type Broker struct {
 	logger *slog.Logger
 
 	poolCommand []string
+	registry    *prometheus.Registry
 	adminRoutes *http.ServeMux // features join it as they start
 
 	kafkaAddr string
@@ -65,116 +56,6 @@ func Start(cfg config.Config, opts Options) (*Broker, error) {
 	return b, nil
 }
 
-func (b *Broker) start() error {
-	began := time.Now()
-	store, err := embedded.Open(filepath.Join(b.config.DataDir, "meta"), b.config.NodeID)
-	if err != nil {
-		return err
-	}
-	b.onClose(store.Close)
-
-	worker, err := newWorker(&b.config, b.fs, b.logger)
-	if err != nil {
-		return err
-	}
-	// Both listen before recovery: a taken port should fail fast, and probes
-	// should be able to tell a slow start from a dead process.
-	registry, err := b.listenHTTP(worker.Catalogs.Handler(b.config.Storage.Durable))
-	if err != nil {
-		return err
-	}
-	listener, err := netpoll.Listen(b.config.Kafka.ListenAddr)
-	if err != nil {
-		return fmt.Errorf("listen for Kafka clients: %w", err)
-	}
-	b.kafkaAddr = listener.Addr()
-	closeListener := sync.OnceValue(listener.Close)
-	b.onClose(closeListener)
-
-	cpus, err := chooseCPUs(b.config.Shards)
-	if err != nil {
-		return err
-	}
-	drives, err := b.openDrives(store.Snapshot().ClusterID)
-	if err != nil {
-		return err
-	}
-	archiver, err := b.openArchiver(store.Snapshot().ClusterID, worker, cpus, registry)
-	if err != nil {
-		return err
-	}
-	pool, err := b.startShards(cpus)
-	if err != nil {
-		return err
-	}
-	for _, s := range pool.Shards {
-		registry.MustRegister(s.Metrics.Collectors(s.Index())...)
-	}
-	controller, err := cluster.Open(cluster.Options{
-		NodeID: b.config.NodeID, Store: store, Drives: drives, AllDrives: len(drives) == len(b.config.WALRoots()),
-		Shards: pool.Shards, Archiver: archiver, TopicDefaults: b.config.TopicDefaults, Catalogs: b.config.CatalogNames(), Logger: b.logger,
-	})
-	if err != nil {
-		archiver.Close()
-		return err
-	}
-	b.onStop(controller.Close)
-	b.onStop(archiver.Close) // while the shards still answer it
-	admin.ArchiveRoutes(archiver)(b.adminRoutes)
-	registry.MustRegister(directoryCollectors(controller)...)
-
-	if err := b.serveKafka(listener, controller, pool.Shards); err != nil {
-		return err
-	}
-	b.onClose(closeListener)
-	b.serving.Store(true)
-	b.logger.Info("serving", "kafka", b.kafkaAddr, "admin", b.adminAddr, "shards", len(pool.Shards),
-		"cluster_id", controller.ClusterID(), "topics", len(controller.Directory().ByName), "took", time.Since(began))
-	return nil
-}
-
-func (b *Broker) startShards(cpus []int) (*shard.Pool, error) {
-	reserveProcs(len(cpus))
-	pool, err := shard.Start(shard.Options{
-		CPUs:              cpus,
-		RetentionInterval: time.Duration(b.config.Kafka.RetentionCheckIntervalMs) * time.Millisecond,
-		RotationBytes:     b.config.RotationBytes(),
-		Logger:            b.logger,
-	})
-	if err != nil {
-		return nil, err
-	}
-	b.onClose(pool.Stop)
-	return pool, nil
-}
-
-func (b *Broker) serveKafka(listener *netpoll.Listener, controller *cluster.Controller, shards []*shard.Shard) error {
-	groupConfig := group.DefaultConfig()
-	groupConfig.InitialRebalanceDelay = time.Duration(b.config.Kafka.GroupInitialRebalanceDelayMs) * time.Millisecond
-	groupConfig.ConsumerHeartbeatInterval = time.Duration(b.config.Kafka.GroupConsumerHeartbeatIntervalMs) * time.Millisecond
-	groupConfig.ConsumerSessionTimeout = time.Duration(b.config.Kafka.GroupConsumerSessionTimeoutMs) * time.Millisecond
-	groupConfig.OffsetRetention = time.Duration(b.config.Kafka.OffsetsRetentionMinutes) * time.Minute
-	groupConfig.OffsetCheckInterval = min(groupConfig.OffsetCheckInterval, groupConfig.OffsetRetention/10)
-	groups := coordinator.NewGroups(controller, groupConfig, b.logger)
-	b.onStop(groups.Close)
-	transactions := coordinator.NewTransactions(controller, groups, txn.DefaultConfig(), b.logger)
-	b.onStop(transactions.Close)
-
-	connections, err := connectionBudget()
-	if err != nil {
-		return err
-	}
-	server, err := kafka.Serve(listener, kafka.Options{
-		Config: b.config.Kafka, Controller: controller, Groups: groups, Transactions: transactions,
-		Shards: shards, MaxConnections: connections, Logger: b.logger,
-	})
-	if err != nil {
-		return err
-	}
-	b.onStop(server.Close)
-	return nil
-}
-
 func (b *Broker) onClose(closer func() error) { b.closers = append(b.closers, closer) }
 
 func (b *Broker) onStop(stop func()) {
@@ -190,7 +71,8 @@ func (b *Broker) KafkaAddr() string { return b.kafkaAddr }
 // AdminAddr is the address that the admin listener is bound to.
 func (b *Broker) AdminAddr() string { return b.adminAddr }
 
-// Close answers the requests in flight, makes every record durable, and stops.
+// Close hands the partitions to other brokers if there are any, answers the requests in flight,
+// makes every record durable, and stops.
 func (b *Broker) Close() error {
 	b.closeOnce.Do(func() {
 		b.serving.Store(false)

@@ -9,18 +9,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/penstock-io/penstock/core/admin"
-	"github.com/penstock-io/penstock/core/cluster"
 )
 
-// listenHTTP starts the HTTP listeners, and returns the metrics that they show.
-func (b *Broker) listenHTTP(catalog http.Handler) (*prometheus.Registry, error) {
+// listenHTTP starts the HTTP listeners.
+func (b *Broker) listenHTTP(catalog http.Handler) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	routes := admin.Handler(registry, b.ready, admin.CatalogRoutes(catalog), func(mux *http.ServeMux) { b.adminRoutes = mux })
 	server, err := admin.Listen(b.config.Admin.ListenAddr, routes, b.logger)
 	if err != nil {
-		return nil, fmt.Errorf("admin listener: %w", err)
+		return fmt.Errorf("admin listener: %w", err)
 	}
 	b.adminAddr = server.Addr()
 	b.onClose(server.Close)
@@ -28,11 +27,12 @@ func (b *Broker) listenHTTP(catalog http.Handler) (*prometheus.Registry, error) 
 	if b.config.HTTPAddr != "" {
 		server, err := admin.Listen(b.config.HTTPAddr, admin.ProbeHandler(registry, b.ready), b.logger)
 		if err != nil {
-			return nil, fmt.Errorf("HTTP listener: %w", err)
+			return fmt.Errorf("HTTP listener: %w", err)
 		}
 		b.onClose(server.Close)
 	}
-	return registry, nil
+	b.registry = registry
+	return nil
 }
 
 func (b *Broker) ready() error {
@@ -40,28 +40,4 @@ func (b *Broker) ready() error {
 		return errors.New("the broker is starting or stopping")
 	}
 	return nil
-}
-
-func directoryCollectors(controller *cluster.Controller) []prometheus.Collector {
-	gauge := func(name, help string, count func(*cluster.Topic) int) prometheus.Collector {
-		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "penstock", Name: name, Help: help}, func() float64 {
-			total := 0
-			for _, t := range controller.Directory().ByName {
-				total += count(t)
-			}
-			return float64(total)
-		})
-	}
-	return []prometheus.Collector{
-		gauge("topics", "Topics, internal ones included.", func(*cluster.Topic) int { return 1 }),
-		gauge("partitions", "Partitions of all topics.", func(t *cluster.Topic) int { return len(t.Partitions) }),
-		gauge("offline_partitions", "Partitions whose storage is missing or has failed.", func(t *cluster.Topic) (offline int) {
-			for _, p := range t.Partitions {
-				if p.Offline() {
-					offline++
-				}
-			}
-			return offline
-		}),
-	}
 }

@@ -31,6 +31,8 @@ type TopicSpec struct {
 	Name       string
 	Partitions int32
 	Overrides  map[string]string
+	// Owners, unless it is nil, places each partition.
+	Owners []int32
 	// Refusal is the caller's own objection. As in Kafka, it is reported only if
 	// the name and the settings are in order.
 	Refusal error
@@ -60,42 +62,57 @@ type Created struct {
 // CreateTopics creates, in one change, those of specs that are in order. Their
 // names are distinct. With dryRun it only says what would happen.
 func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	results, ids := make([]Created, len(specs)), make([]meta.TopicID, len(specs))
+	for i := range ids {
+		ids[i] = meta.NewTopicID()
+	}
+	err := c.change(func(s *meta.Snapshot) (change meta.Change, _ error) {
+		if partitionsAskedFor(specs, c.defaultsIn(s).NumPartitions()) > MaxPartitionsPerChange {
+			return change, ErrTooManyAtOnce
+		}
+		change.Put = c.planTopics(s, specs, ids, results)
+		if dryRun || len(change.Put) == 0 {
+			return meta.Change{}, nil
+		}
+		var logs []wal.ID
+		for _, topic := range change.Put {
+			logs = append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...)
+		}
+		return change, c.addPartitions(s, change.Put, logs)
+	})
+	var created []string
+	for i, result := range results {
+		if t := result.Topic; err != nil && result.Err == nil {
+			results[i] = Created{Err: err}
+		} else if t != nil && !dryRun {
+			c.opts.Logger.Info("topic created", "topic", t.Name, "id", t.ID, "partitions", len(t.Partitions), "settings", t.Settings)
+			created = append(created, t.Name)
+		}
+	}
+	c.settle(created...)
+	return results
+}
 
-	var (
-		results  = make([]Created, len(specs))
-		names    = make(takenNames)
-		accepted []*meta.Topic
-		logs     []wal.ID
-		err      error
-	)
-	for name := range c.Directory().ByName {
+// planTopics fills in results, and returns the topics to add. An earlier pass of the same request may have stored some.
+func (c *Controller) planTopics(s *meta.Snapshot, specs []TopicSpec, ids []meta.TopicID, results []Created) (accepted []*meta.Topic) {
+	names, defaults, tables := make(takenNames), c.defaultsIn(s), tableClaims{c: c, before: s}
+	for name := range s.Topics {
 		names.add(name)
 	}
-	defaults, owners := c.TopicDefaults(), c.tableOwners()
-	if partitionsAskedFor(specs, defaults.NumPartitions()) > MaxPartitionsPerChange {
-		err = ErrTooManyAtOnce
-	}
-	for i := 0; err == nil && i < len(specs); i++ {
-		topic, refusal := c.planTopic(specs[i], defaults.NumPartitions(), names)
+	for i, spec := range specs {
+		if stored := s.Topics[spec.Name]; stored != nil && stored.ID == ids[i] {
+			continue
+		}
+		topic, refusal := planTopic(s, spec, defaults, names)
 		if refusal == nil {
-			refusal = c.claimTable(owners, topic, defaults)
+			topic.ID = ids[i]
+			refusal = tables.claim(topic, defaults)
 		}
-		if results[i].Err = refusal; refusal == nil {
-			results[i].Topic = topic
-			accepted, logs = append(accepted, topic), append(logs, logIDs(topic.ID, 0, len(topic.Partitions))...)
-		}
-	}
-	if err == nil && !dryRun && len(accepted) > 0 {
-		err = c.store(meta.Change{Put: accepted}, logs)
-	}
-	for i := range results {
-		if err != nil && results[i].Err == nil {
-			results[i] = Created{Err: err}
+		if results[i] = (Created{Err: refusal}); refusal == nil {
+			results[i].Topic, accepted = topic, append(accepted, topic)
 		}
 	}
-	return results
+	return accepted
 }
 
 func (spec *TopicSpec) partitionsOr(byDefault int32) int32 {
@@ -114,35 +131,35 @@ func partitionsAskedFor(specs []TopicSpec, byDefault int32) (total int64) {
 	return total
 }
 
-func (c *Controller) planTopic(spec TopicSpec, defaultPartitions int32, taken takenNames) (*meta.Topic, error) {
-	if err := c.checkNewName(spec.Name, taken); err != nil {
+func planTopic(s *meta.Snapshot, spec TopicSpec, defaults config.Defaults, taken takenNames) (*meta.Topic, error) {
+	if err := checkNewName(s, spec.Name, taken); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.checkOverrides(spec.Name, spec.Overrides), spec.Refusal); err != nil {
+	if err := cmp.Or(checkOverrides(spec.Name, defaults, spec.Overrides), spec.Refusal); err != nil {
 		return nil, err
 	}
-	count := spec.partitionsOr(defaultPartitions)
+	count := spec.partitionsOr(defaults.NumPartitions())
 	if count <= 0 {
 		return nil, errcode.Newf(kerr.InvalidPartitions, "a topic needs at least one partition, not %d", count)
 	}
-	return &meta.Topic{ID: meta.NewTopicID(), Name: spec.Name, Partitions: make([]meta.Partition, count), Settings: spec.Overrides}, nil
+	return &meta.Topic{Name: spec.Name, Partitions: newPartitions(int(count), spec.Owners), Settings: spec.Overrides}, nil
 }
 
-func (c *Controller) checkNewName(name string, taken takenNames) error {
+func checkNewName(s *meta.Snapshot, name string, taken takenNames) error {
 	if err := CheckTopicName(name); err != nil {
 		return err
 	}
 	if name == kraftTopic {
 		return errcode.Newf(kerr.InvalidRequest, "the name %s is reserved", name)
 	}
-	if c.Directory().ByName[name] != nil {
+	if s.Topics[name] != nil {
 		return errcode.Newf(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
 	}
 	return taken.check(name)
 }
 
-func (c *Controller) checkOverrides(name string, overrides map[string]string) error {
-	canonical, err := config.CheckOverrides(c.TopicDefaults(), overrides)
+func checkOverrides(name string, defaults config.Defaults, overrides map[string]string) error {
+	canonical, err := config.CheckOverrides(defaults, overrides)
 	if err == nil && IsInternal(name) && canonical["cleanup.policy"] != "compact" {
 		return errcode.Newf(kerr.InvalidConfig, "%s must set cleanup.policy=compact, or retention would delete live state", name)
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -20,12 +21,16 @@ func IsInternal(name string) bool { return name == OffsetsTopic || name == Trans
 
 // Topic is a topic as requests see it. It never changes; a new one replaces it.
 type Topic struct {
-	ID         meta.TopicID
-	Name       string
-	Internal   bool
-	Overrides  map[string]string
-	Settings   *config.Topic
-	Partitions []*shard.Partition
+	ID        meta.TopicID
+	Name      string
+	Internal  bool
+	Overrides map[string]string
+	Settings  *config.Topic
+	// Partitions has them all, for life. One that this broker does not serve refuses requests.
+	Partitions  []*shard.Partition
+	Assignments []meta.Partition
+
+	replicas []*replica
 }
 
 // Partition returns nil if there is no such partition, or t is nil.
@@ -36,24 +41,39 @@ func (t *Topic) Partition(index int32) *shard.Partition {
 	return t.Partitions[index]
 }
 
-// Directory is every topic at one moment. It never changes, so shards read it
+// Directory is every topic and broker at one moment. It never changes, so shards read it
 // without a lock.
 type Directory struct {
 	ByName map[string]*Topic
 	ByID   map[meta.TopicID]*Topic
+
+	// Members are the live brokers, and always this one.
+	Members map[int32]meta.Member
+	// ControllerID is where clients send administration. Any broker would do.
+	ControllerID int32
+	PeerToken    string
 }
 
 // Names returns the topics' names in order.
 func (d *Directory) Names() []string { return slices.Sorted(maps.Keys(d.ByName)) }
 
-func (d *Directory) with(put, drop []*Topic) *Directory {
-	next := &Directory{ByName: maps.Clone(d.ByName), ByID: maps.Clone(d.ByID)}
-	for _, t := range drop {
-		delete(next.ByName, t.Name)
-		delete(next.ByID, t.ID)
+// Leader returns the broker to which clients should go for a partition, or meta.NoNode, and its leader epoch.
+func (d *Directory) Leader(t *Topic, index int32) (node, epoch int32) {
+	a := &t.Assignments[index]
+	if _, live := d.Members[a.Owner]; !live || a.Stranded || t.replicas[index].offline(a) {
+		return meta.NoNode, a.Epoch
 	}
-	for _, t := range put {
-		next.ByName[t.Name], next.ByID[t.ID] = t, t
+	return a.Owner, a.Epoch
+}
+
+func (d *Directory) replicas() iter.Seq[*replica] {
+	return func(yield func(*replica) bool) {
+		for _, t := range d.ByID {
+			for _, r := range t.replicas {
+				if !yield(r) {
+					return
+				}
+			}
+		}
 	}
-	return next
 }

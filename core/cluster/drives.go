@@ -19,18 +19,17 @@ type DriveReport struct {
 
 // Drives describes the WAL directories that were opened.
 func (c *Controller) Drives() []DriveReport {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	logs := c.placement.logs()
 	reports := make([]DriveReport, len(c.placement.drives))
 	for i, d := range c.placement.drives {
-		r := DriveReport{Logs: make(map[wal.ID]bool, d.logs)}
+		r := DriveReport{Logs: map[wal.ID]bool{}}
 		var space unix.Statfs_t
 		if r.Path, r.Err = filepath.Abs(d.Path()); r.Err == nil {
 			r.Err = cmp.Or(d.Err(), unix.Statfs(r.Path, &space))
 		}
 		r.TotalBytes, r.UsableBytes = int64(space.Blocks)*space.Frsize, int64(space.Bavail)*space.Frsize
-		for id, holders := range c.placement.holders {
-			if holders[0] == d {
+		for id, path := range logs {
+			if path == d.Path() {
 				r.Logs[id] = true
 			}
 		}

@@ -1,93 +1,258 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"sync"
+	"time"
 
-	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/core/shard"
-	"github.com/penstock-io/penstock/wal"
+	"github.com/penstock-io/penstock/wal/valkey"
 )
 
-// recoveriesAtOnce keeps a drive's queue busy while logs are recovered.
-const recoveriesAtOnce = 16
+const (
+	// A broker that has a partition's log waits this long for the store, and after a failure not at all for a while.
+	optionalClaimTimeout = 2 * time.Second
+	storeDownPause       = 5 * time.Second
+)
 
+// errTailGone means that no broker can know that it has all of a partition's acknowledged records.
+var errTailGone = errors.New("its newest records cannot be found")
+
+// opening is one attempt to serve a partition. The order of its steps is what makes a takeover safe: earlier owners are
+// fenced out of the manifest and then the stream, both are read only then, and the metadata confirms the epoch last, so
+// a broker that was paused on the way never serves.
 type opening struct {
-	id        wal.ID
-	partition *shard.Partition
-	settings  *config.Topic
+	*replica
+	a meta.Partition
+
+	claim    archive.Claim
+	claimErr error
+	stream   *valkey.Stream // nil without a buffer
+	tail     valkey.Tail
 }
 
-// openTopics returns stored topics as the directory will show them, with every
-// partition that it does not have yet recovered and serving.
-func (c *Controller) openTopics(stored []*meta.Topic) ([]*Topic, error) {
-	var (
-		topics   []*Topic
-		openings []opening
-	)
-	for _, m := range stored {
-		settings, err := c.TopicDefaults().Resolve(m.Settings)
-		if err != nil {
-			return nil, fmt.Errorf("topic %s: %w", m.Name, err)
-		}
-		t := &Topic{ID: m.ID, Name: m.Name, Internal: IsInternal(m.Name), Overrides: m.Settings, Settings: &settings}
-		c.opts.Archiver.Configure(t.ID, t.Name, t.Settings)
-		if old := c.Directory().ByID[m.ID]; old != nil {
-			t.Partitions = slices.Clone(old.Partitions)
-			if *old.Settings != settings {
-				reconfigure(t)
-			}
-		}
-		for index := len(t.Partitions); index < len(m.Partitions); index++ {
-			id := wal.ID{Topic: m.ID, Partition: int32(index)}
-			p := shard.NewPartition(c.placement.owner(), id, m.Name, m.Partitions[index].Epoch)
-			t.Partitions = append(t.Partitions, p)
-			openings = append(openings, opening{id: id, partition: p, settings: t.Settings})
-		}
-		topics = append(topics, t)
+func (r *replica) open(ctx context.Context, a meta.Partition) error {
+	o := &opening{replica: r, a: a}
+	err := o.run(ctx)
+	if err == nil {
+		r.servingEpoch = a.Epoch
+		return nil
 	}
-
-	var workers sync.WaitGroup
-	queue := make(chan opening)
-	for range min(recoveriesAtOnce, len(openings)) {
-		workers.Go(func() {
-			for o := range queue {
-				if err := c.openPartition(o); err != nil {
-					c.opts.Logger.Error("partition is offline", "partition", o.partition.Name(), "cause", err)
-				}
-			}
-		})
+	if r.resign(); o.stream != nil {
+		o.stream.Close()
 	}
-	for _, o := range openings {
-		queue <- o
+	if !errors.Is(err, errTailGone) {
+		return err
 	}
-	close(queue)
-	workers.Wait()
-	return topics, nil
+	r.loss.Store(&err)
+	r.c.opts.Logger.Error("partition is offline", "partition", r.partition.Name(), "cause", err)
+	if !r.loaded {
+		r.partition.TakeOffline()
+	}
+	return r.edit(ctx, a.Epoch, func(_ *meta.Snapshot, p *meta.Partition) {
+		// An operator who accepted the loss meanwhile has the last word.
+		if p.Vouched == a.Vouched && p.VouchedOffset == a.VouchedOffset {
+			p.Stranded, p.Vouched, p.Target = true, false, meta.NoNode
+		}
+	})
 }
 
-// reconfigure need not wait: whatever reaches a shard after it finds the new settings.
-func reconfigure(t *Topic) {
-	for _, p := range t.Partitions {
-		p.Owner().Post(func() { p.Configure(t.Settings) })
+func (o *opening) run(ctx context.Context) error {
+	noLog := o.loadOwn(ctx)
+	if err := ctx.Err(); err != nil {
+		return err
 	}
+	if noLog != nil && o.c.opts.Buffer == nil && !o.a.Vouched && !neverServed(o.a) {
+		return fmt.Errorf("%w: %w", errTailGone, noLog)
+	}
+	// A log that has been through a restart may be an old copy, which only the store or the buffer can show.
+	if noLog != nil || !o.c.alone() || o.c.opts.Archiver.Durable && o.a.Epoch > 0 {
+		if err := o.rebuild(ctx, noLog); err != nil {
+			return err
+		}
+	}
+	var err error
+	o.spentEpoch = o.a.Epoch
+	if o.tier, err = o.partition.Keep(o.c.opts.Archiver, o.a.Epoch); err != nil {
+		return err
+	}
+	if o.stream != nil {
+		if err := o.beginStream(ctx); err != nil {
+			return err
+		}
+	}
+	if settled := noLog == nil && o.c.alone() && !o.a.Vouched && o.a.ServedEpoch == o.a.Epoch; !settled {
+		if err := o.confirm(ctx); err != nil {
+			return err
+		}
+	}
+	return o.partition.Serve(o.stream)
 }
 
-func (c *Controller) openPartition(o opening) error {
-	drive, err := c.placement.holder(o.id)
+// loadOwn loads this broker's log if that is the partition's, or says why there is none.
+func (o *opening) loadOwn(ctx context.Context) error {
+	switch {
+	case o.a.Holder == meta.NoNode:
+		return errors.New("no broker has its log")
+	case o.a.Holder != o.c.opts.NodeID:
+		return fmt.Errorf("broker %d has its log", o.a.Holder)
+	case o.loaded && o.partition.Offline():
+		return errors.New("its log has failed")
+	case o.loaded:
+		return nil
+	}
+	return o.load(ctx)
+}
+
+func (r *replica) load(ctx context.Context) error {
+	drive, err := r.c.placement.holder(r.id)
+	if err == nil {
+		err = r.c.recoveries.Acquire(ctx, 1)
+	}
 	if err != nil {
 		return err
 	}
+	defer r.c.recoveries.Release(1)
 	state := partition.New()
-	log, err := drive.OpenLog(o.id, state)
+	log, err := drive.OpenLog(r.id, state)
 	if err != nil {
 		return err
 	}
-	owner := o.partition.Owner()
-	storage := shard.Storage{Log: log, State: state, Writer: drive.writers[owner.Index()], Archiver: c.opts.Archiver}
-	owner.Call(func() { o.partition.Open(storage, o.settings) })
+	r.partition.Load(shard.Storage{Log: log, State: state, Writer: drive.writers[r.partition.Owner().Index()]}, r)
+	r.loaded = true
 	return nil
+}
+
+// rebuild leaves a loaded log that has all that the store and the buffer have.
+func (o *opening) rebuild(ctx context.Context, noLog error) error {
+	if err := o.fence(ctx, noLog == nil); err != nil {
+		return err
+	}
+	if noLog == nil {
+		var err error
+		if noLog, err = o.outdated(ctx); err != nil {
+			return err
+		}
+	}
+	if noLog != nil {
+		if err := o.adopt(ctx, noLog); err != nil {
+			return err
+		}
+	}
+	// A gap in the stream costs nothing where there is a log that had everything, or the loss is accepted.
+	err := o.replay(ctx)
+	if !errors.Is(err, valkey.ErrGone) {
+		return err
+	}
+	if o.tail.Doubt = err; noLog != nil && !o.lossAccepted() {
+		return fmt.Errorf("%w: %w, and %w", errTailGone, noLog, err)
+	}
+	return nil
+}
+
+func (o *opening) lossAccepted() bool { return o.a.Vouched && o.a.VouchedOffset == 0 }
+
+func (o *opening) fence(ctx context.Context, hasLog bool) (err error) {
+	c := o.c
+	switch {
+	case neverServed(o.a):
+		o.claim.Whole = true
+	case !hasLog:
+		if o.claim, err = c.opts.Archiver.Claim(ctx, o.id, o.a.Epoch); err != nil {
+			return err
+		}
+	case time.Now().UnixMilli() < c.storeDownUntil.Load():
+		o.claimErr = errors.New("the store does not answer")
+	default:
+		brief, cancel := context.WithTimeout(ctx, optionalClaimTimeout)
+		defer cancel()
+		claim := c.opts.Archiver.Peek
+		if c.Clustered() {
+			claim = c.opts.Archiver.Claim
+		}
+		if o.claim, o.claimErr = claim(brief, o.id, o.a.Epoch); errors.Is(o.claimErr, archive.ErrFenced) {
+			return o.claimErr
+		} else if o.claimErr != nil && ctx.Err() == nil {
+			c.storeDownUntil.Store(time.Now().Add(storeDownPause).UnixMilli())
+		}
+	}
+	if c.opts.Buffer == nil {
+		o.tail.Doubt = errors.New("there is no write buffer")
+		return nil
+	}
+	if o.stream, o.tail, err = c.opts.Buffer.Fence(ctx, o.id, o.a.Epoch); err != nil {
+		return err
+	}
+	// Such a stream may be whole and yet of another history, so only an operator's word makes use of it.
+	if o.tail.WriterEpoch < o.a.ServedEpoch {
+		doubt := cmp.Or(o.tail.Doubt, fmt.Errorf("the buffer's stream is of leader epoch %d, not %d", o.tail.WriterEpoch, o.a.ServedEpoch))
+		if o.tail.Doubt = doubt; !o.lossAccepted() {
+			o.tail = valkey.Tail{Doubt: doubt}
+		}
+	}
+	return nil
+}
+
+// adopt replaces whatever log this broker has by one that starts where the store ends, if the stream then completes it.
+func (o *opening) adopt(ctx context.Context, noLog error) error {
+	err := o.claimErr
+	if hole := o.tail.FirstOffset > o.claim.EndOffset; err == nil && hole && o.lossAccepted() {
+		o.claim, err = o.c.opts.Archiver.Forgo(ctx, o.id, o.a.Epoch, o.tail.FirstOffset)
+	}
+	if err != nil {
+		return err
+	}
+	if lack := o.lack(); lack != nil {
+		return fmt.Errorf("%w: %w, and %w", errTailGone, noLog, lack)
+	}
+	// Until it is complete, the new log must not pass for the one that served.
+	if o.a.Holder == o.c.opts.NodeID {
+		o.c.opts.Logger.Warn("rebuilding a partition from the store and the buffer", "partition", o.partition.Name(), "cause", noLog)
+		if err := o.edit(ctx, o.a.Epoch, func(_ *meta.Snapshot, p *meta.Partition) { p.Holder = meta.NoNode }); err != nil {
+			return err
+		}
+	}
+	o.unload()
+	if err := o.c.placement.adopt(ctx, o.id, o.claim.Origin); err != nil {
+		return err
+	}
+	return o.load(ctx)
+}
+
+// lack says why the store and the stream together may not have every acknowledged record.
+func (o *opening) lack() error {
+	reach, joined := o.claim.EndOffset, o.tail.FirstOffset <= o.claim.EndOffset
+	if joined {
+		reach = max(reach, o.tail.EndOffset)
+	}
+	switch {
+	case neverServed(o.a) || o.lossAccepted():
+		return nil
+	case !o.claim.Whole:
+		return errors.New("the store lacks its producers and transactions")
+	case o.a.Vouched && reach >= o.a.VouchedOffset:
+		return nil
+	case !joined:
+		return fmt.Errorf("offsets %d to %d are in neither the store nor the buffer", o.claim.EndOffset, o.tail.FirstOffset)
+	}
+	return o.tail.Doubt
+}
+
+// confirm makes this broker the holder, which lets the last one discard its log.
+func (o *opening) confirm(ctx context.Context) error {
+	if err := o.partition.Sync(ctx); err != nil {
+		return err
+	}
+	err := o.edit(ctx, o.a.Epoch, func(_ *meta.Snapshot, p *meta.Partition) {
+		p.Holder, p.ServedEpoch, p.Stranded, p.Vouched, p.VouchedOffset = p.Owner, p.Epoch, false, false, 0
+	})
+	if err == nil && o.a.Holder != o.c.opts.NodeID && !neverServed(o.a) {
+		o.c.takeovers.Add(1)
+	}
+	return err
 }

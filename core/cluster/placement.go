@@ -1,13 +1,18 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -15,9 +20,14 @@ import (
 // placement knows which drive holds each log, and deals partitions to shards.
 // The drives' contents are the record of the first; the second is not stored.
 type placement struct {
-	drives    []*drive
+	drives []*drive
+	shards []*shard.Shard
+
+	adoptions batcher[origin]
+	discards  batcher[wal.ID]
+
+	mu        sync.Mutex          // not held during I/O
 	holders   map[wal.ID][]*drive // one each, unless someone has copied a log
-	shards    []*shard.Shard
 	nextShard int
 }
 
@@ -27,8 +37,15 @@ type drive struct {
 	logs    int
 }
 
+// origin is a log to make.
+type origin struct {
+	id wal.ID
+	wal.Origin
+}
+
 func newPlacement(drives []*wal.Drive, shards []*shard.Shard) (*placement, error) {
 	p := &placement{holders: make(map[wal.ID][]*drive), shards: shards}
+	p.adoptions.write, p.discards.write = p.adoptAll, p.remove
 	for _, opened := range drives {
 		d := &drive{Drive: opened}
 		for _, s := range shards {
@@ -51,20 +68,31 @@ func (p *placement) put(id wal.ID, d *drive) {
 	d.logs++
 }
 
-// take forgets the given logs, and returns them by drive.
-func (p *placement) take(ids []wal.ID) map[*drive][]wal.ID {
-	byDrive := make(map[*drive][]wal.ID)
-	for _, id := range ids {
-		for _, d := range p.holders[id] {
-			byDrive[d] = append(byDrive[d], id)
-			d.logs--
-		}
-		delete(p.holders, id)
+func (p *placement) has(id wal.ID) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.holders[id]) > 0
+}
+
+// logs returns each log's directory.
+func (p *placement) logs() map[wal.ID]string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	paths := make(map[wal.ID]string, len(p.holders))
+	for id, holders := range p.holders {
+		paths[id] = holders[0].Path()
 	}
-	return byDrive
+	return paths
+}
+
+// works reports whether any drive does.
+func (p *placement) works() bool {
+	return slices.ContainsFunc(p.drives, func(d *drive) bool { return d.Err() == nil })
 }
 
 func (p *placement) holder(id wal.ID) (*drive, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	switch holders := p.holders[id]; len(holders) {
 	case 0:
 		return nil, errors.New("its log is in none of the WAL directories")
@@ -75,44 +103,114 @@ func (p *placement) holder(id wal.ID) (*drive, error) {
 	}
 }
 
-// create makes empty logs, each on the working drive that has the fewest. A log
-// that an unfinished attempt left behind has never served, and is used as it is.
+// create makes empty logs. One that an unfinished attempt left behind has never served, and is used as it is.
 func (p *placement) create(ids []wal.ID) error {
-	ids = slices.DeleteFunc(slices.Clone(ids), func(id wal.ID) bool { return len(p.holders[id]) > 0 })
+	return p.make(slices.DeleteFunc(slices.Clone(ids), p.has), (*drive).CreateLogs)
+}
+
+// adopt replaces any log of id, which must not be loaded, by one that goes on from an origin. It does not stop waiting
+// for the disk, since the log must not be replaced later under another attempt.
+func (p *placement) adopt(ctx context.Context, id wal.ID, from wal.Origin) error {
+	return p.adoptions.do(context.WithoutCancel(ctx), origin{id, from})
+}
+
+func (p *placement) adoptAll(all []origin) error {
+	var empty []wal.ID
+	origins := map[wal.ID]wal.Origin{}
+	for _, o := range all {
+		if o.EndOffset == 0 {
+			empty = append(empty, o.id)
+		} else {
+			origins[o.id] = o.Origin
+		}
+	}
+	continued := slices.Collect(maps.Keys(origins))
+	if err := p.remove(slices.Concat(empty, continued)); err != nil {
+		return err
+	}
+	return errors.Join(p.create(empty), p.make(continued, func(d *drive, ids []wal.ID) error {
+		own := make(map[wal.ID]wal.Origin, len(ids))
+		for _, id := range ids {
+			own[id] = origins[id]
+		}
+		return d.AdoptLogs(own)
+	}))
+}
+
+// make puts each log on the working drive that has the fewest.
+func (p *placement) make(ids []wal.ID, add func(*drive, []wal.ID) error) error {
+	working := slices.DeleteFunc(slices.Clone(p.drives), func(d *drive) bool { return d.Err() != nil })
+	if len(working) == 0 && len(ids) > 0 {
+		return errcode.New(kerr.KafkaStorageError, "every WAL directory has failed")
+	}
 	byDrive := make(map[*drive][]wal.ID)
+	p.mu.Lock()
 	for _, id := range ids {
-		var emptiest *drive
-		for _, d := range p.drives {
-			if d.Err() == nil && (emptiest == nil || d.logs < emptiest.logs) {
-				emptiest = d
-			}
-		}
-		if emptiest == nil {
-			p.take(ids)
-			return errcode.New(kerr.KafkaStorageError, "every WAL directory has failed")
-		}
+		emptiest := slices.MinFunc(working, func(a, b *drive) int { return a.logs - b.logs })
 		p.put(id, emptiest)
 		byDrive[emptiest] = append(byDrive[emptiest], id)
 	}
+	p.mu.Unlock()
 	for d, logs := range byDrive {
-		if err := d.CreateLogs(logs); err != nil {
-			return errcode.Newf(kerr.KafkaStorageError, "create logs: %v", errors.Join(err, removeLogs(p.take(ids))))
+		if err := add(d, logs); err != nil {
+			return errcode.Newf(kerr.KafkaStorageError, "create logs: %v", errors.Join(err, p.remove(ids)))
 		}
 	}
 	return nil
 }
 
-func removeLogs(byDrive map[*drive][]wal.ID) error {
-	var errs error
-	for d, ids := range byDrive {
-		errs = errors.Join(errs, d.RemoveLogs(ids))
-	}
-	return errs
+// discard removes a log that is not loaded. Like adopt, it does not stop waiting.
+func (p *placement) discard(ctx context.Context, id wal.ID) error {
+	return p.discards.do(context.WithoutCancel(ctx), id)
 }
 
-// owner deals in turn, which spreads each topic evenly as well as the whole.
-func (p *placement) owner() *shard.Shard {
-	s := p.shards[p.nextShard%len(p.shards)]
+func (p *placement) removeTopic(topic meta.TopicID) error {
+	p.mu.Lock()
+	var ids []wal.ID
+	for id := range p.holders {
+		if id.Topic == topic {
+			ids = append(ids, id)
+		}
+	}
+	p.mu.Unlock()
+	return errors.Join(p.remove(ids), p.failure())
+}
+
+func (p *placement) failure() (err error) {
+	for _, d := range p.drives {
+		err = errors.Join(err, d.Err())
+	}
+	return err
+}
+
+// remove forgets logs, and deletes those that are on working drives.
+func (p *placement) remove(ids []wal.ID) (err error) {
+	byDrive := make(map[*drive][]wal.ID)
+	p.mu.Lock()
+	for _, id := range ids {
+		for _, d := range p.holders[id] {
+			byDrive[d] = append(byDrive[d], id)
+			d.logs--
+		}
+		delete(p.holders, id)
+	}
+	p.mu.Unlock()
+	for d, ids := range byDrive {
+		if d.Err() == nil {
+			err = errors.Join(err, d.RemoveLogs(ids))
+		}
+	}
+	return err
+}
+
+// shardFor deals this broker's partitions in turn, which spreads each topic evenly as well as the whole. Which of the
+// others it will get one day has a pattern of its own, so they go by chance.
+func (p *placement) shardFor(ours bool) *shard.Shard {
+	if !ours {
+		return p.shards[rand.N(len(p.shards))]
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.nextShard++
-	return s
+	return p.shards[(p.nextShard-1)%len(p.shards)]
 }

@@ -13,38 +13,47 @@ import (
 // tableKey ignores letter case, as many catalogs do.
 type tableKey struct{ catalog, name string }
 
-// tableOwners says which topic writes to each Iceberg table.
-type tableOwners map[tableKey]*meta.Topic
+// tableClaims checks that a change leaves each Iceberg table to one topic.
+type tableClaims struct {
+	c      *Controller
+	before *meta.Snapshot
+	owners map[tableKey]*meta.Topic // nil until a topic with a table comes up
+}
 
 func tableOf(settings *config.Topic) (key tableKey, ok bool) {
 	return tableKey{settings.Archive.Catalog, strings.ToLower(settings.Archive.Table)}, settings.Archive.Kind == config.Iceberg
 }
 
-func (c *Controller) tableOwners() tableOwners {
-	owners, stored := tableOwners{}, c.opts.Store.Snapshot().Topics
-	for name, t := range c.Directory().ByName {
-		if key, ok := tableOf(t.Settings); ok {
-			owners[key] = stored[name]
-		}
-	}
-	return owners
-}
-
-// claimTable adds topic to owners, unless the settings that it is to have name the table of another, even a deleted one.
-func (c *Controller) claimTable(owners tableOwners, topic *meta.Topic, defaults config.Defaults) error {
+// claim refuses a topic whose settings, on top of defaults, name the table of another topic, even a deleted one.
+func (t *tableClaims) claim(topic *meta.Topic, defaults config.Defaults) error {
 	settings, err := defaults.Resolve(topic.Settings)
 	key, ok := tableOf(&settings)
 	if err != nil || !ok {
 		return err
 	}
-	switch owner := owners[key]; {
+	if t.owners == nil {
+		t.findOwners()
+	}
+	switch owner := t.owners[key]; {
 	case owner == nil:
-		if err := c.opts.Archiver.CheckTable(topic.ID, &settings); err != nil {
+		if err := t.c.opts.Archiver.CheckTable(topic.ID, &settings); err != nil {
 			return errcode.Newf(kerr.InvalidConfig, "bufstream.archive.iceberg.table: %v", err)
 		}
 	case owner.ID != topic.ID:
 		return errcode.Newf(kerr.InvalidConfig, "bufstream.archive.iceberg.table: %s belongs to topic %s", settings.Archive.Table, owner.Name)
 	}
-	owners[key] = topic
+	t.owners[key] = topic
 	return nil
+}
+
+func (t *tableClaims) findOwners() {
+	t.owners = map[tableKey]*meta.Topic{}
+	defaults := t.c.defaultsIn(t.before)
+	for _, topic := range t.before.Topics {
+		if settings, err := defaults.Resolve(topic.Settings); err == nil {
+			if key, ok := tableOf(&settings); ok {
+				t.owners[key] = topic
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -82,8 +83,13 @@ func (a *Append) store() {
 	p := a.Partition
 	from := p.log.EndOffset()
 	// A transaction's records must be durable before its commit can be.
-	wait := (a.AcksAll && !p.settings.WriteCaching) || a.Batch.IsTransactional()
+	durable := (a.AcksAll && !p.settings.WriteCaching) || a.Batch.IsTransactional()
+	wait := durable || a.AcksAll && p.stream != nil
 
+	if err := p.writeRefusal(false); err != nil {
+		a.finish(err)
+		return
+	}
 	original, duplicate, err := p.state.Check(a.Batch)
 	switch {
 	case err != nil:
@@ -91,7 +97,7 @@ func (a *Append) store() {
 		return
 	case duplicate:
 		a.BaseOffset, a.TimestampMs = original.BaseOffset, original.TimestampMs
-		wait = wait && original.NextOffset > p.log.SafeOffset()
+		wait = wait && original.NextOffset > p.safeOffset(!durable)
 	default:
 		if err := p.append(a.Batch); err != nil {
 			a.finish(err)
@@ -103,11 +109,11 @@ func (a *Append) store() {
 		}
 	}
 	if wait {
-		p.awaitSafe(safeWaiter{hideFrom: from, produced: a})
+		p.awaitSafe(safeWaiter{hideFrom: from, produced: a, cached: !durable})
 		return
 	}
 	p.wakeWatchers()
-	if p.writer.Behind() {
+	if p.behind() {
 		p.owner.throttled = append(p.owner.throttled, a)
 		return
 	}
@@ -115,10 +121,10 @@ func (a *Append) store() {
 }
 
 // releaseThrottled sends the answers that were held back to slow producers down
-// to the pace of their disk.
+// to the pace of the disk and the buffer.
 func (s *Shard) releaseThrottled() {
 	s.throttled = slices.DeleteFunc(s.throttled, func(a *Append) bool {
-		if a.Partition.refusal == nil && a.Partition.writer.Behind() {
+		if a.Partition.refusal == nil && a.Partition.behind() {
 			return false
 		}
 		a.finish(a.Partition.refusal)
@@ -138,8 +144,8 @@ func (a *Append) finish(err error) {
 // AppendOwn appends a batch that the broker made itself. Consumers see it once
 // it is safe; AfterSafe tells the caller when that is.
 func (p *Partition) AppendOwn(b batch.Batch) error {
-	if p.refusal != nil {
-		return p.refusal
+	if err := cmp.Or(p.refusal, p.writeRefusal(true)); err != nil {
+		return err
 	}
 	from := p.log.EndOffset()
 	if err := p.append(b); err != nil {
@@ -153,7 +159,7 @@ func (p *Partition) AppendOwn(b batch.Batch) error {
 func (p *Partition) append(b batch.Batch) error {
 	s := p.owner
 	b.SetBaseOffset(p.log.EndOffset())
-	b.SetLeaderEpoch(p.epoch)
+	b.SetLeaderEpoch(p.Epoch())
 	if p.settings.LogAppendTime {
 		b.SetLogAppendTime(s.nowMs)
 	}
@@ -162,6 +168,9 @@ func (p *Partition) append(b batch.Batch) error {
 	}
 	p.diskFull = false
 	p.state.Apply(b, s.nowMs)
+	if p.stream != nil {
+		p.stream.Append(b, s.nowMs)
+	}
 	s.Metrics.RecordsAppended.Add(uint64(b.Count()))
 	s.Metrics.BytesAppended.Add(uint64(len(b)))
 	return nil

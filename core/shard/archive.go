@@ -2,9 +2,7 @@ package shard
 
 import (
 	"github.com/penstock-io/penstock/archive"
-	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/config"
-	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/wal"
 )
 
@@ -13,7 +11,8 @@ import (
 var unknownHistory = new(archive.History)
 
 type partitionArchive struct {
-	tier      *archive.Partition
+	tier      *archive.Partition // nil outside a tenure
+	tierLog   *archivedLog
 	history   *archive.History
 	window    archive.Window
 	dueOffset int64 // where the last archive ends whose time was up
@@ -59,9 +58,15 @@ func (p *Partition) keptOffset() int64 {
 	return min(start, max(p.history.ArchivedOffset, p.state.Horizon()))
 }
 
-// holdForTable keeps the segments that the store has no copy of, whatever DeleteRecords says.
-func (p *Partition) holdForTable() {
-	if archive.FeedsTable(p.settings) {
+func (p *Partition) wakeArchiver() {
+	if p.tier != nil {
+		p.tier.Wake()
+	}
+}
+
+// hold keeps the segments that the store has no copy of as they are, while a table or a new stream may need them.
+func (p *Partition) hold() {
+	if archive.FeedsTable(p.settings) || p.buffered() && (p.tier == nil || p.tier.Exports()) {
 		p.log.Hold(p.history.EndOffset)
 	} else {
 		p.log.Hold(wal.NoHold)
@@ -85,76 +90,4 @@ func (p *Partition) reportBacklog() archive.Backlog {
 
 func (p *Partition) sealedBytesFrom(offset int64) int64 {
 	return max(p.log.BytesFrom(offset)-p.log.BytesFrom(p.log.ActiveBase()), 0)
-}
-
-// archivedLog is a Partition as the archiver sees it, from its own goroutines.
-type archivedLog Partition
-
-func (l *archivedLog) Inspect() (state archive.LogState, err error) {
-	p := (*Partition)(l)
-	err = p.inspect(NoEpoch, func() {
-		bounds := p.bounds()
-		state = archive.LogState{
-			Shelf: p.log.Shelf(), StartOffset: bounds.Start, LocalStart: p.log.LocalStart(), EndOffset: p.log.EndOffset(),
-			StableOffset: p.state.StableOffset(bounds.HighWatermark), CleanedOffset: p.log.CleanedOffset(),
-			KeptOffset: p.keptOffset(), DueOffset: p.dueOffset, Backlog: p.reportBacklog(),
-		}
-		state.Settling = p.sealedBytesFrom(state.SettledOffset()) > 0
-	})
-	return state, err
-}
-
-func (l *archivedLog) Complete(force bool) (offset int64, err error) {
-	p := (*Partition)(l)
-	err = p.inspect(NoEpoch, func() {
-		if force || p.window.Open() {
-			p.completeArchive()
-		}
-		offset = p.dueOffset
-	})
-	return offset, err
-}
-
-func (l *archivedLog) Aborted(from, to int64) (aborted []partition.Aborted, firstOffset int64, err error) {
-	p := (*Partition)(l)
-	err = p.inspect(NoEpoch, func() { aborted, firstOffset = p.state.AppendAborted(nil, from, to), p.keptOffset() })
-	return aborted, firstOffset, err
-}
-
-func (l *archivedLog) Publish(history *archive.History) {
-	p := (*Partition)(l)
-	_ = p.inspect(NoEpoch, func() { // a partition that does not serve needs none
-		p.history = history
-		p.holdForTable()
-		p.reportBacklog()
-	})
-}
-
-func (l *archivedLog) Prune(offset int64) {
-	p := (*Partition)(l)
-	_ = p.inspect(NoEpoch, func() { // a partition that does not serve keeps what it has
-		if p.settings.Compact {
-			return
-		}
-		// Parquet has no aborted records, so consumers need not hear of them once it alone serves. That leaves out the
-		// segments that go now, which a crash may bring back.
-		from, to := p.history.ParquetFrom, min(p.history.ParquetTo, p.log.LocalStart())
-		p.state.ForgetAborted(func(a partition.Aborted) bool { return a.FirstOffset >= from && a.LastOffset < to })
-		p.log.Prune(offset)
-	})
-}
-
-func (l *archivedLog) Prepend(baseOffset, generation int64, fill func(add func(batch.Batch, int64) error) error) (err error) {
-	p := (*Partition)(l)
-	p.owner.Await(func(done func()) {
-		if err = p.refusal; err != nil {
-			done()
-			return
-		}
-		p.log.Prepend(baseOffset, generation, fill, func(failure error) {
-			err = failure
-			done()
-		})
-	})
-	return err
 }

@@ -66,7 +66,9 @@ func (p *Partition) compacted(err error) {
 		s.logger.Warn("compaction failed", "partition", p.Name(), "cause", err)
 		p.compactAfterMs = s.nowMs + compactionPause.Milliseconds()
 	}
-	p.forgetCleanedAborts()
+	if p.hasLog() {
+		p.forgetCleanedAborts()
+	}
 	s.dequeueCompaction()
 	s.compactNext()
 	p.compactIfDue() // it may need another pass

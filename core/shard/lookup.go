@@ -1,6 +1,10 @@
 package shard
 
 import (
+	"cmp"
+	"context"
+
+	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -47,23 +51,32 @@ func (p *Partition) EarliestLocal(epoch int32) (Position, error) {
 
 // LatestStored returns the last offset that the store has, or Nowhere.
 func (p *Partition) LatestStored(epoch int32) (Position, error) {
-	return p.locate(epoch, func() int64 { return p.history.EndOffset - 1 })
+	return p.locateStored(epoch, func(storedEnd int64) int64 { return storedEnd - 1 })
 }
 
 // EarliestUnstored returns the first offset that the store lacks, or Nowhere if it has none.
 func (p *Partition) EarliestUnstored(epoch int32) (Position, error) {
-	return p.locate(epoch, func() int64 {
+	return p.locateStored(epoch, func(storedEnd int64) int64 { return max(storedEnd, p.log.StartOffset()) })
+}
+
+func (p *Partition) locateStored(epoch int32, pick func(storedEnd int64) int64) (Position, error) {
+	var unknown error
+	found, err := p.locate(epoch, func() int64 {
+		if p.history == unknownHistory && p.tier.Exports() {
+			unknown = errStore
+		}
 		if p.history.EndOffset == 0 {
 			return -1
 		}
-		return max(p.history.EndOffset, p.log.StartOffset())
+		return pick(p.history.EndOffset)
 	})
+	return found, cmp.Or(err, unknown)
 }
 
 // Latest returns the offset after the last record that a consumer may read.
 func (p *Partition) Latest(epoch int32, committedOnly bool) (found Position, err error) {
 	err = p.inspect(epoch, func() {
-		found = Position{Offset: p.bounds().Limit(committedOnly), TimestampMs: -1, LeaderEpoch: p.epoch}
+		found = Position{Offset: p.bounds().Limit(committedOnly), TimestampMs: -1, LeaderEpoch: p.Epoch()}
 	})
 	return found, err
 }
@@ -86,15 +99,22 @@ func (p *Partition) Size() (size int64, err error) {
 	return size, err
 }
 
-// Scan visits every batch in the local log, safe or not, in order.
-func (p *Partition) Scan(visit func(batch.Batch) error) error {
+// Scan visits every batch in every tier, safe or not, in order.
+func (p *Partition) Scan(ctx context.Context, epoch int32, visit func(batch.Batch) error) error {
 	var (
-		view  *wal.View
-		start int64
+		view              *wal.View
+		tier              *archive.Partition
+		start, localStart int64
 	)
-	if err := p.inspect(NoEpoch, func() { view, start = p.log.View(p.log.EndOffset()), p.log.LocalStart() }); err != nil {
+	err := p.inspect(epoch, func() {
+		view, tier, start, localStart = p.log.View(p.log.EndOffset()), p.tier, p.log.StartOffset(), p.log.LocalStart()
+	})
+	if err != nil {
 		return err
 	}
 	defer view.Close()
-	return view.Scan(start, visit)
+	if err := tier.Scan(ctx, start, localStart, visit); err != nil {
+		return err
+	}
+	return view.Scan(localStart, func(b batch.Batch) error { return cmp.Or(ctx.Err(), visit(b)) })
 }

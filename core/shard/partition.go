@@ -22,12 +22,13 @@ var (
 // NoEpoch in a request skips the leader epoch check.
 const NoEpoch = -1
 
-// Partition joins a log to its producer state, and to the requests that wait on it.
+// Partition joins a log to its producer state, and to the requests that wait on it. It lasts as long as its topic,
+// whichever broker serves it.
 type Partition struct {
 	id      wal.ID
 	topic   string
 	owner   *Shard
-	epoch   int32
+	epoch   atomic.Int32
 	offline atomic.Bool
 
 	refusal  error // why it does not serve, or nil
@@ -42,24 +43,16 @@ type Partition struct {
 	watchers    []*Read
 	enrolling   map[int64]*enrolment // by producer id
 
+	partitionTenure
+	partitionBuffer
 	partitionCompaction
 	partitionArchive
 }
 
-// Storage is a recovered log, and the owning shard's writer on its drive.
-type Storage struct {
-	Log    *wal.Log
-	State  *partition.State
-	Writer *wal.Writer
-	// Archiver keeps the history.
-	Archiver *archive.Archiver
-}
-
-// NewPartition returns a partition that is offline until Open. Any goroutine may call it.
-func NewPartition(owner *Shard, id wal.ID, topic string, epoch int32) *Partition {
-	p := &Partition{id: id, topic: topic, owner: owner, epoch: epoch, refusal: errOffline}
+// NewPartition returns a partition that this broker does not serve yet. Any goroutine may call it.
+func NewPartition(owner *Shard, id wal.ID, topic string, settings *config.Topic) *Partition {
+	p := &Partition{id: id, topic: topic, owner: owner, settings: settings, refusal: errNotLeader}
 	p.history = unknownHistory
-	p.offline.Store(true)
 	return p
 }
 
@@ -75,55 +68,29 @@ func (p *Partition) Topic() string { return p.topic }
 // Index is the partition's number. Any goroutine may ask.
 func (p *Partition) Index() int32 { return p.id.Partition }
 
-// Epoch is the leader epoch. Any goroutine may ask.
-func (p *Partition) Epoch() int32 { return p.epoch }
+// Epoch is the leader epoch of this broker's latest tenure. Any goroutine may ask.
+func (p *Partition) Epoch() int32 { return p.epoch.Load() }
 
 // Offline reports whether the partition's storage is missing or has failed. Any
 // goroutine may ask.
 func (p *Partition) Offline() bool { return p.offline.Load() }
 
-// Open starts serving from storage.
-func (p *Partition) Open(storage Storage, settings *config.Topic) {
-	p.log, p.state, p.writer = storage.Log, storage.State, storage.Writer
-	p.refusal = nil
-	p.offline.Store(false)
-	p.owner.partitions[p.id] = p
-	p.state.BeginEpoch(p.epoch, p.log.EndOffset())
-	p.forgetCleanedAborts()
-	p.tier = storage.Archiver.Attach(p.id, p.epoch, (*archivedLog)(p))
-	p.Configure(settings)
-	p.writer.Attach(p.log, (*logObserver)(p))
-}
-
 // Configure applies the topic's settings.
 func (p *Partition) Configure(settings *config.Topic) {
-	p.settings = settings
-	if p.refusal != nil {
-		return
+	if p.settings = settings; p.hasLog() {
+		p.applySettings()
 	}
+}
+
+func (p *Partition) applySettings() {
+	settings := p.settings
 	limits := wal.Limits{SegmentBytes: min(settings.SegmentBytes, p.owner.rotationBytes), SegmentMs: settings.SegmentMs}
 	if archive.Enabled(settings) {
 		limits.SegmentBytes = min(limits.SegmentBytes, settings.Archive.MaxBytes)
 	}
 	p.log.SetLimits(limits)
-	p.holdForTable()
-	p.tier.Wake()
-}
-
-// Delete stops serving, and calls done once the log's files may be removed.
-func (p *Partition) Delete(done func()) {
-	p.stopServing(errDeleted)
-	delete(p.owner.partitions, p.id)
-	if p.log == nil {
-		done()
-		return
-	}
-	p.log.Detach(done)
-}
-
-func (p *Partition) stopServing(refusal error) {
-	p.refusal = refusal
-	p.releaseWaiters()
+	p.hold()
+	p.wakeArchiver()
 }
 
 // checkEpoch returns why a request that believes in epoch cannot be served.
@@ -131,9 +98,9 @@ func (p *Partition) checkEpoch(epoch int32) error {
 	switch {
 	case p.refusal != nil:
 		return p.refusal
-	case epoch == NoEpoch || epoch == p.epoch:
+	case epoch == NoEpoch || epoch == p.Epoch():
 		return nil
-	case epoch < p.epoch:
+	case epoch < p.Epoch():
 		return kerr.FencedLeaderEpoch
 	default:
 		return kerr.UnknownLeaderEpoch
@@ -145,15 +112,20 @@ type logObserver Partition
 
 func (o *logObserver) Committed() { (*Partition)(o).releaseWaiters() }
 
-func (o *logObserver) Settled() { o.tier.Wake() }
+func (o *logObserver) Settled() {
+	p := (*Partition)(o)
+	p.securedMore()
+	p.wakeArchiver()
+}
 
 func (o *logObserver) Failed(cause error) { (*Partition)(o).fail(cause) }
 
 func (p *Partition) fail(cause error) {
-	if p.refusal != nil {
+	if !p.hasLog() {
 		return
 	}
 	p.owner.logger.Error("partition is offline", "partition", p.Name(), "cause", cause)
 	p.offline.Store(true)
 	p.stopServing(errOffline)
+	p.keeper.Interrupted(cause)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/penstock-io/penstock/core/metrics"
 	"github.com/penstock-io/penstock/netpoll"
 	"github.com/penstock-io/penstock/wal"
+	"github.com/penstock-io/penstock/wal/valkey"
 )
 
 // Options says how many shards run, and where.
@@ -23,7 +24,9 @@ type Options struct {
 	RetentionInterval time.Duration
 	// RotationBytes seals a segment whatever its topic allows.
 	RotationBytes int64
-	Logger        *slog.Logger
+	// Buffer, unless it is nil, gets every append too.
+	Buffer *valkey.Buffer
+	Logger *slog.Logger
 }
 
 // Unpinned leaves a shard's thread to the kernel's scheduler.
@@ -53,6 +56,9 @@ func Start(opts Options) (*Pool, error) {
 			partitions:    make(map[wal.ID]*Partition),
 			rotationBytes: opts.RotationBytes,
 			stopped:       make(chan struct{}),
+		}
+		if opts.Buffer != nil {
+			s.sink = opts.Buffer.NewSink(s)
 		}
 		s.Every(opts.RetentionInterval, s.applyRetention)
 		pool.Shards = append(pool.Shards, s)

@@ -95,7 +95,7 @@ func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 		return false
 	}
 	if r.Offset < p.log.LocalStart() {
-		r.takeStored(limit)
+		cold = r.takeStored(limit)
 	} else {
 		cold = r.readLocal(limit)
 	}

@@ -43,6 +43,10 @@ func (p *Partition) applyRetention() {
 		if archive.FeedsTable(p.settings) {
 			limit = min(limit, p.history.ArchivedOffset)
 		}
+		if p.stream != nil {
+			p.sealIfExpired()
+			limit = min(limit, p.securedOffset())
+		}
 		p.log.Retain(wal.Retention{Ms: p.settings.RetentionMs, Bytes: p.settings.RetentionBytes}, nowMs, limit, p.history.Spans)
 	}
 	if p.settings.Compact {

@@ -5,6 +5,7 @@ package shard
 type safeWaiter struct {
 	hideFrom int64
 	until    int64
+	cached   bool // it waits for the buffer, but not for the disk
 	produced *Append
 	then     func(error)
 }
@@ -16,17 +17,25 @@ func (p *Partition) AfterSafe(then func(error)) {
 		then(p.refusal)
 		return
 	}
-	if end := p.log.EndOffset(); p.firstWaiter < len(p.waiters) || p.log.SafeOffset() < end {
+	if end := p.log.EndOffset(); p.firstWaiter < len(p.waiters) || p.safeOffset(false) < end {
 		p.awaitSafe(safeWaiter{hideFrom: end, then: then})
 		return
 	}
 	then(nil)
 }
 
+// safeOffset is the offset below which the buffer has everything, and unless cached will do, the disk too.
+func (p *Partition) safeOffset(cached bool) int64 {
+	if cached {
+		return p.confirmedOffset()
+	}
+	return min(p.log.SafeOffset(), p.confirmedOffset())
+}
+
 func (p *Partition) awaitSafe(w safeWaiter) {
 	w.until = p.log.EndOffset()
 	p.waiters = append(p.waiters, w)
-	if w.until > p.log.SafeOffset() {
+	if !w.cached && w.until > p.log.SafeOffset() {
 		p.log.RequestCommit()
 	}
 }
@@ -36,7 +45,7 @@ func (p *Partition) awaitSafe(w safeWaiter) {
 func (p *Partition) releaseWaiters() {
 	for p.firstWaiter < len(p.waiters) {
 		w := p.waiters[p.firstWaiter]
-		if p.refusal == nil && w.until > p.log.SafeOffset() {
+		if p.refusal == nil && w.until > p.safeOffset(w.cached) {
 			break
 		}
 		p.firstWaiter++
@@ -56,7 +65,7 @@ func (p *Partition) releaseWaiters() {
 // highWatermark is the offset below which consumers may read.
 func (p *Partition) highWatermark() int64 {
 	if p.firstWaiter < len(p.waiters) {
-		return p.waiters[p.firstWaiter].hideFrom
+		return min(p.waiters[p.firstWaiter].hideFrom, p.confirmedOffset())
 	}
-	return p.log.EndOffset()
+	return p.confirmedOffset()
 }

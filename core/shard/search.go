@@ -10,8 +10,8 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
-// storeSearchTimeout is within the 30 seconds that clients wait for an answer.
-const storeSearchTimeout = 20 * time.Second
+// storeTimeout is within the 30 seconds that clients wait for an answer.
+const storeTimeout = 20 * time.Second
 
 // tiers is a partition's records at one moment: in the store up to localStart, and then in the local log.
 type tiers struct {
@@ -60,7 +60,7 @@ func (p *Partition) search(epoch int32, committedOnly bool, find func(context.Co
 		return Nowhere, err
 	}
 	defer t.local.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), storeSearchTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
 	found, ok, err := find(ctx, &t)
 	if errors.Is(err, errStore) { // the reader reports the cause, and only once

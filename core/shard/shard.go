@@ -19,6 +19,7 @@ import (
 	"github.com/penstock-io/penstock/core/timers"
 	"github.com/penstock-io/penstock/netpoll"
 	"github.com/penstock-io/penstock/wal"
+	"github.com/penstock-io/penstock/wal/valkey"
 )
 
 // Shard is one thread's loop and everything that it owns.
@@ -39,6 +40,7 @@ type Shard struct {
 
 	writers       []*wal.Writer
 	writerDue     time.Time
+	sink          *valkey.Sink // nil without a write buffer
 	throttled     []*Append
 	partitions    map[wal.ID]*Partition
 	rotationBytes int64
@@ -97,6 +99,9 @@ func (s *Shard) work() {
 			s.runnable.pop().Run(s)
 		}
 		s.flushOutboxes()
+		if s.sink != nil {
+			s.sink.Turn()
+		}
 		s.writerDue = time.Time{}
 		for _, w := range s.writers {
 			s.writerDue = timers.Earlier(s.writerDue, w.Turn(s.now))

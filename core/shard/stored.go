@@ -3,14 +3,18 @@ package shard
 import (
 	"context"
 	"errors"
+	"sort"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/archive/cold"
+	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/wal"
+	"github.com/penstock-io/penstock/wal/valkey"
 )
 
 // storeWait bounds how long a leg that has nothing to return waits for the store. The loads go on.
@@ -26,14 +30,19 @@ type storedRun struct {
 	err     error
 }
 
-// loadStored asks the store off the shard, and then runs done on it.
+// loadStored asks the buffer and then the store, off the shard, and then runs done on it.
 func (r *Read) loadStored(limit int64, done func()) {
 	p := r.Partition
 	history, reader, offset, maxBytes := p.history, p.tier.Reader(), r.Offset, r.MaxBytes
-	loaded := storedRun{history: history}
+	loaded, stream, bufferLimit := storedRun{history: history}, p.stream, min(limit, p.bufferedUpTo(offset))
 	p.owner.Background(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), storeWait)
 		defer cancel()
+		if offset < bufferLimit {
+			if loaded.run = readBuffer(ctx, stream, offset, bufferLimit, maxBytes); len(loaded.run.Bytes) > 0 {
+				return
+			}
+		}
 		loaded.run, loaded.err = reader.Read(ctx, history.Files, offset, limit, maxBytes)
 	}, func() {
 		r.stored = loaded
@@ -41,13 +50,42 @@ func (r *Read) loadStored(limit int64, done func()) {
 	})
 }
 
+// bufferedUpTo says how far from offset the buffer may answer for the store. It has the batches as they were appended,
+// and the partition forgets the aborted transactions that compaction or Parquet has removed.
+func (p *Partition) bufferedUpTo(offset int64) int64 {
+	files := p.history.Files
+	i := sort.Search(len(files), func(i int) bool { return files[i].EndOffset > offset })
+	if p.stream == nil || !p.stream.Holds(offset) || offset < p.log.CleanedOffset() || i == len(files) || files[i].Format != layout.Flat {
+		return offset
+	}
+	return files[i].EndOffset
+}
+
+// readBuffer returns nothing if the buffer does not have offset or fails, since the store has it too.
+func readBuffer(ctx context.Context, stream *valkey.Stream, offset, limit int64, maxBytes int) (run cold.Run) {
+	batches, err := stream.Read(ctx, offset, limit, maxBytes)
+	if err != nil || len(batches) == 0 {
+		return run
+	}
+	run = cold.Run{Bytes: batches, FirstBatchSize: batch.Batch(batches).Size()}
+	for rest := batch.Batch(batches); len(rest) > 0; rest = rest[rest.Size():] {
+		run.NextOffset = rest.NextOffset()
+	}
+	return run
+}
+
 func (r *Read) outwaitedStore() bool { return errors.Is(r.stored.err, cold.ErrLoading) }
 
 // takeStored is readLocal for the store. What was read under an older history is not used, since the partition may
-// have forgotten the aborted transactions in it.
-func (r *Read) takeStored(limit int64) {
+// have forgotten the aborted transactions in it. The buffer is worth a wait, as the disk is.
+func (r *Read) takeStored(limit int64) (inBuffer bool) {
 	p, stored := r.Partition, r.stored
-	if stored.history != p.history || r.outwaitedStore() {
+	unasked := stored.history != p.history
+	if unasked && r.Offset < p.bufferedUpTo(r.Offset) {
+		r.loading = true
+		return true
+	}
+	if unasked || r.outwaitedStore() {
 		stored.run, stored.err = p.tier.Reader().TryRead(p.history.Files, r.Offset, limit, r.MaxBytes)
 		if stored.err == nil {
 			r.stored = storedRun{history: p.history, run: stored.run}
@@ -61,4 +99,5 @@ func (r *Read) takeStored(limit int64) {
 	default:
 		r.Range = wal.Range{Bytes: stored.run.Bytes, FirstBatchSize: stored.run.FirstBatchSize, NextOffset: stored.run.NextOffset}
 	}
+	return false
 }

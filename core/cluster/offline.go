@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/time/rate"
+
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/meta"
+)
+
+// stewardWarnings keeps an outage, which fails every partition, from filling the log.
+var stewardWarnings = rate.Sometimes{Interval: 10 * time.Second}
+
+func (c *Controller) stewardFailed(r *replica) func(error) {
+	return func(err error) {
+		stewardWarnings.Do(func() {
+			c.opts.Logger.Warn("cannot open or hand over a partition, and will try again", "partition", r.partition.Name(), "cause", err)
+		})
+	}
+}
+
+// Status describes the cluster.
+func (c *Controller) Status() Status {
+	d, live := c.Directory(), c.opts.Store.Snapshot().Members
+	status := Status{
+		ClusterID: c.ClusterID(), NodeID: c.opts.NodeID, Clustered: c.Clustered(), Connected: c.opts.Store.Connected(),
+		Buffered: c.opts.Buffer != nil, Offline: []Offline{},
+	}
+	owned := map[int32]int{}
+	for id := range d.Members {
+		owned[id] = 0
+	}
+	for _, name := range d.Names() {
+		t := d.ByName[name]
+		for i, a := range t.Assignments {
+			status.Partitions++
+			owned[a.Owner]++
+			owned[a.Holder] += 0
+			if reason := t.replicas[i].whyOffline(d, &a); reason != "" {
+				status.Offline = append(status.Offline, Offline{Topic: name, Partition: int32(i), Holder: a.Holder, Reason: reason})
+			} else if a.ServedEpoch < a.Epoch || a.Target != meta.NoNode {
+				status.Unsettled++
+			}
+		}
+	}
+	delete(owned, meta.NoNode)
+	for _, id := range slices.Sorted(maps.Keys(owned)) {
+		m, isLive := live[id]
+		status.Brokers = append(status.Brokers, BrokerStatus{
+			NodeID: id, KafkaAddr: m.KafkaAddr, AdminAddr: m.AdminAddr, Live: isLive, Draining: m.Draining, BufferDown: m.BufferDown, Partitions: owned[id],
+		})
+	}
+	return status
+}
+
+func (r *replica) whyOffline(d *Directory, a *meta.Partition) string {
+	_, live := d.Members[a.Owner]
+	ours := a.Owner == r.c.opts.NodeID
+	switch loss, failure := r.loss.Load(), r.steward.Err(); {
+	case a.Stranded && ours && loss != nil:
+		return (*loss).Error()
+	case a.Stranded:
+		return fmt.Sprintf("%v; broker %d's log says why", errTailGone, a.Owner)
+	case !live:
+		return fmt.Sprintf("its owner, broker %d, is gone", a.Owner)
+	case r.offline(a):
+		return "its log has failed"
+	case ours && failure != nil && a.Target == meta.NoNode:
+		return failure.Error()
+	}
+	return ""
+}
+
+// AcceptLoss lets offline partitions go on with what the store and the buffer have, and returns those that will. It
+// takes one partition, or with -1 all of a topic, or with no topic all there are.
+func (c *Controller) AcceptLoss(ctx context.Context, topic string, partition int32) (accepted []Offline, err error) {
+	var touched []string
+	err = c.change(func(s *meta.Snapshot) (change meta.Change, _ error) {
+		accepted, touched = []Offline{}, nil
+		if stored := s.Topics[topic]; topic != "" && (stored == nil || int(partition) >= len(stored.Partitions)) {
+			return change, errcode.Newf(kerr.UnknownTopicOrPartition, "there is no such partition of topic %q", topic)
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.Topics)) {
+			edited := withPartitions(s.Topics[name], func(index int32, p *meta.Partition) {
+				chosen := cmp.Or(topic, name) == name && (partition < 0 || partition == index)
+				// With a buffer, a partition whose owner has just gone is about to be taken over whole.
+				if _, live := s.Members[p.Owner]; chosen && (p.Stranded || !live && c.opts.Buffer == nil && !p.Vouched) {
+					accepted = append(accepted, Offline{Topic: name, Partition: index, Holder: p.Holder, Reason: errTailGone.Error()})
+					p.Epoch, p.Stranded, p.Vouched, p.VouchedOffset = p.Epoch+1, false, true, 0
+				}
+			})
+			if edited != s.Topics[name] {
+				change.Put, touched = append(change.Put, edited), append(touched, name)
+			}
+		}
+		return change, ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, lost := range accepted {
+		c.opts.Logger.Warn("an operator has accepted the loss of a partition's tail", "topic", lost.Topic, "partition", lost.Partition)
+	}
+	c.settle(touched...)
+	return accepted, nil
+}
+
+// Collectors returns the cluster's metrics.
+func (c *Controller) Collectors() []prometheus.Collector {
+	gauge := func(name, help string, value func() int) prometheus.Collector {
+		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "penstock", Name: name, Help: help}, func() float64 { return float64(value()) })
+	}
+	partitions := func(counts func(*Directory, *replica, *meta.Partition) bool) func() int {
+		return func() (count int) {
+			d := c.Directory()
+			for _, t := range d.ByID {
+				for i, r := range t.replicas {
+					if counts(d, r, &t.Assignments[i]) {
+						count++
+					}
+				}
+			}
+			return count
+		}
+	}
+	return []prometheus.Collector{
+		gauge("topics", "Topics, internal ones included.", func() int { return len(c.Directory().ByID) }),
+		gauge("partitions", "Partitions of all topics.", partitions(func(*Directory, *replica, *meta.Partition) bool { return true })),
+		gauge("owned_partitions", "Partitions that this broker owns.",
+			partitions(func(_ *Directory, _ *replica, a *meta.Partition) bool { return a.Owner == c.opts.NodeID })),
+		gauge("offline_partitions", "Partitions that nobody serves: their owner is gone, or their storage is missing or has failed.",
+			partitions(func(d *Directory, r *replica, a *meta.Partition) bool { return r.whyOffline(d, a) != "" })),
+		gauge("brokers", "Live brokers.", func() int { return len(c.Directory().Members) }),
+		gauge("metadata_connected", "1 while the metadata store answers.", func() (connected int) {
+			if c.opts.Store.Connected() {
+				connected = 1
+			}
+			return connected
+		}),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: "penstock", Name: "takeovers_total", Help: "Partitions that this broker has taken from another."},
+			func() float64 { return float64(c.takeovers.Load()) }),
+	}
+}

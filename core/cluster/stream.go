@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/wal/valkey"
+)
+
+const (
+	// replayPageBytes bounds how long one call holds the shard.
+	replayPageBytes = 512 << 10
+	// maxRefillBytes is the most that a new stream gets of one log. More goes to the next tier instead.
+	maxRefillBytes = 16 << 20
+)
+
+var errEnough = errors.New("scan ended early")
+
+// outdated says why this broker's log cannot be the one that last served, as happens when a disk is put back from a
+// copy. Two logs that have one offset from the same epoch are equal up to there.
+func (o *opening) outdated(ctx context.Context) (reason, err error) {
+	log, err := o.partition.Extent()
+	if err != nil {
+		return nil, err
+	}
+	if reach := max(o.claim.EndOffset, o.tail.FirstOffset); log.EndOffset < reach {
+		return fmt.Errorf("its log ends at offset %d, though it had reached %d", log.EndOffset, reach), nil
+	}
+	shared := min(log.EndOffset, o.tail.EndOffset) - 1
+	if shared < o.tail.FirstOffset {
+		return nil, nil
+	}
+	ours, err := o.partition.EpochAt(shared)
+	if err != nil || ours < 0 {
+		return nil, err
+	}
+	theirs := ours
+	err = o.stream.Scan(ctx, shared, func(b batch.Batch, _ int64) error {
+		theirs = b.LeaderEpoch()
+		return errEnough
+	})
+	switch {
+	case errors.Is(err, valkey.ErrGone):
+		o.tail = valkey.Tail{Doubt: err}
+	case !errors.Is(err, errEnough):
+		return nil, err
+	case theirs > ours:
+		return fmt.Errorf("its log has offset %d from leader epoch %d, which epoch %d has replaced", shared, ours, theirs), nil
+	case theirs < ours:
+		o.tail = valkey.Tail{Doubt: errors.New("the buffer's stream is of an older history")}
+	}
+	return nil, nil
+}
+
+// replay appends to the log what the stream has beyond it.
+func (o *opening) replay(ctx context.Context) error {
+	log, err := o.partition.Extent()
+	if err != nil || log.EndOffset < o.tail.FirstOffset || log.EndOffset >= o.tail.EndOffset {
+		return err
+	}
+	if err := o.c.recoveries.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer o.c.recoveries.Release(1)
+	var (
+		page   []byte
+		pageMs int64
+	)
+	flush := func() error {
+		defer func() { page = page[:0] }()
+		return o.partition.Replay(page, pageMs)
+	}
+	next := log.EndOffset
+	err = o.stream.Scan(ctx, next, func(b batch.Batch, ingestedMs int64) error {
+		if b.BaseOffset() != next {
+			return fmt.Errorf("%w: it has a batch at offset %d, where the log goes on at %d", valkey.ErrGone, b.BaseOffset(), next)
+		}
+		if len(page) >= replayPageBytes || len(page) > 0 && ingestedMs/1000 != pageMs/1000 {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		page, pageMs, next = append(page, b...), ingestedMs, b.NextOffset()
+		return nil
+	})
+	if failure := flush(); failure != nil {
+		return failure
+	}
+	return err
+}
+
+// beginStream returns once the stream has confirmed the whole log, or all that the next tier lacks of it.
+func (o *opening) beginStream(ctx context.Context) error {
+	log, err := o.partition.Extent()
+	if err != nil {
+		return err
+	}
+	from := o.tail.EndOffset
+	keep := o.tail.Doubt == nil && from >= log.LocalStart && from <= log.EndOffset
+	if !keep {
+		if from, err = o.refillOffset(ctx, log.LocalStart, log.SettledOffset); err != nil {
+			return err
+		}
+	}
+	return o.stream.Begin(ctx, keep, from, log.EndOffset, func(add func(batch.Batch, int64) error) error {
+		return o.partition.ScanLocal(from, add)
+	})
+}
+
+// refillOffset returns where a new stream starts: where the next tier ends, after moving there what would be too much
+// for the buffer, or may have been deleted or compacted while there was none.
+func (o *opening) refillOffset(ctx context.Context, localStart, settledOffset int64) (int64, error) {
+	from := settledOffset
+	if o.c.opts.Archiver.Durable {
+		from = o.claim.EndOffset
+	}
+	bytes, err := o.partition.BytesFrom(from)
+	if err != nil {
+		return 0, err
+	}
+	if from < max(localStart, settledOffset) || bytes > maxRefillBytes {
+		return o.tier.Secure(ctx)
+	}
+	return from, nil
+}
