@@ -34,7 +34,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(withHelpHint)
-	root.AddCommand(newServeCommand(), newConfigCommand(), newArchiveCommand(), newClusterCommand())
+	root.AddCommand(newServeCommand(), newConfigCommand(), newArchiveCommand(), newClusterCommand(), newRestoreCommand())
 	return root
 }
 

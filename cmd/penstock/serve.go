@@ -14,7 +14,6 @@ import (
 )
 
 func newServeCommand() *cobra.Command {
-	var file string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the broker",
@@ -22,13 +21,19 @@ func newServeCommand() *cobra.Command {
 			"other brokers before it exits. A second signal ends it at once.\n" +
 			"Flags beat PENSTOCK_* variables, which beat the configuration file.",
 		Args: exactArgs(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := config.Load(config.Sources{File: file, Environ: os.Environ(), Flags: givenFlags(cmd)})
-			if err != nil {
-				return err
-			}
-			return serve(cfg, newLogger(cmd.ErrOrStderr(), cfg.Log))
-		},
+	}
+	return withBrokerFlags(cmd, func(cfg config.Config) error { return serve(cfg, newLogger(cmd.ErrOrStderr(), cfg.Log)) })
+}
+
+// withBrokerFlags makes cmd load a broker's configuration, and then run.
+func withBrokerFlags(cmd *cobra.Command, run func(config.Config) error) *cobra.Command {
+	var file string
+	cmd.RunE = func(*cobra.Command, []string) error {
+		cfg, err := config.Load(config.Sources{File: file, Environ: os.Environ(), Flags: givenFlags(cmd)})
+		if err != nil {
+			return err
+		}
+		return run(cfg)
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&file, "config", "", "YAML configuration `FILE`")
