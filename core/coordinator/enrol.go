@@ -1,12 +1,12 @@
 package coordinator
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/group"
+	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/core/txn"
 )
@@ -33,43 +33,56 @@ func (e *Enroller) Enrol(p *shard.Partition, producerID int64, epoch int16, done
 		TransactionalID: e.TransactionalID, ProducerID: producerID, Epoch: epoch, V2: e.V2,
 		Partition: txn.Partition{Topic: p.Topic(), Index: p.Index()},
 	}
-	Ask(p.Owner(), e.Transactions.For(e.TransactionalID),
-		func(c *txn.Coordinator, now time.Time, reply func(error)) { c.Enrol(now, asked, reply) },
-		flatten(func(err error) {
-			if err != nil {
-				err = e.Recast(err, e.Version)
-			}
-			done(err)
-		}))
+	e.Transactions.enrol(p, asked, func(err error) {
+		if err != nil {
+			err = e.Recast(err, e.Version)
+		}
+		done(err)
+	})
+}
+
+// enrol runs on p's shard, and has done called there later.
+func (t *Transactions) enrol(p *shard.Partition, asked txn.Enrolment, done func(error)) {
+	topics := t.controller.Directory()
+	node, topic := t.leaderOf(topics, asked.TransactionalID), topics.ByName[p.Topic()]
+	if node == t.controller.NodeID() || node == meta.NoNode || topic == nil {
+		// This broker's host serves, or knows how to refuse.
+		Ask(p.Owner(), t.For(asked.TransactionalID), enrolOp(asked), flatten(done))
+		return
+	}
+	req := peerRequest{Enrolment: &remoteEnrolment{Enrolment: asked, TopicID: topic.ID}}
+	t.call(p.Owner(), topics.Members[node], req, 1, func(outcomes []error) { done(outcomes[0]) })
+}
+
+func enrolOp(asked txn.Enrolment) Op[*txn.Coordinator, error] {
+	return func(c *txn.Coordinator, now time.Time, reply func(error)) { c.Enrol(now, asked, reply) }
 }
 
 // CommitOffsets adds offsets to a transaction, once the group's partition is known
 // to be part of it. done runs on the shard from.
 func (t *Transactions) CommitOffsets(from *shard.Shard, client group.Client, req *kmsg.TxnOffsetCommitRequest, done func(*kmsg.TxnOffsetCommitResponse, error)) {
-	type outcome struct {
-		resp *kmsg.TxnOffsetCommitResponse
-		err  error
-	}
+	type response = *kmsg.TxnOffsetCommitResponse
 	host := t.groups.For(req.Group)
 	writer := shard.Writer{ProducerID: req.ProducerID, Epoch: req.ProducerEpoch, BaseSequence: shard.NoSequence}
 	enroller := &Enroller{
 		Transactions: t, TransactionalID: req.TransactionalID, V2: req.Version >= implicitOffsetsFrom,
 		Recast: txn.OffsetCommitError, Version: req.Version,
 	}
-	Ask(from, host, func(groups *group.Coordinator, _ time.Time, reply func(outcome)) {
+	Ask(from, host, func(groups *group.Coordinator, _ time.Time, reply func(response)) {
+		tenure := host.tenure
 		commit := func(refusal error) {
-			host.run(func(groups *group.Coordinator, now time.Time) {
+			tenure.run(func(groups *group.Coordinator, now time.Time) {
 				if refusal != nil {
-					reply(outcome{resp: groups.RefuseTxnOffsetCommit(now, req, refusal)})
+					reply(groups.RefuseTxnOffsetCommit(now, req, refusal))
 					return
 				}
-				groups.TxnOffsetCommit(now, client, req, func(resp *kmsg.TxnOffsetCommitResponse) { reply(outcome{resp: resp}) })
-			}, func(err error) { reply(outcome{err: err}) })
+				groups.TxnOffsetCommit(now, client, req, reply)
+			}, func(error) { reply(nil) }) // the tenure is over, and Ask says so instead
 		}
 		if groups.NeedsEnrolment(req) {
-			host.log.partition.Enrol(writer, enroller, commit)
+			host.partition.Enrol(writer, enroller, commit)
 		} else {
 			commit(nil)
 		}
-	}, func(got outcome, refusal error) { done(got.resp, cmp.Or(refusal, got.err)) })
+	}, done)
 }

@@ -13,9 +13,12 @@ type Groups = Service[*group.Coordinator]
 
 // NewGroups runs the group coordinator on a topic shaped like Kafka's.
 func NewGroups(controller *cluster.Controller, config group.Config, logger *slog.Logger) *Groups {
-	return NewService(controller, cluster.OffsetsTopic, func(log *Log) *group.Coordinator {
+	config.Replaceable = controller.Replicated()
+	groups := newService(controller, cluster.OffsetsTopic, func(log *Log) *group.Coordinator {
 		return group.New(config, log, groupTopics{controller})
 	}, logger)
+	groups.start()
+	return groups
 }
 
 type groupTopics struct{ controller *cluster.Controller }

@@ -13,13 +13,23 @@ import (
 // maxKeptScratchBytes lets one huge batch's buffer go.
 const maxKeptScratchBytes = 64 << 10
 
-// Log is a machine's partition, as the machine sees it.
+// Log is a machine's partition, as the machine sees it during its tenure.
 type Log struct {
 	partition *shard.Partition
-	settled   func()
-	// resume runs a continuation of the machine's, and reports false if it has been abandoned.
-	resume  func(func(now time.Time)) bool
-	scratch []byte
+	epoch     int32
+	tenure    lifetime
+	scratch   []byte
+}
+
+// lifetime is a tenure, whatever its kind of machine.
+type lifetime interface {
+	// resume runs a step of the machine's that no request waits for, unless the tenure is over.
+	resume(step func(now time.Time))
+	// settle follows anything that may have moved the machine's deadline.
+	settle()
+	// over returns the refusal that the tenure has ended with, or nil.
+	over() error
+	end(refusal error)
 }
 
 // Append writes records as one batch. After an error nothing was written.
@@ -31,25 +41,31 @@ func (l *Log) AppendInTransaction(producerID int64, epoch int16, records []batch
 }
 
 func (l *Log) append(producer batch.Producer, records []batch.Record) error {
+	if refusal := l.tenure.over(); refusal != nil {
+		return refusal
+	}
 	encoded := batch.Append(l.scratch[:0], producer, batch.None, records)
 	if cap(encoded) <= maxKeptScratchBytes {
 		l.scratch = encoded
 	}
-	return unavailable(l.partition.AppendOwn(encoded))
-}
-
-// AfterSafe calls done, maybe at once, when everything appended is durable.
-func (l *Log) AfterSafe(done func(error)) {
-	l.partition.AfterSafe(func(err error) {
-		done(unavailable(err))
-		l.settled()
-	})
-}
-
-// unavailable recasts a partition's error as one that clients of a coordinator retry.
-func unavailable(err error) error {
-	if err == nil {
-		return nil
+	if err := l.partition.AppendOwn(encoded); err != nil {
+		// Clients of a coordinator retry this one.
+		return errcode.New(kerr.CoordinatorNotAvailable, err.Error())
 	}
-	return errcode.New(kerr.CoordinatorNotAvailable, err.Error())
+	return nil
+}
+
+// AfterSafe calls done, maybe at once, when everything appended is safe, or the tenure is over.
+func (l *Log) AfterSafe(done func(error)) {
+	if refusal := l.tenure.over(); refusal != nil {
+		done(refusal)
+		return
+	}
+	l.partition.AfterSafe(func(err error) {
+		if err != nil {
+			l.tenure.end(absence(l.partition))
+		}
+		done(l.tenure.over())
+		l.tenure.settle()
+	})
 }

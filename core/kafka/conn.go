@@ -44,7 +44,7 @@ type conn struct {
 	reads, requests int
 
 	lastActive time.Time
-	submitting bool  // a Produce is spread over turns, and nothing may overtake it
+	submitting bool  // the newest request starts over several turns, and nothing may overtake it
 	scheduled  bool  // it is queued on the shard, or running
 	finishing  error // why it takes no more requests, or nil
 	closed     bool

@@ -30,7 +30,7 @@ func toGroup[Req kmsg.Request, Resp kmsg.Response](
 	method func(*group.Coordinator, time.Time, group.Client, Req, func(Resp)),
 	refuse refusal[Req, Resp],
 ) handler {
-	return decoded(func(who caller, k *kmsgCall, req Req) {
+	return informed(func(who caller, k *kmsgCall, req Req) {
 		coordinator.Ask(k.conn.shard(), who.Groups.For(groupOf(req)),
 			func(groups *group.Coordinator, now time.Time, reply func(Resp)) {
 				method(groups, now, who.client, req, reply)
@@ -44,23 +44,10 @@ func toTransaction[Req kmsg.Request, Resp kmsg.Response](
 	method func(*txn.Coordinator, time.Time, Req, func(Resp)),
 	refuse refusal[Req, Resp],
 ) handler {
-	return decoded(func(who caller, k *kmsgCall, req Req) {
+	return informed(func(who caller, k *kmsgCall, req Req) {
 		coordinator.Ask(k.conn.shard(), who.Transactions.For(idOf(req)),
 			func(transactions *txn.Coordinator, now time.Time, reply func(Resp)) {
 				method(transactions, now, req, reply)
 			}, refuse.replyTo(k, req))
 	})
-}
-
-// gather joins the lists of all of a service's machines. It blocks.
-func gather[M coordinator.Machine, Item any](service *coordinator.Service[M], list coordinator.Op[M, []Item]) ([]Item, error) {
-	var all []Item
-	for _, host := range service.Hosts() {
-		items, err := coordinator.Await(host, list)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items...)
-	}
-	return all, nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var createPartitionsAPI = api{min: 0, max: 3, serve: blocking(caller.createPartitions)}
+var createPartitionsAPI = api{min: 0, max: 3, serve: caughtUp(caller.createPartitions)}
 
 func (c caller) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	nameOf := func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }
@@ -33,13 +33,23 @@ func (c caller) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.Create
 		case repeated[t.Topic]:
 			err = errRepeated
 		default:
-			err = c.Controller.GrowTopic(t.Topic, t.Count, func(added int) error { return c.checkNewReplicas(t, added) }, req.ValidateOnly)
+			err = c.growTopic(t, req.ValidateOnly)
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{
 			Topic: t.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 		})
 	}
 	return resp
+}
+
+func (s *Server) growTopic(t kmsg.CreatePartitionsRequestTopic, dryRun bool) error {
+	var owners []int32 // of use only if the check passes
+	for _, a := range t.Assignment {
+		if len(a.Replicas) > 0 {
+			owners = append(owners, a.Replicas[0])
+		}
+	}
+	return s.Controller.GrowTopic(t.Topic, t.Count, owners, func(added int) error { return s.checkNewReplicas(t, added) }, dryRun)
 }
 
 func (s *Server) checkNewReplicas(t kmsg.CreatePartitionsRequestTopic, added int) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/meta"
 )
 
 var createTopicsAPI = api{min: 2, max: 7, serve: blocking(caller.createTopics)}
@@ -50,11 +51,12 @@ func (s *Server) topicSpec(t kmsg.CreateTopicsRequestTopic) cluster.TopicSpec {
 	spec := cluster.TopicSpec{Name: t.Topic, Partitions: t.NumPartitions, Overrides: make(map[string]string)}
 	switch {
 	case len(t.ReplicaAssignment) > 0:
-		spec.Partitions, spec.Refusal = int32(len(t.ReplicaAssignment)), s.checkAssignment(t)
+		spec.Partitions = int32(len(t.ReplicaAssignment))
+		spec.Owners, spec.Refusal = s.assignedOwners(t)
 	case t.ReplicationFactor != defaultReplication && t.ReplicationFactor < 1:
 		spec.Refusal = errcode.New(kerr.InvalidReplicationFactor, "the replication factor must be positive, or -1 for the default")
-	case t.ReplicationFactor > 1 && (t.NumPartitions > 0 || t.NumPartitions == cluster.DefaultPartitions):
-		spec.Refusal = errcode.Newf(kerr.InvalidReplicationFactor, "a replication factor of %d needs more brokers than the one there is", t.ReplicationFactor)
+	case t.ReplicationFactor > 1 && !s.Controller.Replicated() && (t.NumPartitions > 0 || t.NumPartitions == cluster.DefaultPartitions):
+		spec.Refusal = errcode.Newf(kerr.InvalidReplicationFactor, "a replication factor of %d needs %s", t.ReplicationFactor, replicationNeeds)
 	}
 	for _, setting := range t.Configs {
 		if setting.Value == nil {
@@ -66,28 +68,21 @@ func (s *Server) topicSpec(t kmsg.CreateTopicsRequestTopic) cluster.TopicSpec {
 	return spec
 }
 
-func (s *Server) checkAssignment(t kmsg.CreateTopicsRequestTopic) error {
+func (s *Server) assignedOwners(t kmsg.CreateTopicsRequestTopic) ([]int32, error) {
 	if t.NumPartitions != cluster.DefaultPartitions || t.ReplicationFactor != defaultReplication {
-		return errcode.New(kerr.InvalidRequest, "with an assignment, the partition count and the replication factor must be -1")
+		return nil, errcode.New(kerr.InvalidRequest, "with an assignment, the partition count and the replication factor must be -1")
 	}
-	seen := make([]bool, len(t.ReplicaAssignment))
+	owners := slices.Repeat([]int32{meta.NoNode}, len(t.ReplicaAssignment))
 	for _, a := range t.ReplicaAssignment {
-		if a.Partition < 0 || int(a.Partition) >= len(seen) || seen[a.Partition] {
-			return errcode.New(kerr.InvalidReplicaAssignment, "an assignment must name each partition once, counting from 0")
+		if a.Partition < 0 || int(a.Partition) >= len(owners) || owners[a.Partition] != meta.NoNode {
+			return nil, errcode.New(kerr.InvalidReplicaAssignment, "an assignment must name each partition once, counting from 0")
 		}
-		seen[a.Partition] = true
 		if err := s.checkReplicas(a.Replicas); err != nil {
-			return err
+			return nil, err
 		}
+		owners[a.Partition] = a.Replicas[0]
 	}
-	return nil
-}
-
-func (s *Server) checkReplicas(replicas []int32) error {
-	if self := s.Controller.NodeID(); len(replicas) != 1 || replicas[0] != self {
-		return errcode.Newf(kerr.InvalidReplicaAssignment, "the only possible replica is broker %d", self)
-	}
-	return nil
+	return owners, nil
 }
 
 func (s *Server) createdTopic(name string, created cluster.Created) kmsg.CreateTopicsResponseTopic {

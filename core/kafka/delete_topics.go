@@ -8,7 +8,7 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-var deleteTopicsAPI = api{min: 1, max: 6, serve: blocking(caller.deleteTopics)}
+var deleteTopicsAPI = api{min: 1, max: 6, serve: caughtUp(caller.deleteTopics)}
 
 func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	resp := kmsg.NewPtrDeleteTopicsResponse()

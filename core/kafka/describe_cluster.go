@@ -5,7 +5,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-var describeClusterAPI = api{min: 0, max: 2, serve: blocking(caller.describeCluster)}
+var describeClusterAPI = api{min: 0, max: 2, serve: unlessOutdated(blocking(caller.describeCluster))}
 
 const brokerEndpoint, controllerEndpoint = 1, 2
 
@@ -18,8 +18,11 @@ func (c caller) describeCluster(req *kmsg.DescribeClusterRequest) *kmsg.Describe
 		}
 		return resp
 	}
-	resp.ClusterID, resp.ControllerID = c.Controller.ClusterID(), c.Controller.NodeID()
-	resp.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: c.Controller.NodeID(), Host: c.self.host, Port: c.self.port}}
+	topics := c.Controller.Directory()
+	resp.ClusterID, resp.ControllerID = c.Controller.ClusterID(), topics.ControllerID
+	c.eachBroker(topics, func(node int32, at endpoint) {
+		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: node, Host: at.host, Port: at.port})
+	})
 	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
 	return resp
 }

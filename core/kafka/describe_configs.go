@@ -13,7 +13,7 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-var describeConfigsAPI = api{min: 1, max: 4, serve: blocking(caller.describeConfigs)}
+var describeConfigsAPI = api{min: 1, max: 4, serve: caughtUp(caller.describeConfigs)}
 
 type describedConfig = kmsg.DescribeConfigsResponseResourceConfig
 

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-var describeTopicPartitionsAPI = api{min: 0, max: 0, serve: blocking(caller.describeTopicPartitions)}
+var describeTopicPartitionsAPI = api{min: 0, max: 0, serve: unlessOutdated(caughtUp(caller.describeTopicPartitions))}
 
 // maxPartitionsPerPage is Kafka's max.request.partition.size.limit.
 const maxPartitionsPerPage = 2000
@@ -42,7 +42,7 @@ func (c caller) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsRequest
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 			break
 		}
-		whole := c.describeNamedTopic(topics, name)
+		whole := describeNamedTopic(topics, name)
 		rest := whole.Partitions
 		if name == from.Topic {
 			rest = rest[min(int(from.Partition), len(rest)):]

@@ -36,7 +36,7 @@ func (c caller) listTransactions(req *kmsg.ListTransactionsRequest) *kmsg.ListTr
 	filter, unknownStates, err := txn.ParseFilter(req)
 	if err == nil {
 		resp.UnknownStateFilters = unknownStates
-		resp.TransactionStates, err = gather(c.Transactions.Service, func(transactions *txn.Coordinator, now time.Time, reply func(listing)) {
+		resp.TransactionStates, err = coordinator.Gather(c.Transactions.Service, func(transactions *txn.Coordinator, now time.Time, reply func(listing)) {
 			transactions.List(now, filter, reply)
 		})
 	}

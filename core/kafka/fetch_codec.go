@@ -90,17 +90,19 @@ func (f *fetcher) writeTo(out *netpoll.Output) {
 		topics++
 	}
 	r.length(topics)
+	redirects := redirects{call: &f.call, from: fetchRedirectsFrom}
 	for rest := f.answered; len(rest) > 0; {
 		n := sameTopic(rest)
 		r.topicRef(&rest[0].ref)
 		r.length(n)
 		for _, p := range rest[:n] {
 			p.encode(r.encoder, f.version, f.fetch.CommittedOnly)
+			p.encodeTags(r.encoder, &redirects)
 		}
 		r.noTags()
 		rest = rest[n:]
 	}
-	r.noTags()
+	redirects.endResponse(r.encoder)
 	r.end()
 }
 
@@ -144,15 +146,19 @@ func (p *fetchPartition) encode(e encoder, version int16, committedOnly bool) {
 		e.out.Splice(region)
 		p.HandOver()
 	}
-	if p.Err != nil || p.Diverged == shard.Nowhere {
+}
+
+func (p *fetchPartition) encodeTags(e encoder, redirects *redirects) {
+	switch {
+	case p.Err != nil:
+		redirects.endPartition(e, fetchLeaderTag, &p.ref, p.index, p.Err)
+	case p.Diverged == shard.Nowhere:
 		e.noTags()
-		return
+	default:
+		const divergingEpochTag, divergingEpochBytes = 0, 4 + 8 + 1
+		e.onlyTag(divergingEpochTag, divergingEpochBytes)
+		e.int32(p.Diverged.LeaderEpoch)
+		e.int64(p.Diverged.Offset)
+		e.noTags()
 	}
-	const divergingEpochTag, divergingEpochBytes = 0, 4 + 8 + 1
-	e.uvarint(1)
-	e.uvarint(divergingEpochTag)
-	e.uvarint(divergingEpochBytes)
-	e.int32(p.Diverged.LeaderEpoch)
-	e.int64(p.Diverged.Offset)
-	e.noTags()
 }

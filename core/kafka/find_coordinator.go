@@ -4,11 +4,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/penstock-io/penstock/core/coordinator"
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var findCoordinatorAPI = api{min: 0, max: 6, serve: blocking(caller.findCoordinator)}
+var findCoordinatorAPI = api{min: 0, max: 6, serve: unlessOutdated(blocking(caller.findCoordinator))}
 
 const groupCoordinator, transactionCoordinator = 0, 1
 
@@ -26,29 +25,26 @@ func (c caller) findCoordinator(req *kmsg.FindCoordinatorRequest) *kmsg.FindCoor
 }
 
 func (c caller) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
-	var err error
+	var (
+		node int32
+		err  error
+	)
 	switch kind {
 	case groupCoordinator:
-		err = checkCoordinator(c.Groups, key)
+		node, err = c.Groups.Locate(key)
 	case transactionCoordinator:
-		err = checkCoordinator(c.Transactions.Service, key)
+		node, err = c.Transactions.Locate(key)
 	default:
 		err = errcode.Newf(kerr.InvalidRequest, "this broker has no coordinator of type %d", kind)
+	}
+	at, live := c.endpointOf(c.Controller.Directory(), node)
+	if err == nil && !live {
+		err = errcode.Newf(kerr.CoordinatorNotAvailable, "broker %d has just left the cluster", node)
 	}
 	if err != nil {
 		return kmsg.FindCoordinatorResponseCoordinator{
 			Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 		}
 	}
-	return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: c.Controller.NodeID(), Host: c.self.host, Port: c.self.port}
-}
-
-func checkCoordinator[M coordinator.Machine](service *coordinator.Service[M], key string) error {
-	if err := service.Ensure(); err != nil {
-		return errcode.Newf(kerr.CoordinatorNotAvailable, "create the coordinator's topic: %v", err)
-	}
-	if !service.For(key).Available() {
-		return errcode.New(kerr.CoordinatorNotAvailable, "the coordinator's partition is offline")
-	}
-	return nil
+	return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: node, Host: at.host, Port: at.port}
 }

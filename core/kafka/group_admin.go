@@ -26,7 +26,7 @@ var (
 )
 
 func (c caller) listGroups(req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
-	listed, err := gather(c.Groups, func(groups *group.Coordinator, now time.Time, reply func([]kmsg.ListGroupsResponseGroup)) {
+	listed, err := coordinator.Gather(c.Groups, func(groups *group.Coordinator, now time.Time, reply func([]kmsg.ListGroupsResponseGroup)) {
 		groups.ListGroups(now, req, reply)
 	})
 	return &kmsg.ListGroupsResponse{ErrorCode: errcode.Of(err), Groups: listed}

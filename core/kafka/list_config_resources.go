@@ -9,7 +9,7 @@ import (
 )
 
 // Version 0 lists only client metrics subscriptions, of which there are none.
-var listConfigResourcesAPI = api{min: 0, max: 1, serve: blocking(caller.listConfigResources)}
+var listConfigResourcesAPI = api{min: 0, max: 1, serve: caughtUp(caller.listConfigResources)}
 
 func (c caller) listConfigResources(req *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	resp := kmsg.NewPtrListConfigResourcesResponse()
@@ -23,7 +23,7 @@ func (c caller) listConfigResources(req *kmsg.ListConfigResourcesRequest) *kmsg.
 		case kmsg.ConfigResourceTypeTopic:
 			names = c.Controller.Directory().Names()
 		case kmsg.ConfigResourceTypeBroker:
-			names = []string{strconv.Itoa(int(c.Controller.NodeID()))}
+			c.eachBroker(c.Controller.Directory(), func(node int32, _ endpoint) { names = append(names, strconv.Itoa(int(node))) })
 		case kmsg.ConfigResourceTypeBrokerLogger, kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig:
 		default:
 			return &kmsg.ListConfigResourcesResponse{ErrorCode: kerr.UnsupportedVersion.Code}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,12 +13,10 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-var metadataAPI = api{min: 0, max: 13, serve: blocking(caller.metadata)}
+var metadataAPI = api{min: 0, max: 13, serve: unlessOutdated(blocking(caller.metadata))}
 
 func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	resp := kmsg.NewPtrMetadataResponse()
-	resp.Brokers = []kmsg.MetadataResponseBroker{{NodeID: c.Controller.NodeID(), Host: c.self.host, Port: c.self.port}}
-	resp.ClusterID, resp.ControllerID = new(c.Controller.ClusterID()), c.Controller.NodeID()
 	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
 
 	var (
@@ -32,16 +31,23 @@ func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 			names = append(names, *t.Topic)
 		}
 	}
-	switch {
-	case req.Version < 12 && (len(ids) > 0 || unnamed), len(ids) == 0 && unnamed:
+	if (req.Version < 12 && (len(ids) > 0 || unnamed)) || (len(ids) == 0 && unnamed) {
 		return refuseMetadata(req)
-	case len(ids) > 0:
-		resp.Topics = c.metadataByID(ids)
-	case req.Topics == nil || (req.Version == 0 && len(req.Topics) == 0):
-		resp.Topics = c.metadataOfAll()
-	default:
-		resp.Topics = c.metadataByName(names, c.Config.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation))
 	}
+	// One directory gives the whole answer, so every leader is among its brokers.
+	var topics *cluster.Directory
+	switch {
+	case len(ids) > 0:
+		topics, resp.Topics = c.metadataByID(distinct(ids))
+	case req.Topics == nil || (req.Version == 0 && len(req.Topics) == 0):
+		topics, resp.Topics = c.metadataOfAll()
+	default:
+		topics, resp.Topics = c.metadataByName(distinct(names), c.Config.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation))
+	}
+	resp.ClusterID, resp.ControllerID = new(c.Controller.ClusterID()), topics.ControllerID
+	c.eachBroker(topics, func(node int32, at endpoint) {
+		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: node, Host: at.host, Port: at.port})
+	})
 	for i := range resp.Topics {
 		named := resp.Topics[i].Topic != nil
 		resp.Topics[i].AuthorizedOperations = operationsIf(req.IncludeTopicAuthorizedOperations && named, topicOperations)
@@ -58,39 +64,47 @@ func refuseMetadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	return resp
 }
 
-func (s *Server) metadataOfAll() (topics []kmsg.MetadataResponseTopic) {
-	all := s.Controller.Directory()
-	for _, name := range all.Names() {
-		topics = append(topics, s.describeTopic(all.ByName[name]))
+func (s *Server) metadataOfAll() (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
+	s.Controller.CatchUp()
+	topics = s.Controller.Directory()
+	for _, name := range topics.Names() {
+		described = append(described, describeTopic(topics, topics.ByName[name]))
 	}
-	return topics
+	return topics, described
 }
 
-func (s *Server) metadataByID(ids []meta.TopicID) (topics []kmsg.MetadataResponseTopic) {
-	for _, id := range distinct(ids) {
-		if t := s.Controller.Directory().ByID[id]; t != nil {
-			topics = append(topics, s.describeTopic(t))
+func (s *Server) metadataByID(ids []meta.TopicID) (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
+	if slices.ContainsFunc(ids, func(id meta.TopicID) bool { return s.Controller.Directory().ByID[id] == nil }) {
+		s.Controller.CatchUp()
+	}
+	topics = s.Controller.Directory()
+	for _, id := range ids {
+		if t := topics.ByID[id]; t != nil {
+			described = append(described, describeTopic(topics, t))
 		} else {
-			topics = append(topics, missingTopic(nil, id, kerr.UnknownTopicID))
+			described = append(described, missingTopic(nil, id, kerr.UnknownTopicID))
 		}
 	}
-	return topics
+	return topics, described
 }
 
-func (s *Server) metadataByName(names []string, create bool) (topics []kmsg.MetadataResponseTopic) {
-	names = distinct(names)
-	if create {
-		s.autoCreate(names)
+func (s *Server) metadataByName(names []string, create bool) (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
+	if slices.ContainsFunc(names, func(name string) bool { return s.Controller.Directory().ByName[name] == nil }) {
+		if create {
+			s.autoCreate(names)
+		}
+		s.Controller.CatchUp()
 	}
+	topics = s.Controller.Directory()
 	for _, name := range names {
-		topics = append(topics, s.describeNamedTopic(s.Controller.Directory(), name))
+		described = append(described, describeNamedTopic(topics, name))
 	}
-	return topics
+	return topics, described
 }
 
-func (s *Server) describeNamedTopic(topics *cluster.Directory, name string) kmsg.MetadataResponseTopic {
+func describeNamedTopic(topics *cluster.Directory, name string) kmsg.MetadataResponseTopic {
 	if t := topics.ByName[name]; t != nil {
-		return s.describeTopic(t)
+		return describeTopic(topics, t)
 	}
 	missing := missingTopic(&name, meta.TopicID{}, cmp.Or(cluster.CheckTopicName(name), error(kerr.UnknownTopicOrPartition)))
 	missing.IsInternal = cluster.IsInternal(name)
@@ -121,15 +135,17 @@ func missingTopic(name *string, id meta.TopicID, err error) kmsg.MetadataRespons
 	return t
 }
 
-func (s *Server) describeTopic(topic *cluster.Topic) kmsg.MetadataResponseTopic {
+// describeTopic shows a partition's owner as its only replica.
+func describeTopic(topics *cluster.Directory, topic *cluster.Topic) kmsg.MetadataResponseTopic {
 	t := kmsg.NewMetadataResponseTopic()
 	t.Topic, t.TopicID, t.IsInternal = &topic.Name, topic.ID, topic.Internal
-	t.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
-	self := []int32{s.Controller.NodeID()}
-	for i, p := range topic.Partitions {
-		described := kmsg.MetadataResponseTopicPartition{Partition: int32(i), Leader: self[0], LeaderEpoch: p.Epoch(), Replicas: self, ISR: self}
-		if p.Offline() {
-			described.ErrorCode, described.Leader, described.OfflineReplicas = kerr.LeaderNotAvailable.Code, -1, self
+	t.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Assignments))
+	owners := make([]int32, len(topic.Assignments))
+	for i := range topic.Assignments {
+		owners[i] = topic.Assignments[i].Owner
+		described := kmsg.MetadataResponseTopicPartition{Partition: int32(i), Replicas: owners[i : i+1], ISR: owners[i : i+1]}
+		if described.Leader, described.LeaderEpoch = topics.Leader(topic, int32(i)); described.Leader == meta.NoNode {
+			described.ErrorCode, described.OfflineReplicas = kerr.LeaderNotAvailable.Code, described.Replicas
 		}
 		t.Partitions[i] = described
 	}

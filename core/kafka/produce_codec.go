@@ -43,22 +43,28 @@ func (p *produceCall) writeTo(out *netpoll.Output) {
 	}
 	r := p.beginResponse(out)
 	r.length(len(p.topics))
-	rest := p.partitions
+	rest, redirects := p.partitions, redirects{call: &p.call, from: produceRedirectsFrom}
 	for i := range p.topics {
 		t := &p.topics[i]
 		r.topicRef(&t.ref)
 		r.length(t.partitions)
 		for j := range t.partitions {
-			rest[j].encode(r.encoder, p.version)
+			part := &rest[j]
+			if part.encode(r.encoder, p.version); part.Err != nil {
+				redirects.endPartition(r.encoder, produceLeaderTag, &t.ref, part.index, part.Err)
+			} else {
+				r.noTags()
+			}
 		}
 		rest = rest[t.partitions:]
 		r.noTags()
 	}
 	r.int32(0) // throttle time
-	r.noTags()
+	redirects.endResponse(r.encoder)
 	r.end()
 }
 
+// encode writes all but the tagged fields.
 func (part *producePartition) encode(e encoder, version int16) {
 	var bad []batch.RecordError
 	if part.Err != nil {
@@ -83,5 +89,4 @@ func (part *producePartition) encode(e encoder, version int16) {
 		}
 		e.nullableString(errcode.Message(part.Err))
 	}
-	e.noTags()
 }

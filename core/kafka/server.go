@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -58,21 +57,14 @@ type Server struct {
 	handlers  sync.WaitGroup
 }
 
-type endpoint struct {
-	host string
-	port int32
-}
-
 // Serve starts accepting connections from listener, until that is closed.
 func Serve(listener *netpoll.Listener, opts Options) (*Server, error) {
 	s := &Server{Options: opts, apis: newAPITable(), listener: listener, slots: make(chan struct{}, opts.MaxConnections)}
 	if addr := opts.Config.AdvertisedAddr; addr != "" {
-		host, portText, splitErr := net.SplitHostPort(addr)
-		port, err := strconv.ParseUint(portText, 10, 16)
-		if err := errors.Join(splitErr, err); err != nil {
+		var err error
+		if s.advertised, err = parseEndpoint(addr); err != nil {
 			return nil, fmt.Errorf("advertised address: %w", err)
 		}
-		s.advertised = endpoint{host: host, port: int32(port)}
 	}
 	for _, sh := range opts.Shards {
 		s.stations = append(s.stations, newStation(sh))

@@ -2,7 +2,7 @@ package kafka
 
 import "github.com/twmb/franz-go/pkg/kmsg"
 
-var txnOffsetCommitAPI = api{min: 0, max: 6, serve: decoded(txnOffsetCommit)}
+var txnOffsetCommitAPI = api{min: 0, max: 6, serve: informed(txnOffsetCommit)}
 
 func txnOffsetCommit(who caller, k *kmsgCall, req *kmsg.TxnOffsetCommitRequest) {
 	var refuse refusal[*kmsg.TxnOffsetCommitRequest, *kmsg.TxnOffsetCommitResponse] = refuseTxnOffsetCommit

@@ -127,3 +127,10 @@ func (e encoder) noTags() {
 		e.out.Bytes = append(e.out.Bytes, 0)
 	}
 }
+
+// onlyTag begins tagged fields of which there is one. The caller writes its bytes.
+func (e encoder) onlyTag(tag, size int) {
+	e.uvarint(1)
+	e.uvarint(tag)
+	e.uvarint(size)
+}

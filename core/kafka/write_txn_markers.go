@@ -1,12 +1,10 @@
 package kafka
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/errcode"
-	"github.com/penstock-io/penstock/core/txn"
 )
 
 // Between Kafka's brokers this API ends every transaction. Here only an operator
@@ -24,7 +22,10 @@ func (c caller) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxn
 		for _, t := range topics {
 			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
 			for _, index := range t.Partitions {
-				err := c.writeMarker(txn.Partition{Topic: t.Topic, Index: index}, marker, m.TransactionVersion >= 2)
+				p, err := c.partition(t.Topic, index)
+				if err == nil {
+					err = c.Transactions.ForceMarker(p, marker, m.TransactionVersion >= 2)
+				}
 				topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: errcode.Of(err)})
 			}
 			written.Topics = append(written.Topics, topic)
@@ -34,22 +35,4 @@ func (c caller) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxn
 		}
 	}
 	return resp
-}
-
-func (s *Server) writeMarker(to txn.Partition, m batch.Marker, v2 bool) error {
-	p, err := s.partition(to.Topic, to.Index)
-	if err != nil {
-		return err
-	}
-	// A higher epoch would shut the real coordinator out of the partition.
-	if m.ProducerID < 0 || m.ProducerEpoch < 0 || m.CoordinatorEpoch > s.Transactions.Epoch() {
-		return kerr.InvalidRequest
-	}
-	p.Owner().Await(func(done func()) {
-		s.Transactions.WriteMarker(p.Owner(), to, m, v2, func(failure error) {
-			err = failure
-			done()
-		})
-	})
-	return err
 }

@@ -6,7 +6,8 @@
 //
 // The second run proves that what the tests assert is what Kafka does, so a
 // test must never ask which broker it has. The few that state a promise of
-// Penstock's own are named TestPenstock..., and that run leaves them out.
+// Penstock's own are named TestPenstock..., and that run leaves them out. Those
+// of cluster_test.go are among them, and start brokers with etcd and Valkey.
 //
 // Tests share the brokers and run in parallel, each with its own topics and
 // groups. What must outlive a restart is listed in restart_test.go. The harness

@@ -49,3 +49,30 @@ func (s *sequence) describeLogDirs() kmsg.Request {
 	}
 	return req
 }
+
+func (s *sequence) alterReassignments() kmsg.Request {
+	req := &kmsg.AlterPartitionAssignmentsRequest{
+		Version: s.version(kmsg.AlterPartitionAssignments), TimeoutMillis: patienceMs, AllowReplicationFactorChange: s.oneIn(2),
+	}
+	for _, t := range s.someTargets(3) {
+		asked := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.name}
+		for _, index := range t.indexes {
+			asked.Partitions = append(asked.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{
+				Partition: index, Replicas: pick(s, s.replicas(), s.replicas(), nil, []int32{}),
+			})
+		}
+		req.Topics = append(req.Topics, asked)
+	}
+	return req
+}
+
+func (s *sequence) listReassignments() kmsg.Request {
+	req := &kmsg.ListPartitionReassignmentsRequest{TimeoutMillis: patienceMs}
+	if s.oneIn(4) {
+		return req
+	}
+	for _, t := range s.someTargets(3) {
+		req.Topics = append(req.Topics, kmsg.ListPartitionReassignmentsRequestTopic{Topic: t.name, Partitions: t.indexes})
+	}
+	return req
+}

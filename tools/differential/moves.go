@@ -64,6 +64,8 @@ var moves = []move{
 	{topicAdmin, 10, (*sequence).incrementalAlterConfigs},
 	{topicAdmin, 2, (*sequence).listConfigResources},
 	{topicAdmin, 2, (*sequence).describeCluster},
+	{topicAdmin, 3, (*sequence).alterReassignments},
+	{topicAdmin, 1, (*sequence).listReassignments},
 	{topicAdmin, 3, (*sequence).findCoordinator},
 	{topicAdmin, 2, (*sequence).apiVersions},
 
@@ -183,6 +185,6 @@ func onlyReads(key kmsg.Key) bool {
 		kmsg.ApiVersions, kmsg.ConsumerGroupDescribe, kmsg.DescribeCluster, kmsg.DescribeConfigs, kmsg.DescribeGroups,
 		kmsg.DescribeLogDirs, kmsg.DescribeProducers, kmsg.DescribeTopicPartitions, kmsg.DescribeTransactions,
 		kmsg.FindCoordinator, kmsg.ListConfigResources, kmsg.ListGroups, kmsg.ListOffsets, kmsg.ListTransactions,
-		kmsg.OffsetFetch, kmsg.OffsetForLeaderEpoch,
+		kmsg.ListPartitionReassignments, kmsg.OffsetFetch, kmsg.OffsetForLeaderEpoch,
 	}, key)
 }
