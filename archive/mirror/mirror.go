@@ -56,11 +56,6 @@ func Wrap(inner *embedded.Store, store objstore.Store, mayWrite func(context.Con
 	return s
 }
 
-// Apply is Update for a change that was decided beforehand.
-func (s *Store) Apply(change meta.Change) (*meta.Snapshot, error) {
-	return s.Update(context.Background(), func(*meta.Snapshot) (meta.Change, error) { return change, nil })
-}
-
 // Update returns once the copy has the change too, unless the durable store is slow or failing.
 func (s *Store) Update(ctx context.Context, decide func(*meta.Snapshot) (meta.Change, error)) (*meta.Snapshot, error) {
 	var change meta.Change

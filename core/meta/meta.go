@@ -90,8 +90,6 @@ type Store interface {
 	Snapshot() *Snapshot
 	// Changed gets a token, unless it holds one, after each new Snapshot. It is for one consumer.
 	Changed() <-chan struct{}
-	// Apply is Update for a change that was decided beforehand.
-	Apply(Change) (*Snapshot, error)
 	// Update runs decide on current metadata and stores its Change if nothing changed meanwhile; else it runs decide
 	// again. An empty Change only confirms. It returns metadata that includes the change, as Snapshot then does, or
 	// decide's error as it is. Of its own Store, decide may call only Snapshot and Connected.

@@ -43,11 +43,6 @@ func (s *Store) Changed() <-chan struct{} { return s.changed }
 // Connected is always true: the file has no other writer.
 func (s *Store) Connected() bool { return true }
 
-// Apply is Update for a change that was decided beforehand.
-func (s *Store) Apply(change meta.Change) (*meta.Snapshot, error) {
-	return s.Update(context.Background(), func(*meta.Snapshot) (meta.Change, error) { return change, nil })
-}
-
 // Update runs decide once, and stores its change in one transaction, which writes only the topics that it names.
 func (s *Store) Update(_ context.Context, decide func(*meta.Snapshot) (meta.Change, error)) (*meta.Snapshot, error) {
 	s.mu.Lock()

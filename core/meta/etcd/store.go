@@ -116,11 +116,6 @@ func (s *Store) Connected() bool {
 	return v.standing == outside || v.standing == joined && listed && time.Since(state.renewedAt) < s.sessionTimeout
 }
 
-// Apply is Update for a change that was decided beforehand.
-func (s *Store) Apply(change meta.Change) (*meta.Snapshot, error) {
-	return s.Update(context.Background(), func(*meta.Snapshot) (meta.Change, error) { return change, nil })
-}
-
 // Update also decides again if a member came, went or changed. Once another broker has taken this one's node id, it
 // fails with meta.ErrNodeLive. A change is atomic up to some 3,800 topics or a megabyte.
 func (s *Store) Update(ctx context.Context, decide func(*meta.Snapshot) (meta.Change, error)) (*meta.Snapshot, error) {
