@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -63,6 +64,7 @@ func (c *conn) dial() error {
 		Username: settings.Username, Password: string(settings.Password), SelectDB: settings.Endpoints[0].DB,
 		ClientName: "penstock", ClientSetInfo: valkey.DisableClientSetInfo,
 		ForceSingleClient: true, DisableRetry: true, DisableCache: true, PipelineMultiplex: -1, RingScaleEachConn: 1,
+		BlockingPipeline:   math.MaxInt, // a longer pipeline would go to another connection
 		ReadBufferEachConn: readBufferBytes, WriteBufferEachConn: writeBufferBytes, ConnWriteTimeout: time.Hour,
 	})
 	c.client, c.hangUp = client, func() {

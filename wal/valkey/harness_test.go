@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -75,6 +76,13 @@ func eventually(tb testing.TB, what string, holds func() bool) {
 	}
 }
 
+func splitAddr(tb testing.TB, addr string) (host, port string) {
+	tb.Helper()
+	host, port, err := net.SplitHostPort(addr)
+	check(tb, err)
+	return host, port
+}
+
 func relayTo(tb testing.TB, addr string) *servers.Relay {
 	tb.Helper()
 	relay, err := servers.StartRelay(addr)
@@ -96,7 +104,7 @@ func do(tb testing.TB, set *servers.ValkeySet, p *servers.Process, tokens ...str
 	return n
 }
 
-// detach leaves a replica with what it has, following nobody that answers.
+// detach leaves a replica with what it has: it cannot log in to its primary.
 func detach(tb testing.TB, set *servers.ValkeySet, replica *servers.Process) {
 	tb.Helper()
 	do(tb, set, replica, "CONFIG", "SET", "primaryauth", "wrong")
