@@ -98,11 +98,11 @@ func (m *manifest) serving(from, to int64) (files []file, whole bool) {
 
 // unnamed returns those of the keys that are neither live nor garbage.
 func (m *manifest) unnamed(keys []string) []string {
-	live := make([]string, len(m.Files))
+	named := slices.Clone(m.Garbage)
 	for i := range m.Files {
-		live[i] = m.Files[i].Key
+		named = append(named, m.Files[i].Key)
 	}
-	return without(keys, append(live, m.Garbage...))
+	return without(keys, named)
 }
 
 func without(keys, unwanted []string) []string {

@@ -119,7 +119,7 @@ func (r *archiveRun) archiveWithFault(topic *tiers.Topic, write int64) bool {
 	r.strike(topic)
 	topic.Must(atMostOnce(topic.Rows(topic.ParquetFiles()), topic.Committed()))
 	f.resume()
-	<-flushed // with any outcome
+	r.Log("the flush ends with", <-flushed)
 	if r.victim == theBroker {
 		topic.Must(r.broker.Restart(r.Context()))
 	}
