@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -61,7 +62,18 @@ func run(options servers.ClusterOptions) error {
 
 	release() // a second signal ends this process, and its children with it
 	fmt.Println("\nStopping. Press Ctrl-C again to kill everything.")
-	return cluster.Stop()
+	return stop(cluster)
+}
+
+// stop lets the brokers shut down, all at once, while the servers that they need still run. Those need no such care.
+func stop(c *servers.Cluster) error {
+	errs := make([]error, len(c.Brokers))
+	var stopping sync.WaitGroup
+	for i, broker := range c.Brokers {
+		stopping.Go(func() { errs[i] = broker.Stop() })
+	}
+	stopping.Wait()
+	return errors.Join(append(errs, c.Kill())...)
 }
 
 // checkFree comes before any server starts, so that a second run does not touch the first one's directory.
