@@ -73,7 +73,7 @@ func stop(c *servers.Cluster) error {
 		stopping.Go(func() { errs[i] = broker.Stop() })
 	}
 	stopping.Wait()
-	return errors.Join(append(errs, c.Kill())...)
+	return errors.Join(errors.Join(errs...), c.Kill())
 }
 
 // checkFree comes before any server starts, so that a second run does not touch the first one's directory.
