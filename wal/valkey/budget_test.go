@@ -62,6 +62,11 @@ func TestTrimKeepsTheEntryThatStraddlesARelease(t *testing.T) {
 	if got, err := w.Read(t.Context(), 19, 60, 1<<20); got != nil || err != nil {
 		t.Fatalf("read %d bytes that were trimmed, %v", len(got), err)
 	}
+	b.onShard(func() {
+		if w.Holds(19) || !w.Holds(20) || !w.Holds(59) || w.Holds(60) {
+			t.Error("it does not claim to hold just the offsets from 20 to 60")
+		}
+	})
 	s, tail := b.fence(0, 5)
 	wantTail(t, tail, 20, 60, 4, false)
 	wantScan(t, s, 30, batchesOf(30, 60, 0))

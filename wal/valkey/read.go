@@ -27,6 +27,11 @@ func (s *Stream) Scan(ctx context.Context, from int64, visit func(b batch.Batch,
 	})
 }
 
+// Holds reports whether Read is likely to find offset, and soon. It is for the shard.
+func (s *Stream) Holds(offset int64) bool {
+	return !s.stalled && !s.ended && offset >= s.first.Load().offset && offset < s.confirmed.offset
+}
+
 // Read returns whole, confirmed batches, from the one that holds offset, that begin below limitOffset. Only the
 // first may exceed maxBytes. It returns nil if the stream does not hold offset. Any goroutine may call it.
 // It does not retry: the caller has another tier to turn to.
