@@ -1,6 +1,6 @@
 // Package pool does the archiver's heavy work: uploading segments, writing Parquet and committing to tables.
 //
-// The work runs in a child process at the lowest priority, so its garbage, its CPU use and its crashes never reach a
+// The work runs in a child process at low priority, so its garbage, its CPU use and its crashes never reach a
 // shard. A worker keeps no state and changes no manifest, and every job may be repeated. Calls wait for their job, so a
 // shard must never make one.
 package pool

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -85,7 +86,14 @@ func Inherited[Settings any]() (settings Settings, conn io.ReadWriteCloser, err 
 	return settings, os.NewFile(jobsFD, "broker"), nil
 }
 
-// StandBack makes this process run only when nothing else wants the core, and keeps it to cpus unless there are none.
+// A shard that wakes preempts a task with a longer slice. SCHED_IDLE would do that too, but on a host with no idle time
+// nothing would be exported, and the disk would fill. This leaves the pool about a quarter of a contested core.
+const (
+	niceness = 5
+	slice    = 10 * time.Millisecond
+)
+
+// StandBack makes this process give way to the shards, and keeps it to cpus unless there are none.
 func StandBack(cpus []int) error {
 	var set unix.CPUSet
 	for _, cpu := range cpus {
@@ -101,7 +109,7 @@ func StandBack(cpus []int) error {
 		for _, thread := range threads {
 			id, _ := strconv.Atoi(thread.Name()) // the kernel's names are numbers
 			done[id] = true
-			err := unix.SchedSetAttr(id, &unix.SchedAttr{Policy: unix.SCHED_IDLE}, 0)
+			err := unix.SchedSetAttr(id, &unix.SchedAttr{Policy: unix.SCHED_BATCH, Nice: niceness, Runtime: uint64(slice)}, 0)
 			if err == nil && len(cpus) > 0 {
 				err = unix.SchedSetaffinity(id, &set)
 			}
