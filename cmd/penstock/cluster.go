@@ -89,7 +89,7 @@ func previewLoss(call adminCall, selection admin.Selection) error {
 	if err != nil {
 		return err
 	}
-	offline := slices.DeleteFunc(status.Offline, func(p cluster.Offline) bool { return !selection.Covers(p) })
+	offline := slices.DeleteFunc(status.Offline, func(p cluster.Offline) bool { return !p.TailMissing || !selection.Covers(p) })
 	if len(offline) == 0 {
 		return errNothingOffline
 	}

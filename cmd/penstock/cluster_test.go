@@ -23,9 +23,9 @@ func woundedStatus() cluster.Status {
 			{NodeID: 3, Partitions: 3},
 		},
 		Offline: []cluster.Offline{
-			{Topic: "clicks", Partition: 0, Holder: -1, Reason: "gone\x1b[2J"},
-			{Topic: "orders", Partition: 0, Holder: 3, Reason: "gone"},
-			{Topic: "orders", Partition: 7, Holder: 3, Reason: "gone"},
+			{Topic: "clicks", Partition: 0, Holder: -1, Reason: "gone\x1b[2J", TailMissing: true},
+			{Topic: "orders", Partition: 0, Holder: 3, Reason: "gone", TailMissing: true},
+			{Topic: "orders", Partition: 7, Holder: 3, Reason: "gone", TailMissing: true},
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -75,8 +76,11 @@ func serve(cfg config.Config, logger *slog.Logger) error {
 		logger.Error("cannot start", "error", err)
 		return errLogged
 	}
-	<-stopping
-	if err := running.Close(); err != nil {
+	select {
+	case <-stopping:
+	case err = <-running.Evicted():
+	}
+	if err := errors.Join(err, running.Close()); err != nil {
 		logger.Error("the shutdown was not clean", "error", err)
 		return errLogged
 	}

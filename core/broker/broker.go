@@ -38,6 +38,7 @@ type Broker struct {
 	kafkaAddr string
 	adminAddr string
 	serving   atomic.Bool
+	evicted   <-chan error
 
 	closers   []func() error // in the order that things were started
 	closeOnce sync.Once
@@ -70,6 +71,9 @@ func (b *Broker) KafkaAddr() string { return b.kafkaAddr }
 
 // AdminAddr is the address that the admin listener is bound to.
 func (b *Broker) AdminAddr() string { return b.adminAddr }
+
+// Evicted gets an error if the broker has lost its place in the cluster for good, and should be closed.
+func (b *Broker) Evicted() <-chan error { return b.evicted }
 
 // Close hands the partitions to other brokers if there are any, answers the requests in flight,
 // makes every record durable, and stops.

@@ -168,6 +168,7 @@ func (p *parts) openController() (err error) {
 		return err
 	}
 	p.onStop(p.controller.Close)
+	p.evicted = p.controller.Evicted()
 	admin.ArchiveRoutes(p.archiver)(p.adminRoutes)
 	admin.ClusterRoutes(p.controller)(p.adminRoutes)
 	p.registry.MustRegister(p.controller.Collectors()...)

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -43,9 +44,7 @@ func (c *Controller) apply() {
 		stored := s.Topics[name]
 		t := old.ByID[stored.ID]
 		if t == nil || newDefaults || stored != before.Topics[name] {
-			if t = c.topicFor(s, stored, t); t == nil {
-				continue
-			}
+			t = c.topicFor(s, stored, t)
 			changed = append(changed, t)
 		}
 		next.ByName[name], next.ByID[t.ID] = t, t
@@ -63,19 +62,21 @@ func (c *Controller) apply() {
 	c.removeDeleted(s, old, next)
 }
 
+// unknownSettings are those of a topic that this broker cannot make sense of. The archiver has not heard of such a
+// topic, so its partitions fail to open here and pass to another broker.
+var unknownSettings = new(config.Topic)
+
 // topicFor returns what replaces old, which may be nil.
 func (c *Controller) topicFor(s *meta.Snapshot, stored *meta.Topic, old *Topic) *Topic {
 	t := &Topic{ID: stored.ID, Name: stored.Name, Internal: IsInternal(stored.Name), Overrides: stored.Settings, Assignments: stored.Partitions}
-	if old != nil {
+	if t.Settings = unknownSettings; old != nil {
 		t.Settings, t.Partitions, t.replicas = old.Settings, slices.Clip(old.Partitions), slices.Clip(old.replicas)
 	}
 	// Another broker, with other defaults, may have accepted what this one cannot. A guess could delete records.
 	switch settings, err := c.defaultsIn(s).Resolve(stored.Settings); {
 	case err != nil:
-		if c.opts.Logger.Error("a topic's settings do not fit this broker's defaults", "topic", t.Name, "cause", err); old == nil {
-			return nil
-		}
-	case old == nil || settings != *old.Settings:
+		c.opts.Logger.Error("a topic's settings do not fit this broker's defaults", "topic", t.Name, "cause", err)
+	case settings != *t.Settings:
 		t.Settings = &settings
 		c.opts.Archiver.Configure(t.ID, t.Name, t.Settings)
 		// This need not wait: whatever reaches a shard after it finds the new settings.

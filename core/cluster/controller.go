@@ -64,6 +64,7 @@ type Controller struct {
 	edits       batcher[*edit]
 	catchUps    batcher[struct{}]
 
+	evicted  chan error
 	draining atomic.Bool
 	fenced   atomic.Bool // a stream was lost to a later owner since the metadata last answered
 	// storeDownUntil, in Unix milliseconds, spares partitions that can do without the store from waiting for it.
@@ -81,7 +82,7 @@ type Controller struct {
 func Open(opts Options) (*Controller, error) {
 	c := &Controller{
 		opts: opts, recoveries: semaphore.NewWeighted(recoveriesAtOnce),
-		applied: new(meta.Snapshot), removals: map[meta.TopicID]*removal{},
+		applied: new(meta.Snapshot), removals: map[meta.TopicID]*removal{}, evicted: make(chan error, 1),
 	}
 	var err error
 	if c.placement, err = newPlacement(opts.Drives, opts.Shards); err != nil {

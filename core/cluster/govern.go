@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -32,7 +33,7 @@ func (c *Controller) govern() {
 	for {
 		select {
 		case now := <-ticker.C:
-			if err := g.look(now); err != nil && c.ctx.Err() == nil {
+			if err := g.look(now); err != nil && c.ctx.Err() == nil && !c.noteEviction(err) {
 				c.opts.Logger.Warn("cannot update the cluster's metadata", "cause", err)
 			}
 		case <-c.ctx.Done():
@@ -69,6 +70,20 @@ func (g *governor) look(now time.Time) error {
 		return nil
 	}
 	return g.change(func(s *meta.Snapshot) (meta.Change, error) { return meta.Change{Put: plan.Next(s, rules)}, nil })
+}
+
+// Evicted gets an error if another process joined with this broker's node id while it was cut off. It must then stop.
+func (c *Controller) Evicted() <-chan error { return c.evicted }
+
+func (c *Controller) noteEviction(err error) bool {
+	if !errors.Is(err, meta.ErrNodeLive) {
+		return false
+	}
+	select {
+	case c.evicted <- err:
+	default:
+	}
+	return true
 }
 
 func (c *Controller) self() meta.Member {

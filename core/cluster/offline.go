@@ -45,7 +45,7 @@ func (c *Controller) Status() Status {
 			owned[a.Owner]++
 			owned[a.Holder] += 0
 			if reason := t.replicas[i].whyOffline(d, &a); reason != "" {
-				status.Offline = append(status.Offline, Offline{Topic: name, Partition: int32(i), Holder: a.Holder, Reason: reason})
+				status.Offline = append(status.Offline, Offline{Topic: name, Partition: int32(i), Holder: a.Holder, Reason: reason, TailMissing: c.tailMissing(live, &a)})
 			} else if a.ServedEpoch < a.Epoch || a.Target != meta.NoNode {
 				status.Unsettled++
 			}
@@ -79,6 +79,12 @@ func (r *replica) whyOffline(d *Directory, a *meta.Partition) string {
 	return ""
 }
 
+// tailMissing leaves out a partition whose owner has just gone, if the buffer lets another take it over whole.
+func (c *Controller) tailMissing(members map[int32]meta.Member, p *meta.Partition) bool {
+	_, live := members[p.Owner]
+	return p.Stranded || !live && c.opts.Buffer == nil && !p.Vouched
+}
+
 // AcceptLoss lets offline partitions go on with what the store and the buffer have, and returns those that will. It
 // takes one partition, or with -1 all of a topic, or with no topic all there are.
 func (c *Controller) AcceptLoss(ctx context.Context, topic string, partition int32) (accepted []Offline, err error) {
@@ -91,9 +97,8 @@ func (c *Controller) AcceptLoss(ctx context.Context, topic string, partition int
 		for _, name := range slices.Sorted(maps.Keys(s.Topics)) {
 			edited := withPartitions(s.Topics[name], func(index int32, p *meta.Partition) {
 				chosen := cmp.Or(topic, name) == name && (partition < 0 || partition == index)
-				// With a buffer, a partition whose owner has just gone is about to be taken over whole.
-				if _, live := s.Members[p.Owner]; chosen && (p.Stranded || !live && c.opts.Buffer == nil && !p.Vouched) {
-					accepted = append(accepted, Offline{Topic: name, Partition: index, Holder: p.Holder, Reason: errTailGone.Error()})
+				if chosen && c.tailMissing(s.Members, p) {
+					accepted = append(accepted, Offline{Topic: name, Partition: index, Holder: p.Holder, Reason: errTailGone.Error(), TailMissing: true})
 					p.Epoch, p.Stranded, p.Vouched, p.VouchedOffset = p.Epoch+1, false, true, 0
 				}
 			})

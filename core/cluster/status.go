@@ -34,4 +34,6 @@ type Offline struct {
 	// Holder is the broker whose disk had its newest records.
 	Holder int32  `json:"holder"`
 	Reason string `json:"reason"`
+	// TailMissing says that it waits for its holder, or for an operator to accept the loss.
+	TailMissing bool `json:"tail_missing"`
 }

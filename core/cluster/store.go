@@ -45,6 +45,7 @@ func (c *Controller) change(decide func(*meta.Snapshot) (meta.Change, error)) er
 	case refusal != nil:
 		return refusal
 	case c.Clustered():
+		c.noteEviction(err)
 		return errcode.Newf(kerr.RequestTimedOut, "store metadata: %v", err)
 	}
 	return errcode.Newf(kerr.KafkaStorageError, "store metadata: %v", err)
