@@ -285,7 +285,13 @@ func TestAnotherClustersStoreStopsTheStart(t *testing.T) {
 	if err == nil {
 		t.Fatal("a second cluster has started", second.Close())
 	}
-	if err := mentions(err, "it is stamped"); err != nil {
+	if err := mentions(err, "belongs to cluster"); err != nil {
+		t.Fatal(err)
+	}
+
+	older := start(t, Options{})
+	err = os.WriteFile(filepath.Join(older.Dir, "penstock.yaml"), []byte(opts.yaml()), 0o600)
+	if err := errors.Join(err, mentions(older.Restart(t.Context()), "it is stamped")); err != nil {
 		t.Fatal(err)
 	}
 }
