@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // ClusterOptions describe brokers and the servers that they share. Only Dir is required.
@@ -198,19 +200,18 @@ func (c *Cluster) Addrs() []string {
 	return addrs
 }
 
-// Stop shuts the brokers down cleanly, all at once, and then ends the other servers.
+// Stop shuts the brokers down cleanly, all at once, and then kills the other servers, which lose nothing on disk by that.
 func (c *Cluster) Stop() error { return c.end((*Process).Stop) }
 
 // Kill is Stop for a cluster whose data is of no further use.
 func (c *Cluster) Kill() error { return c.end((*Process).Kill) }
 
 func (c *Cluster) end(how func(*Process) error) error {
-	errs := make([]error, len(c.Brokers))
-	var ending sync.WaitGroup
-	for i, p := range c.Brokers {
-		ending.Go(func() { errs[i] = how(p) })
+	var ending errgroup.Group
+	for _, p := range c.Brokers {
+		ending.Go(func() error { return how(p) })
 	}
-	ending.Wait()
+	errs := []error{ending.Wait()}
 
 	for _, links := range c.Links {
 		for _, relay := range []*Relay{links.Etcd, links.Valkey, links.Store} {
@@ -224,7 +225,7 @@ func (c *Cluster) end(how func(*Process) error) error {
 	}
 	for _, p := range []*Process{c.Etcd, c.MinIO} {
 		if p != nil {
-			errs = append(errs, how(p))
+			errs = append(errs, p.Kill())
 		}
 	}
 	return errors.Join(errs...)
