@@ -25,6 +25,7 @@ func TestPenstockCluster(t *testing.T) {
 		k.run("a transaction spans brokers/"+protocol.name, func(k *cluster) { transactionSpansBrokers(k, protocol) })
 		k.run("a transaction outlives moves/"+protocol.name, func(k *cluster) { transactionOutlivesMoves(k, protocol) })
 	}
+	k.run("an operator aborts a transaction at its partition's owner", operatorAborts)
 	k.run("a killed broker's work is taken over", killedBrokerIsReplaced) // last
 }
 
@@ -42,7 +43,14 @@ func TestPenstockClusterWithoutABufferRefusesReplication(t *testing.T) {
 	k.move(topic, 0, 2)
 	equal(k.client, "the next offset", k.nodes[2].produce(topic, 0, sent), 2)
 
+	// With neither a buffer nor its owner, a move cannot finish.
 	k.must(k.nodes[2].broker.Kill())
+	k.wantOK("a move", k.tryReassign(reassignRequest(topic, 0, []int32{1})))
+	equal(k.client, "moves", k.moves(topic, 0), []kmsg.ListPartitionReassignmentsResponseTopicPartition{
+		{Replicas: []int32{1, 2}, AddingReplicas: []int32{1}, RemovingReplicas: []int32{2}},
+	})
+	k.wantOK("a cancellation", k.tryReassign(reassignRequest(topic, 0, nil)))
+	equal(k.client, "moves after that", k.moves(topic, 0), nil)
 	eventually(k.client, "error of a partition whose owner is gone", func() int16 {
 		return only(k.client, k.metadata(metadataRequest(topic.name)).Partitions).ErrorCode
 	}, kerr.LeaderNotAvailable.Code)
@@ -251,6 +259,24 @@ func transactionOutlivesMoves(k *cluster, protocol txnProtocol) {
 	p.end(commit)
 	equal(k.client, "committed records", k.committedContents(topic, 0), "0:k=before 1:k=after")
 	equal(k.client, "the group's offset", k.committedOffset(group, topic, 0), 5)
+}
+
+func operatorAborts(k *cluster) {
+	topic, p := k.createOn(2), k.newTransactorOn(1, txnV1)
+	owner := k.nodes[2]
+	p.writeOn(owner, topic, 0, "k=v")
+	mark := func(c *client, coordinatorEpoch int32) int16 {
+		req := &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
+			ProducerID: p.producer.ID, ProducerEpoch: p.producer.Epoch, CoordinatorEpoch: coordinatorEpoch,
+			Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: topic.name, Partitions: []int32{0}}},
+		}}}
+		return only(c, only(c, only(c, do[*kmsg.WriteTxnMarkersResponse](c, req).Markers).Topics).Partitions).ErrorCode
+	}
+	k.wantCode("a marker at another broker", mark(k.client, 0), kerr.NotLeaderForPartition)
+	k.wantCode("a coordinator epoch yet to come", mark(owner, 1000), kerr.InvalidRequest)
+	k.wantOK("WriteTxnMarkers", mark(owner, 0))
+	equal(owner, "stable offset", owner.stableOffset(topic, 0), 2)
+	p.end(abort)
 }
 
 func killedBrokerIsReplaced(k *cluster) {
