@@ -2,6 +2,7 @@ package valkey
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/valkey-io/valkey-go"
@@ -55,6 +56,29 @@ func benchBatch() batch.Batch {
 	return batch.Append(nil, batch.NoProducer, batch.None, []batch.Record{{Value: make([]byte, 1<<10)}})
 }
 
+// measure starts the timer. Its result stops it, and reports the processor time of Valkey and its replica.
+func measure(b *testing.B, set *servers.ValkeySet) (stop func()) {
+	spent := func() (seconds float64) {
+		for _, p := range set.Processes {
+			about, err := set.Text(b.Context(), p, "INFO", "cpu")
+			check(b, err)
+			for _, name := range []string{"used_cpu_sys", "used_cpu_user"} {
+				value, err := strconv.ParseFloat(info(about).text(name), 64)
+				check(b, err)
+				seconds += value
+			}
+		}
+		return seconds
+	}
+	before := spent()
+	b.SetBytes(1 << 10)
+	b.ResetTimer()
+	return func() {
+		b.StopTimer()
+		b.ReportMetric((spent()-before)*1e9/float64(b.N), "valkey-ns/op")
+	}
+}
+
 // producer sends its next record when one has been confirmed.
 type producer struct {
 	*writer
@@ -93,11 +117,9 @@ func BenchmarkSink(b *testing.B) {
 			}}
 		})
 	}
-	b.SetBytes(1 << 10)
-	b.ResetTimer()
+	defer measure(b, set)()
 	broker.Post(func() { send(benchProducers) })
 	<-done
-	b.StopTimer()
 }
 
 // BenchmarkBarePipeline is what BenchmarkSink is held against: 100 XADDs and a WAIT at a time.
@@ -113,8 +135,7 @@ func BenchmarkBarePipeline(b *testing.B) {
 	dedicated, release := client.Dedicate()
 	defer release()
 	var commands []valkey.Completed
-	b.SetBytes(1 << 10)
-	b.ResetTimer()
+	defer measure(b, set)()
 	for left := b.N; left > 0; left -= benchProducers {
 		commands = commands[:0]
 		for range min(left, benchProducers) {
@@ -123,5 +144,4 @@ func BenchmarkBarePipeline(b *testing.B) {
 		commands = append(commands, command("WAIT", "1", "1000"))
 		check(b, dedicated.DoMulti(b.Context(), commands...)[0].Error())
 	}
-	b.StopTimer()
 }
