@@ -70,6 +70,10 @@ func (m *manifest) toExport(state *LogState, settings *config.Topic) []wal.Seale
 	if first < 0 {
 		return nil
 	}
+	// A broker that began a takeover may have exported the same records cut elsewhere. Its copy goes as a whole.
+	for first > 0 && m.straddlesFlat(state.Segments[first].BaseOffset) {
+		first--
+	}
 	run, bytes := state.Segments[first:], int64(0)
 	for i, s := range run {
 		full := i >= exportSegments || bytes >= exportBytes
@@ -102,6 +106,10 @@ func (m *manifest) straddles(offset int64) bool {
 	return len(files) > 0 && files[0].BaseOffset < offset
 }
 
+func (m *manifest) straddlesFlat(offset int64) bool {
+	return m.straddles(offset) && m.filesFrom(offset)[0].Format == layout.Flat
+}
+
 func (p *Partition) upload(ctx context.Context, segments []wal.Sealed, state *LogState, settings *config.Topic) error {
 	files := make([]file, len(segments))
 	for i, s := range segments {
@@ -120,7 +128,10 @@ func (p *Partition) upload(ctx context.Context, segments []wal.Sealed, state *Lo
 	return p.update(ctx, func(m *manifest) {
 		m.drop(func(f *file) bool {
 			replaced := f.EndOffset > first.BaseOffset && f.EndOffset <= last.EndOffset
-			return replaced && (f.Format == layout.Flat || settings.Compact && m.mayReplace(state))
+			if f.Format == layout.Flat { // one that was cut elsewhere may be all that has the records before these
+				return replaced && (f.BaseOffset >= first.BaseOffset || first.BaseOffset <= state.KeptOffset)
+			}
+			return replaced && settings.Compact && m.mayReplace(state)
 		})
 		m.add(files)
 		m.StartOffset = max(m.StartOffset, state.StartOffset)

@@ -21,7 +21,7 @@ type manifest struct {
 	ArchivedOffset int64 `json:"archived"`
 	CleanedOffset  int64 `json:"cleaned"` // wal.Log.CleanedOffset, as far as it holds for these files
 
-	// Files rise in EndOffset. A segment may start below the end of the Parquet file before it, which then serves.
+	// Files rise in EndOffset. A segment may start below the end of the file before it, which then serves.
 	Files  []file  `json:"files"`
 	Intent *intent `json:"intent,omitempty"`
 	// Garbage has the keys of files that are no longer live, until they are deleted.

@@ -138,6 +138,8 @@ func (m *manifest) intake(state *LogState, from, to int64) (intake []pool.Intake
 			from = exported[0].EndOffset
 		case from < state.StartOffset:
 			from = state.StartOffset
+		case len(exported) > 0 && exported[0].BaseOffset <= from && exported[0].Key == "": // an accepted loss
+			from = exported[0].EndOffset
 		default:
 			return nil, fmt.Errorf("no segment holds offset %d, which is yet to be archived", from)
 		}
@@ -192,7 +194,7 @@ func (w *written) finish(ctx context.Context) error {
 			return
 		}
 		m.drop(func(f *file) bool {
-			return f.Format == layout.Flat && f.EndOffset > baseOffset && f.EndOffset <= endOffset
+			return (f.Format == layout.Flat || f.Key == "") && f.EndOffset > baseOffset && f.EndOffset <= endOffset
 		})
 		m.add(files)
 		m.ArchivedOffset, m.Intent = endOffset, nil

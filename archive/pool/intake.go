@@ -31,7 +31,7 @@ func (s *service) marks(ctx context.Context, in Intake) ([]wal.Mark, error) {
 	return object.Marks(), nil
 }
 
-// scan visits the batches from the one that holds from, up to the boundary to.
+// scan visits the batches from the one that holds from, up to the boundary to, once each although segments may overlap.
 func (s *service) scan(ctx context.Context, intake []Intake, from, to int64, visit func(b batch.Batch, ingestedMs int64) error) error {
 	within := func(b batch.Batch, ingestedMs int64) error {
 		switch {
@@ -54,6 +54,7 @@ func (s *service) scan(ctx context.Context, intake []Intake, from, to int64, vis
 		} else if err != nil {
 			return err
 		}
+		from = in.EndOffset
 	}
 	return nil
 }

@@ -36,6 +36,7 @@ func (s *service) plan(ctx context.Context, job Plan) (cuts []Cut, err error) {
 	if _, err := s.fieldIDs(ctx, job.Table, job.Granularity); err != nil {
 		return nil, err
 	}
+	var reached int64 // segments may overlap
 	for _, in := range job.Intake {
 		marks, err := s.marks(ctx, in)
 		if err != nil {
@@ -43,12 +44,14 @@ func (s *service) plan(ctx context.Context, job Plan) (cuts []Cut, err error) {
 		}
 		for _, mark := range marks {
 			switch {
+			case mark.Offset < reached:
 			case mark.Offset <= job.BaseOffset || len(cuts) == 0:
 				cuts = append(cuts[:0], job.cutAt(job.BaseOffset, mark.IngestedMs))
 			case mark.Offset < job.EndOffset:
 				cuts = extend(cuts, job.cutAt(mark.Offset, mark.IngestedMs))
 			}
 		}
+		reached = in.EndOffset
 	}
 	if len(cuts) == 0 {
 		return nil, fmt.Errorf("no ingestion time is known for offset %d", job.BaseOffset)
