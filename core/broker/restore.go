@@ -28,7 +28,7 @@ type Restored struct {
 }
 
 // Restore gives an empty data directory the metadata that a single broker saved in the durable store. The next start
-// finds no logs, and rebuilds each partition from the store and the write buffer.
+// rebuilds each partition that has no log from the store and the write buffer.
 func Restore(ctx context.Context, cfg config.Config, logger *slog.Logger) (Restored, error) {
 	switch {
 	case cfg.Cluster.Enabled():
@@ -52,6 +52,9 @@ func Restore(ctx context.Context, cfg config.Config, logger *slog.Logger) (Resto
 			p := meta.NewPartition(cfg.NodeID)
 			// Even one that had not served when the metadata was saved may have since.
 			p.Epoch, p.ServedEpoch, p.Vouched = lost.Epoch+epochLeap, max(lost.ServedEpoch, 0), !restored.Buffered
+			if lost.Holder != meta.NoNode { // its log may have survived on another drive, with records that nothing else has
+				p.Holder = cfg.NodeID
+			}
 			topic.Partitions[i] = p
 			restored.Partitions++
 		}
