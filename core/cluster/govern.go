@@ -52,6 +52,9 @@ func (g *governor) look(now time.Time) error {
 	if g.joinedAt.IsZero() {
 		g.joinedAt = now
 	}
+	if g.fenced.Load() { // or the next outage of etcd would find it set
+		g.CatchUp()
+	}
 	if self := g.self(); self != announced {
 		ctx, cancel := context.WithTimeout(g.ctx, changeTimeout)
 		defer cancel()

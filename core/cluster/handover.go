@@ -2,12 +2,12 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/penstock-io/penstock/core/cluster/plan"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/meta"
 )
@@ -17,14 +17,27 @@ const (
 	quietTimeout = 10 * time.Second
 	drainTimeout = 30 * time.Second
 	drainPoll    = 20 * time.Millisecond
+
+	// Each hand-over that fails is an outage, and the plan asks for it again at once. So they are spaced out.
+	firstMovePause   = 15 * time.Second
+	longestMovePause = 10 * time.Minute
 )
 
 // handOver gives the partition to its target. The bulk goes to the store while it still serves, so that the pause
 // covers only what came since.
 func (r *replica) handOver(ctx context.Context, a meta.Partition) error {
-	if _, err := r.tier.Secure(ctx); err != nil {
+	c := r.c
+	if time.Now().Before(r.moveAfter) && !c.draining.Load() {
+		return errors.New("its last hand-over failed, so it stays for a while")
+	}
+	if _, err := r.tier.Secure(ctx); err != nil || r.assigned().Target == meta.NoNode {
 		return err
 	}
+	if !c.opts.Store.Connected() || c.opts.Buffer != nil && c.opts.Buffer.Down() {
+		return errors.New("no broker could open it while etcd or the write buffer is down")
+	}
+	r.movePause = min(max(2*r.movePause, firstMovePause), longestMovePause)
+	r.moveAfter = time.Now().Add(r.movePause)
 	endOffset, err := r.quiesce(ctx)
 	if r.resign(); err != nil {
 		r.steward.Wake() // to serve again
@@ -56,7 +69,7 @@ func (c *Controller) Drain() {
 	c.draining.Store(true)
 	began := time.Now()
 	for time.Since(began) < drainTimeout && c.opts.Store.Connected() {
-		if _, relieved := plan.Successor(c.opts.Store.Snapshot(), c.opts.NodeID); !relieved {
+		if !c.hasSuccessor() {
 			return
 		}
 		if c.partitionsToDrain() == 0 {

@@ -18,6 +18,8 @@ const (
 	// A broker that has a partition's log waits this long for the store, and after a failure not at all for a while.
 	optionalClaimTimeout = 2 * time.Second
 	storeDownPause       = 5 * time.Second
+	// claimTimeout lets a broker whose way to the store has gone silent pass partitions on.
+	claimTimeout = 10 * time.Second
 )
 
 // errTailGone means that no broker can know that it has all of a partition's acknowledged records.
@@ -40,7 +42,9 @@ func (r *replica) open(ctx context.Context, a meta.Partition) error {
 	o := &opening{replica: r, a: a}
 	err := o.run(ctx)
 	if err == nil {
-		r.servingEpoch = a.Epoch
+		if r.servingEpoch = a.Epoch; a.Holder != r.c.opts.NodeID {
+			r.movePause, r.moveAfter = 0, time.Time{}
+		}
 		return nil
 	}
 	if r.resign(); o.stream != nil {
@@ -163,7 +167,9 @@ func (o *opening) fence(ctx context.Context, hasLog bool) (err error) {
 	case neverServed(o.a):
 		o.claim.Whole = true
 	case !hasLog:
-		if o.claim, err = c.opts.Archiver.Claim(ctx, o.id, o.a.Epoch); err != nil {
+		bounded, cancel := context.WithTimeout(ctx, claimTimeout)
+		defer cancel()
+		if o.claim, err = c.opts.Archiver.Claim(bounded, o.id, o.a.Epoch); err != nil {
 			return err
 		}
 	case time.Now().UnixMilli() < c.storeDownUntil.Load():
@@ -209,6 +215,9 @@ func (o *opening) adopt(ctx context.Context, noLog error) error {
 	}
 	if lack := o.lack(); lack != nil {
 		return fmt.Errorf("%w: %w, and %w", errTailGone, noLog, lack)
+	}
+	if !o.c.placement.works() { // the old log may work again after a restart, so it is not given up for nothing
+		return errNoDrive
 	}
 	// Until it is complete, the new log must not pass for the one that served.
 	if o.a.Holder == o.c.opts.NodeID {

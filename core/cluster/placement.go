@@ -17,6 +17,8 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
+var errNoDrive = errcode.New(kerr.KafkaStorageError, "every WAL directory has failed")
+
 // placement knows which drive holds each log, and deals partitions to shards.
 // The drives' contents are the record of the first; the second is not stored.
 type placement struct {
@@ -141,7 +143,7 @@ func (p *placement) adoptAll(all []origin) error {
 func (p *placement) make(ids []wal.ID, add func(*drive, []wal.ID) error) error {
 	working := slices.DeleteFunc(slices.Clone(p.drives), func(d *drive) bool { return d.Err() != nil })
 	if len(working) == 0 && len(ids) > 0 {
-		return errcode.New(kerr.KafkaStorageError, "every WAL directory has failed")
+		return errNoDrive
 	}
 	byDrive := make(map[*drive][]wal.ID)
 	p.mu.Lock()

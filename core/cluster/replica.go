@@ -45,6 +45,8 @@ type replica struct {
 	servingEpoch int32
 	spentEpoch   int32 // the last under which it may have written, and must not again
 	failingSince time.Time
+	movePause    time.Duration // follows the last hand-over, in case the partition comes back unserved
+	moveAfter    time.Time
 }
 
 func (c *Controller) newReplica(id wal.ID, t *Topic, ours bool) *replica {
@@ -70,6 +72,12 @@ func (r *replica) assign(a meta.Partition) {
 	}
 }
 
+func (r *replica) assigned() meta.Partition {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.assignment
+}
+
 // offline reports whether the partition is this broker's, and its storage has failed.
 func (r *replica) offline(a *meta.Partition) bool {
 	return a.Owner == r.c.opts.NodeID && r.partition.Offline()
@@ -81,7 +89,7 @@ func (r *replica) Interrupted(cause error) {
 		r.c.fenced.Store(true)
 	}
 	r.interruption.Store(&cause)
-	r.steward.Wake()
+	r.steward.Hurry()
 }
 
 // ConfirmOwner is shard.Keeper's.
@@ -118,7 +126,8 @@ func (r *replica) step(ctx context.Context) error {
 	if r.failingSince.IsZero() {
 		r.failingSince = time.Now()
 	}
-	if a.Holder != r.c.opts.NodeID && r.servingEpoch == noEpoch && time.Since(r.failingSince) > patience {
+	hasLog := a.Holder == r.c.opts.NodeID && !r.partition.Offline()
+	if !hasLog && r.servingEpoch == noEpoch && time.Since(r.failingSince) > patience {
 		return errors.Join(err, r.passOn(ctx, a))
 	}
 	return err
@@ -133,16 +142,15 @@ func (r *replica) pursue(ctx context.Context, a meta.Partition) error {
 	if r.tier != nil && (a.Owner != self || a.Epoch != r.servingEpoch) {
 		r.resign()
 	}
+	failed := r.loaded && r.partition.Offline() && a.Holder == self && !a.Vouched
 	switch {
 	case a.Owner != self && a.Holder != self: // a later epoch has served
 		return r.discard(ctx)
-	case a.Owner != self || a.Stranded:
+	case a.Owner != self || a.Stranded || failed && !r.c.Replicated():
 		return nil
-	case r.loaded && r.partition.Offline() && a.Holder == self && !a.Vouched:
-		if r.c.Replicated() {
-			return r.passOn(ctx, a)
-		}
-		return nil
+	case failed && a.Epoch == r.spentEpoch && r.c.hasSuccessor():
+		// Only once: a broker that finds it stranded sends it back, and then it must be rebuilt or stranded here.
+		return r.passOn(ctx, a)
 	case r.tier == nil && a.Epoch <= r.spentEpoch:
 		return r.edit(ctx, a.Epoch, func(_ *meta.Snapshot, p *meta.Partition) { p.Epoch++ })
 	case r.tier == nil:
@@ -177,14 +185,23 @@ func (r *replica) discard(ctx context.Context) error {
 	return r.c.placement.discard(ctx, r.id)
 }
 
-// passOn lets the next broker try, if there is one.
+// passOn lets another broker try, if there is one: that which handed the partition over, or else the next.
 func (r *replica) passOn(ctx context.Context, a meta.Partition) error {
-	if _, ok := plan.Successor(r.c.opts.Store.Snapshot(), a.Owner); !ok {
+	if !r.c.hasSuccessor() {
 		return nil
 	}
 	return r.edit(ctx, a.Epoch, func(s *meta.Snapshot, p *meta.Partition) {
-		if next, ok := plan.Successor(s, p.Owner); ok {
+		next, ok := plan.Successor(s, p.Owner)
+		if holder, live := s.Members[p.Holder]; p.Vouched && live && !holder.Draining && p.Holder != p.Owner {
+			next = p.Holder
+		}
+		if ok {
 			p.Owner, p.Epoch, p.Target, p.Pinned = next, p.Epoch+1, meta.NoNode, false
 		}
 	})
+}
+
+func (c *Controller) hasSuccessor() bool {
+	_, ok := plan.Successor(c.opts.Store.Snapshot(), c.opts.NodeID)
+	return ok
 }

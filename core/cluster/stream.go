@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/wal/valkey"
 )
 
@@ -28,6 +29,9 @@ func (o *opening) outdated(ctx context.Context) (reason, err error) {
 	if reach := max(o.claim.EndOffset, o.tail.FirstOffset); log.EndOffset < reach {
 		return fmt.Errorf("its log ends at offset %d, though it had reached %d", log.EndOffset, reach), nil
 	}
+	if reason, err := o.replacedInStore(); reason != nil || err != nil {
+		return reason, err
+	}
 	shared := min(log.EndOffset, o.tail.EndOffset) - 1
 	if shared < o.tail.FirstOffset {
 		return nil, nil
@@ -47,11 +51,31 @@ func (o *opening) outdated(ctx context.Context) (reason, err error) {
 	case !errors.Is(err, errEnough):
 		return nil, err
 	case theirs > ours:
-		return fmt.Errorf("its log has offset %d from leader epoch %d, which epoch %d has replaced", shared, ours, theirs), nil
+		return replaced(shared, ours, theirs), nil
 	case theirs < ours:
 		o.tail = valkey.Tail{Doubt: errors.New("the buffer's stream is of an older history")}
 	}
 	return nil, nil
+}
+
+// replacedInStore compares the log with the store's last record, which may be all that shows a later history.
+func (o *opening) replacedInStore() (reason, err error) {
+	if len(o.claim.State) == 0 {
+		return nil, nil
+	}
+	stored, last := partition.New(), o.claim.EndOffset-1
+	if err := stored.Restore(o.claim.State); err != nil {
+		return nil, err
+	}
+	ours, err := o.partition.EpochAt(last)
+	if theirs := stored.EpochAt(last); err == nil && ours >= 0 && theirs > ours {
+		return replaced(last, ours, theirs), nil
+	}
+	return nil, err
+}
+
+func replaced(offset int64, ours, theirs int32) error {
+	return fmt.Errorf("its log has offset %d from leader epoch %d, which epoch %d has replaced", offset, ours, theirs)
 }
 
 // replay appends to the log what the stream has beyond it.

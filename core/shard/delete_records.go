@@ -1,8 +1,8 @@
 package shard
 
 import (
-	"context"
 	"cmp"
+	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -63,6 +63,9 @@ func (p *Partition) advanceStart(to int64, done func(error)) {
 		return
 	case to < 0 || to > p.highWatermark():
 		done(kerr.OffsetOutOfRange)
+		return
+	case p.stream != nil && to > p.securedOffset(): // it came into range only after the caller had looked
+		done(errStore)
 		return
 	}
 	// The start must never pass what a power cut would leave of the log.
