@@ -35,7 +35,13 @@ var (
 	loadCPU   = Metric{"load CPU", true, func(s Sample) float64 { return s.LoadCores }, formatShare}
 	memory    = Metric{"anonymous memory", true, func(s Sample) float64 { return float64(s.AnonymousBytes) }, formatMiB}
 	diskBytes = Metric{"disk bytes per payload byte", true, func(s Sample) float64 { return s.DiskBytesPerPayloadByte }, formatFactor}
+	resent    = Metric{"requests sent again", true, func(s Sample) float64 { return s.ResentShare }, formatShare}
+	pause     = Metric{"longest pause", true, func(s Sample) float64 { return s.PauseMicros }, formatMicros}
 )
+
+func partCPU(part string) Metric {
+	return Metric{part, true, func(s Sample) float64 { return s.PartMicros[part] }, formatFineMicros}
+}
 
 func (m Metric) called(name string) Metric {
 	m.Name = name

@@ -28,27 +28,6 @@ const (
 	maxBytesSetting = "bufstream.archive.max.bytes"
 )
 
-// History is a workload about archives. It starts servers of its own, and names its series of samples itself.
-type History struct {
-	run   func(ctx context.Context, s *session, result *Result) error
-	Goals []HistoryGoal
-}
-
-// HistoryGoal sets one series of samples against another, or against a limit.
-type HistoryGoal struct {
-	Metric        Metric
-	Subject, Peer string
-	Text          string
-	// Ratio is how many times better than the peer the subject must be. Without a peer it must stay below Limit.
-	Ratio, Limit float64
-}
-
-// record adds a run's sample to a series.
-func (s *session) record(result *Result, series string, sample Sample) {
-	result.Samples[series] = append(result.Samples[series], sample)
-	s.progress("%s: run %d: %-20s %s", result.Workload, len(result.Samples[series]), series, sample.summary())
-}
-
 // keeper is a Penstock that has a backlog.
 type keeper struct {
 	*broker

@@ -19,7 +19,7 @@ var historyWorkloads = []Workload{
 			"Penstock's CPU is the broker's and the pool's during a flush. The peer is Iceberg " + servers.SinkVersion + "'s Kafka Connect sink, " +
 			"with one task and a 2 GiB heap. It writes the value, partition, offset and time, and commits every 3 s. " +
 			"Neither its compiler threads nor the broker that it reads from are counted.",
-		History: &History{run: archiveRows, Goals: []HistoryGoal{
+		Scenario: &Scenario{run: archiveRows, Goals: []ScenarioGoal{
 			{Metric: rowsPerCPU, Subject: toParquet, Peer: toSink, Ratio: 2, Text: "2×"},
 			{Metric: rowsPerCPU, Subject: toIceberg, Peer: toSink, Ratio: 2, Text: "2×"},
 		}},
@@ -29,14 +29,14 @@ var historyWorkloads = []Workload{
 		Description: "8 producers with up to 5 requests in flight send one 1 KiB record per request to 4 partitions at a fixed rate, `acks=all`: " +
 			"first alone, then while another topic is archived to Parquet on the same core and disk, which outlasts the window. " +
 			"CPU and memory are the broker's alone.",
-		History: &History{run: archiveLatency, Goals: []HistoryGoal{
+		Scenario: &Scenario{run: archiveLatency, Goals: []ScenarioGoal{
 			{Metric: p99.called("producers' p99"), Subject: archiving, Peer: quiet, Ratio: 1 / 1.25, Text: "within 1.25× (0.80×)"},
 		}},
 	},
 	{
 		Name:        "archive-memory",
 		Description: "One archive of one partition, once. The memory of the broker and the pool is summed every 10 ms.",
-		History: &History{run: archiveMemory, Goals: []HistoryGoal{
+		Scenario: &Scenario{run: archiveMemory, Goals: []ScenarioGoal{
 			{Metric: peakMemory, Subject: toIceberg, Limit: 512 << 20, Text: "under 512 MiB"},
 		}},
 	},
@@ -55,6 +55,6 @@ func coldWorkload(name string, kind config.ArchiveKind, partitions int) Workload
 		Description: fmt.Sprintf("One consumer fetches 1 MiB at a time from each of %d partitions of JSON events that are only in MinIO, as %s archives, "+
 			"starting with an empty cache. A proxy adds %v to each request. MinIO and the proxy share the consumer's core. "+
 			"The floor, on the broker's core and with its S3 client, %s.", partitions, kind, storeLatency, floorWork),
-		History: &History{run: coldRead(kind, partitions), Goals: []HistoryGoal{{Metric: rate, Subject: fromStore, Peer: floor, Ratio: 0.8, Text: "0.8×"}}},
+		Scenario: &Scenario{run: coldRead(kind, partitions), Goals: []ScenarioGoal{{Metric: rate, Subject: fromStore, Peer: floor, Ratio: 0.8, Text: "0.8×"}}},
 	}
 }

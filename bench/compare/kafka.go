@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -17,7 +18,6 @@ import (
 )
 
 const (
-	kafkaNodeID    = 1
 	networkThreads = "num.network.threads"
 	ioThreads      = "num.io.threads"
 	flushMessages  = "flush.messages"
@@ -73,32 +73,41 @@ var internalTopics = map[load.Activity]string{
 	load.Transact:  "__transaction_state",
 }
 
-func startKafka(ctx context.Context, dir, cpus string) (*servers.Process, error) {
-	return servers.StartKafka(ctx, servers.KafkaOptions{
+var kafkaHeap = []string{"-Xms2g", "-Xmx2g"}
+
+// kafkaOptions are for a Kafka that is held with SIGSTOP during the other servers' runs.
+func kafkaOptions(dir, cpus string) servers.KafkaOptions {
+	const dayMs = "86400000"
+	return servers.KafkaOptions{
 		Dir:      dir,
 		CPUs:     cpus,
-		JVMFlags: []string{"-Xms2g", "-Xmx2g"},
+		JVMFlags: kafkaHeap,
 		Properties: map[string]string{
-			// The node must not fence itself after being stopped for another's run.
-			"broker.session.timeout.ms": "86400000",
+			// No node may take itself or another for dead after being held.
+			"broker.session.timeout.ms":          dayMs,
+			"controller.quorum.fetch.timeout.ms": dayMs,
+			"replica.lag.time.max.ms":            dayMs,
 			// A deleted topic's files must go before the next run, not a minute into it.
 			"log.initial.task.delay.ms":   "100",
 			"log.segment.delete.delay.ms": "100",
 			// As in Penstock.
 			"log.retention.check.interval.ms": "5000",
 		},
-	})
+	}
 }
 
-// rehearsal runs a workload against Kafka in short closed-loop trials, whose
-// figures are used only for tuning.
-type rehearsal struct {
+// tuner warms Kafka up and finds its best thread counts, in short closed-loop
+// trials whose figures are used for nothing else.
+type tuner struct {
 	*session
 	workload *Workload
-	topic    *load.Topic
+	nodes    []*servers.Process
+	admin    *kadm.Client
+	threads  *Threads // those in force
+	trial    func(ctx context.Context, plan load.Plan) (Sample, error)
 }
 
-// tuneKafka warms Kafka up and leaves it with its best thread counts.
+// tuneKafka tunes the single broker, on a topic that it deletes afterwards.
 func (s *session) tuneKafka(ctx context.Context, w *Workload) (tuning Tuning, err error) {
 	r := &rehearsal{session: s, workload: w}
 	if r.topic, err = s.kafka.open(ctx, w); err != nil {
@@ -109,53 +118,70 @@ func (s *session) tuneKafka(ctx context.Context, w *Workload) (tuning Tuning, er
 			err = errors.Join(err, s.kafka.release(ctx, r.topic))
 		}
 	}()
-	choices := threadChoices(w)
-	if s.KafkaThreads != (Threads{}) {
-		choices = []Threads{s.KafkaThreads}
+	t := tuner{s, w, []*servers.Process{s.kafka.process}, s.kafka.cluster.Admin(), &s.kafkaThreads, r.trial}
+	return t.tune(ctx)
+}
+
+// tune leaves Kafka warm, and with its best thread counts.
+func (t *tuner) tune(ctx context.Context) (tuning Tuning, err error) {
+	choices := threadChoices(t.workload)
+	if t.KafkaThreads != (Threads{}) {
+		choices = []Threads{t.KafkaThreads}
 	}
 	// The fewer threads it competes with, the sooner the compiler is done.
-	if err := r.setThreads(ctx, choices[len(choices)-1]); err != nil {
+	if err := t.setThreads(ctx, choices[len(choices)-1]); err != nil {
 		return Tuning{}, err
 	}
 	began := time.Now()
-	if tuning.Warm, err = r.warmUp(ctx); err != nil {
+	if tuning.Warm, err = t.warmUp(ctx); err != nil {
 		return Tuning{}, err
 	}
 	tuning.WarmUpSeconds = time.Since(began).Seconds()
-	if tuning.Threads, tuning.TopRate, err = r.probe(ctx, choices); err != nil {
+	if tuning.Threads, tuning.TopRate, err = t.probe(ctx, choices); err != nil {
 		return Tuning{}, err
 	}
-	return tuning, r.setThreads(ctx, tuning.Threads)
+	return tuning, t.setThreads(ctx, tuning.Threads)
 }
 
 // warmUp lends Kafka the load's core as well, so that its compiler need not
 // share one with the requests.
-func (r *rehearsal) warmUp(ctx context.Context) (warm bool, err error) {
-	if err := machine.Pin(r.kafka.pid(), append([]int{r.loadCPU}, r.serverCPUs...)...); err != nil {
-		return false, err
+func (t *tuner) warmUp(ctx context.Context) (warm bool, err error) {
+	if len(t.nodes) == 1 { // a cluster has that core anyway
+		pid := t.nodes[0].PID()
+		if err := machine.Pin(pid, t.allCPUs()...); err != nil {
+			return false, err
+		}
+		defer func() { err = errors.Join(err, machine.Pin(pid, t.serverCPUs...)) }()
 	}
-	defer func() { err = errors.Join(err, machine.Pin(r.kafka.pid(), r.serverCPUs...)) }()
-	plan := r.plan()
+	plan := t.plan()
 	plan.Sleep = true
-	limit := r.WarmUpLimit
-	if r.workload.Brief {
+	limit := t.WarmUpLimit
+	if t.workload.Brief {
 		limit /= 2
 	}
 	var rates []float64
 	for began := time.Now(); time.Since(began) < limit; {
-		compilerBefore, trialBegan := compilerTimes(r.kafka.pid()), time.Now()
-		sample, err := r.trial(ctx, plan)
+		compilerBefore, trialBegan := compilersOf(t.nodes), time.Now()
+		sample, err := t.trial(ctx, plan)
 		if err != nil {
 			return false, err
 		}
-		compilerCores := float64(compilerTimes(r.kafka.pid()).Since(compilerBefore)) / float64(time.Since(trialBegan))
-		r.progress("%s: warming Kafka: %s records/s, compiler %s", r.workload.Name, formatCount(sample.RecordsPerSecond), formatShare(compilerCores))
+		compilerCores := float64(compilersOf(t.nodes).Since(compilerBefore)) / float64(time.Since(trialBegan))
+		t.progress("%s: warming Kafka: %s records/s, compiler %s", t.workload.Name, formatCount(sample.RecordsPerSecond), formatShare(compilerCores))
 		rates = append(rates, sample.RecordsPerSecond)
 		if plateaued(rates) && compilerCores < quietCompilerCores {
 			return true, nil
 		}
 	}
 	return false, nil
+}
+
+func compilersOf(nodes []*servers.Process) machine.ThreadTimes {
+	times := make(machine.ThreadTimes)
+	for _, node := range nodes {
+		maps.Copy(times, compilerTimes(node.PID()))
+	}
+	return times
 }
 
 // compilerTimes is empty for a process that is not a JVM.
@@ -170,28 +196,35 @@ func plateaued(rates []float64) bool {
 
 // probe returns the choice that does best at the workload's goal, or for a
 // paced one at the closed loop's rate, and that choice's rate.
-func (r *rehearsal) probe(ctx context.Context, choices []Threads) (Threads, float64, error) {
-	metric := r.workload.Goals[0].Metric
-	if r.workload.Paced {
+func (t *tuner) probe(ctx context.Context, choices []Threads) (Threads, float64, error) {
+	metric := t.workload.Goals[0].Metric
+	if t.workload.Paced {
 		metric = rate
 	}
 	var best Threads
 	var bestSample Sample
 	for _, threads := range slices.Backward(choices) {
-		if err := r.setThreads(ctx, threads); err != nil {
+		if err := t.setThreads(ctx, threads); err != nil {
 			return Threads{}, 0, err
 		}
-		sample, err := r.trial(ctx, r.plan())
+		sample, err := t.trial(ctx, t.plan())
 		if err != nil {
 			return Threads{}, 0, err
 		}
-		r.progress("%s: Kafka with %d network and %d I/O threads: %s %s",
-			r.workload.Name, threads.Network, threads.IO, metric.format(metric.of(sample)), metric.Name)
+		t.progress("%s: Kafka with %d network and %d I/O threads: %s %s",
+			t.workload.Name, threads.Network, threads.IO, metric.format(metric.of(sample)), metric.Name)
 		if best == (Threads{}) || metric.advantage(metric.of(sample), metric.of(bestSample)) > 1 {
 			best, bestSample = threads, sample
 		}
 	}
 	return best, bestSample.RecordsPerSecond, nil
+}
+
+// rehearsal runs the single broker's trials.
+type rehearsal struct {
+	*session
+	workload *Workload
+	topic    *load.Topic
 }
 
 // trial keeps its topic until that holds half of a run's bytes. A stock
@@ -210,13 +243,17 @@ func (r *rehearsal) trial(ctx context.Context, plan load.Plan) (_ Sample, err er
 	return r.watch(r.kafka).time(ctx, r.workload, r.topic, plan)
 }
 
-// setThreads resizes the pools of the running broker, which keeps its compiled
+// setThreads resizes the pools of the running brokers, which keep their compiled
 // code. Kafka lets a pool at most double or halve in one step.
-func (s *session) setThreads(ctx context.Context, want Threads) error {
+func (t *tuner) setThreads(ctx context.Context, want Threads) error {
 	step := func(from, to int) int { return min(max(to, (from+1)/2), 2*from) }
-	for now := &s.kafkaThreads; *now != want; {
+	var ids []int32
+	for i := range t.nodes {
+		ids = append(ids, int32(i+1))
+	}
+	for now := t.threads; *now != want; {
 		*now = Threads{Network: step(now.Network, want.Network), IO: step(now.IO, want.IO)}
-		err := configure(ctx, s.kafka.cluster.Admin(), "",
+		err := configureBrokers(ctx, t.admin, ids,
 			kadm.AlterConfig{Name: networkThreads, Value: new(strconv.Itoa(now.Network))},
 			kadm.AlterConfig{Name: ioThreads, Value: new(strconv.Itoa(now.IO))})
 		if err != nil {
@@ -226,20 +263,25 @@ func (s *session) setThreads(ctx context.Context, want Threads) error {
 	return nil
 }
 
-// configure changes the settings of a topic or, given none, of Kafka itself,
-// and waits until they are in force.
-func configure(ctx context.Context, admin *kadm.Client, topic string, changes ...kadm.AlterConfig) (err error) {
-	var altered kadm.AlterConfigsResponses
-	describe := func() (kadm.ResourceConfigs, error) { return admin.DescribeTopicConfigs(ctx, topic) }
-	if topic != "" {
-		altered, err = admin.AlterTopicConfigs(ctx, changes, topic)
-	} else {
-		altered, err = admin.AlterBrokerConfigs(ctx, changes, kafkaNodeID)
-		describe = func() (kadm.ResourceConfigs, error) { return admin.DescribeBrokerConfigs(ctx, kafkaNodeID) }
-	}
+// configure changes the settings of a topic, and waits until they are in force.
+func configure(ctx context.Context, admin *kadm.Client, topic string, changes ...kadm.AlterConfig) error {
+	altered, err := admin.AlterTopicConfigs(ctx, changes, topic)
 	if err != nil {
 		return err
 	}
+	return awaitChanges(ctx, changes, altered, func() (kadm.ResourceConfigs, error) { return admin.DescribeTopicConfigs(ctx, topic) })
+}
+
+// configureBrokers is configure for Kafka itself.
+func configureBrokers(ctx context.Context, admin *kadm.Client, ids []int32, changes ...kadm.AlterConfig) error {
+	altered, err := admin.AlterBrokerConfigs(ctx, changes, ids...)
+	if err != nil {
+		return err
+	}
+	return awaitChanges(ctx, changes, altered, func() (kadm.ResourceConfigs, error) { return admin.DescribeBrokerConfigs(ctx, ids...) })
+}
+
+func awaitChanges(ctx context.Context, changes []kadm.AlterConfig, altered kadm.AlterConfigsResponses, describe func() (kadm.ResourceConfigs, error)) error {
 	for _, answer := range altered {
 		if answer.Err != nil {
 			return fmt.Errorf("%w: %s", answer.Err, answer.ErrMessage)
@@ -247,8 +289,10 @@ func configure(ctx context.Context, admin *kadm.Client, topic string, changes ..
 	}
 	return waitFor(ctx, time.Minute, func() (bool, error) {
 		described, err := describe()
-		pending := func(change kadm.AlterConfig) bool { return !inForce(change, described[0].Configs) }
-		return len(described) == 1 && !slices.ContainsFunc(changes, pending), err
+		pending := func(resource kadm.ResourceConfig) bool {
+			return slices.ContainsFunc(changes, func(change kadm.AlterConfig) bool { return !inForce(change, resource.Configs) })
+		}
+		return len(described) == len(altered) && !slices.ContainsFunc(described, pending), err
 	})
 }
 

@@ -29,6 +29,13 @@ type Sample struct {
 	AnonymousBytes          int64   `json:"anonymous_bytes,omitzero"`
 	DiskBytesPerPayloadByte float64 `json:"disk_bytes_per_payload_byte,omitzero"`
 
+	// PartMicros divides the CPU time of a record among the kinds of server process, where there are several.
+	PartMicros map[string]float64 `json:"part_micros,omitzero"`
+	// ResentShare is the requests that were sent again after a refusal, for each one that was acknowledged.
+	ResentShare float64 `json:"resent_share,omitzero"`
+	// PauseMicros is the longest that any partition went without an acknowledgement, around a fault.
+	PauseMicros float64 `json:"pause_micros,omitzero"`
+
 	// Consuming is the second part of a stock client's run.
 	Consuming *Sample `json:"consuming,omitzero"`
 
@@ -88,6 +95,7 @@ type watcher struct {
 	pid     int    // zero if there is no process to measure
 	dir     string // for a stock client's files
 	reserve *machine.Reserve
+	copies  int      // that the servers keep of each byte sent; zero means one
 	profile *profile // nil unless one is wanted
 	opened  func()   // if set, it runs as the window opens
 
@@ -108,7 +116,7 @@ func (w *watcher) WindowOpened() error {
 
 func (w *watcher) WindowClosed() error { return w.readCPU(&w.cpuAtClose) }
 
-func (w *watcher) Sent(bytes int64) error { return w.reserve.Supply(bytes) }
+func (w *watcher) Sent(bytes int64) error { return w.reserve.Supply(bytes * int64(max(1, w.copies))) }
 
 func (w *watcher) readCPU(into *time.Duration) (err error) {
 	if w.pid != 0 {
@@ -131,11 +139,17 @@ func (w *watcher) time(ctx context.Context, workload *Workload, topic *load.Topi
 		return Sample{}, err
 	}
 	sample, err := w.sample(result.Records, result.Window)
-	micros := func(percentile float64) float64 { return float64(result.Latency.ValueAtPercentile(percentile)) / 1e3 }
-	sample.P50Micros, sample.P99Micros, sample.P999Micros = micros(50), micros(99), micros(99.9)
-	sample.LoadCores = result.Busy.Seconds() / sample.WindowSeconds
+	sample.addLoad(result)
 	sample.windowsWritten = float64(result.Acknowledged) * float64(max(1, workload.Shape.Consumers)) / float64(result.Records)
 	return sample, err
+}
+
+// addLoad fills in what the load generator measured itself.
+func (s *Sample) addLoad(result load.Result) {
+	micros := func(percentile float64) float64 { return float64(result.Latency.ValueAtPercentile(percentile)) / 1e3 }
+	s.P50Micros, s.P99Micros, s.P999Micros = micros(50), micros(99), micros(99.9)
+	s.LoadCores = result.Busy.Seconds() / result.Window.Seconds()
+	s.ResentShare = float64(result.Resent) / float64(result.Acknowledged)
 }
 
 // sample gives the broker's figures for the window that has just closed.

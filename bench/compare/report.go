@@ -28,14 +28,17 @@ type Result struct {
 	Description           string              `json:"description"`
 	Kafka                 Tuning              `json:"kafka,omitzero"`
 	PacedRecordsPerSecond float64             `json:"paced_records_per_second,omitzero"`
-	Samples               map[string][]Sample `json:"samples"` // by server, or by the series of a History
+	Samples               map[string][]Sample `json:"samples"` // by server, or by the series of a Scenario
 	Failure               string              `json:"failure,omitzero"`
 
-	goals        []Goal
-	historyGoals []HistoryGoal
+	goals         []Goal
+	scenarioGoals []ScenarioGoal
 }
 
-const notMeasured = "–"
+const (
+	notMeasured     = "–"
+	metWhileWarming = "met, **but Kafka was still warming up**"
+)
 
 const legend = `Figures are medians, with the least and the most in brackets. Ratio is how many times better Penstock is than Kafka,
 or than the floor or the peer that the goal is about. In the groups workloads a record is a commit, a transaction or a rebalance.
@@ -47,7 +50,7 @@ Disk bytes are those that the device wrote.
 
 // Markdown renders the goals, every figure, and what each workload was.
 func (r *Report) Markdown() string {
-	sections := []string{fmt.Sprintf("%s. %s\n", r.Machine, r.Setup), r.goalTable(), r.historyTable(), r.detailTable(), legend, r.notes()}
+	sections := []string{fmt.Sprintf("%s. %s\n", r.Machine, r.Setup), r.goalTable(), r.scenarioTable(), r.detailTable(), r.partTable(), legend, r.notes()}
 	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
 }
 
@@ -89,43 +92,47 @@ func (r *Result) verdict(g Goal) []string {
 	case !met:
 		return []string{ratio, goal, "**missed**"}
 	case !r.Kafka.Warm && !g.OfFloor:
-		return []string{ratio, goal, "met, **but Kafka was still warming up**"}
+		return []string{ratio, goal, metWhileWarming}
 	default:
 		return []string{ratio, goal, "met"}
 	}
 }
 
-func (r *Report) historyTable() string {
+func (r *Report) scenarioTable() string {
 	var rows [][]string
 	for _, result := range r.Results {
-		for _, g := range result.historyGoals {
+		for _, g := range result.scenarioGoals {
 			row := []string{result.Workload, g.Metric.Name}
 			for _, series := range []string{g.Subject, g.Peer} {
 				row = append(row, cmp.Or(series, notMeasured), g.Metric.withSpread(result.Samples[series]))
 			}
-			ratio, outcome := result.historyVerdict(g)
+			ratio, outcome := result.scenarioVerdict(g)
 			rows = append(rows, append(row, ratio, g.Text, outcome))
 		}
 	}
 	return table([]string{"Workload", "Measure", "Subject", "Figure", "Peer", "Figure", "Ratio", "Goal", "Result"}, rows)
 }
 
-func (r *Result) historyVerdict(g HistoryGoal) (ratio, outcome string) {
+func (r *Result) scenarioVerdict(g ScenarioGoal) (ratio, outcome string) {
 	subject, peer := g.Metric.over(r.Samples[g.Subject]).median, g.Metric.over(r.Samples[g.Peer]).median
 	ratio, met := notMeasured, subject < g.Limit
 	switch {
 	case r.Failure != "":
 		return ratio, "**failed**"
-	case subject == 0 || g.Peer != "" && peer == 0:
+	case subject == 0 || g.Limit == 0 && peer == 0:
 		return ratio, notMeasured
-	case g.Peer != "":
+	case peer != 0:
 		advantage := g.Metric.advantage(subject, peer)
-		ratio, met = fmt.Sprintf("%.2f×", advantage), advantage >= g.Ratio
+		ratio, met = fmt.Sprintf("%.2f×", advantage), met || g.Limit == 0 && advantage >= g.Ratio
 	}
-	if !met {
+	switch {
+	case !met:
 		return ratio, "**missed**"
+	case r.Kafka != Tuning{} && !r.Kafka.Warm:
+		return ratio, metWhileWarming
+	default:
+		return ratio, "met"
 	}
-	return ratio, "met"
 }
 
 func (r *Report) detailTable() string {
@@ -136,7 +143,7 @@ func (r *Report) detailTable() string {
 	}
 	var rows [][]string
 	addRow := func(workload, server string, samples []Sample) {
-		if len(samples) == 0 {
+		if len(samples) == 0 || samples[0].PauseMicros > 0 {
 			return
 		}
 		row := []string{workload, server}
@@ -146,7 +153,7 @@ func (r *Report) detailTable() string {
 		rows = append(rows, row)
 	}
 	for _, result := range r.Results {
-		if result.historyGoals != nil {
+		if result.scenarioGoals != nil {
 			for _, series := range slices.Sorted(maps.Keys(result.Samples)) {
 				addRow(result.Workload, series, result.Samples[series])
 			}
@@ -160,6 +167,25 @@ func (r *Report) detailTable() string {
 		}
 	}
 	return table(header, rows)
+}
+
+// partTable shows where the CPU went, for the series that have several kinds of process.
+func (r *Report) partTable() string {
+	var rows [][]string
+	for _, result := range r.Results {
+		for _, series := range slices.Sorted(maps.Keys(result.Samples)) {
+			samples := result.Samples[series]
+			if len(samples) == 0 || samples[0].PartMicros == nil {
+				continue
+			}
+			row := []string{result.Workload, series}
+			for _, part := range partNames {
+				row = append(row, partCPU(part).median(samples))
+			}
+			rows = append(rows, append(row, resent.median(samples)))
+		}
+	}
+	return table(slices.Concat([]string{"Workload", "CPU per record"}, partNames, []string{resent.Name}), rows)
 }
 
 func consuming(samples []Sample) (phases []Sample) {
@@ -247,6 +273,8 @@ func formatMicros(micros float64) string {
 		return fmt.Sprintf("%.0f µs", micros)
 	}
 }
+
+func formatFineMicros(micros float64) string { return fmt.Sprintf("%.2f µs", micros) }
 
 func formatShare(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 

@@ -94,16 +94,24 @@ func TestMarkdownSetsSeriesAgainstEachOther(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return &Result{Workload: name, historyGoals: selected[0].History.Goals, Samples: samples}
+		return &Result{Workload: name, scenarioGoals: selected[0].Scenario.Goals, Samples: samples}
 	}
 	report := Report{Results: []*Result{
 		result("archive-rows", map[string][]Sample{toParquet: {{RecordsPerCPUSecond: 400}}, toSink: {{RecordsPerCPUSecond: 200}}}),
 		result("archive-latency", map[string][]Sample{archiving: {{P99Micros: 130}}, quiet: {{P99Micros: 100}}}),
 		result("archive-memory", map[string][]Sample{toIceberg: {{AnonymousBytes: 511 << 20}}}),
 		result("archive-memory", map[string][]Sample{toIceberg: {{AnonymousBytes: 512 << 20}}}),
+		result("cluster-failover", map[string][]Sample{
+			penstockName + killed: {{PauseMicros: 4e6}}, kafkaName + killed: {{PauseMicros: 2e6}},
+			penstockName + drained: {{PauseMicros: 1e6}}, kafkaName + drained: {{PauseMicros: 9e6}},
+		}),
+		result("cluster-load", map[string][]Sample{penstockName: {{PartMicros: map[string]float64{brokersPart: 9, storePart: 2.5}, ResentShare: 0.03}}}),
 	}}
 	text := report.Markdown()
 	for _, want := range []string{
+		"| 4000 ms | Kafka, SIGKILL | 2000 ms | 0.50× | under 5 s | met |\n",
+		"| 1000 ms | Kafka, SIGTERM | 9000 ms | 9.00× | under 1 s | **missed** |\n",
+		"| cluster-load | Penstock | 9.00 µs | – | – | – | – | 2.50 µs | 3% |\n",
 		"| Penstock to Parquet | 400 | Iceberg's Connect sink | 200 | 2.00× | 2× | met |\n",
 		"| Penstock to Iceberg | – | Iceberg's Connect sink | 200 | – | 2× | – |\n",
 		"| While archiving | 130 µs | With no archive | 100 µs | 0.77× | within 1.25× (0.80×) | **missed** |\n",

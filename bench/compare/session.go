@@ -1,10 +1,10 @@
 // Package compare measures Penstock beside Apache Kafka and the floor, and
 // reports the figures against their goals.
 //
-// The servers share one core and take turns; the load has another. Run pins the
-// calling process, so only a command should call it. No run has a figure
-// unless every record that it wrote was read back exactly once, or for a stock
-// client counted.
+// The servers share one core and take turns; the load has another. Only a cluster
+// has both. Run pins the calling process, so only a command should call it. No
+// run has a figure unless every record that it wrote was read back exactly once,
+// or for a stock client counted.
 package compare
 
 import (
@@ -89,11 +89,11 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 	for i := 0; i < len(opts.Workloads) && ctx.Err() == nil; i++ {
 		w := &opts.Workloads[i]
 		result := &Result{Workload: w.Name, Description: w.Description, goals: w.Goals}
-		if w.History != nil {
+		if w.Scenario != nil {
 			if !s.starts(Penstock) {
 				continue
 			}
-			result.historyGoals = w.History.Goals
+			result.scenarioGoals = w.Scenario.Goals
 		}
 		report.Results = append(report.Results, result)
 		if failure := s.runWorkload(ctx, w, result); failure != nil {
@@ -116,7 +116,7 @@ func (s *session) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if slices.ContainsFunc(s.Workloads, func(w Workload) bool { return w.History == nil }) {
+	if slices.ContainsFunc(s.Workloads, func(w Workload) bool { return w.Scenario == nil }) {
 		if err := s.startTargets(ctx); err != nil {
 			return err
 		}
@@ -139,7 +139,7 @@ func (s *session) startTargets(ctx context.Context) error {
 	}
 	if s.starts(Kafka) {
 		s.progress("starting Apache Kafka %s", servers.KafkaVersion)
-		process, err := startKafka(ctx, filepath.Join(s.dir, Kafka), s.serverCPUList())
+		process, err := servers.StartKafka(ctx, kafkaOptions(filepath.Join(s.dir, Kafka), s.serverCPUList()))
 		if err != nil {
 			return err
 		}
@@ -173,6 +173,16 @@ func (s *session) divideCPUs() error {
 	}
 	s.loadCPU, s.serverCPUs = cpus[0], cpus[max(0, len(cpus)-s.Shards):]
 	return nil
+}
+
+func (s *session) allCPUs() []int { return append([]int{s.loadCPU}, s.serverCPUs...) }
+
+// movedTo runs work with this process on other cores than the load's. What it starts meanwhile inherits them.
+func (s *session) movedTo(cpus []int, work func() error) error {
+	if err := machine.Pin(os.Getpid(), cpus...); err != nil {
+		return err
+	}
+	return errors.Join(work(), machine.Pin(os.Getpid(), s.loadCPU))
 }
 
 // serverCPUList is in taskset's form.
@@ -216,8 +226,8 @@ func (s *session) plan() load.Plan {
 
 func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) (err error) {
 	result.Samples = make(map[string][]Sample)
-	if w.History != nil {
-		return w.History.run(ctx, s, result)
+	if w.Scenario != nil {
+		return w.Scenario.run(ctx, s, result)
 	}
 	if s.kafka != nil {
 		if result.Kafka, err = s.tuneKafka(ctx, w); err != nil {
@@ -252,6 +262,9 @@ func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) 
 
 func (s Sample) summary() string {
 	run := []Sample{s}
+	if s.PauseMicros > 0 {
+		return "paused for " + pause.median(run)
+	}
 	text := fmt.Sprintf("%6s records/s, %6s per CPU-second", rate.median(run), perCPU.median(run))
 	if s.Consuming != nil {
 		return text + "; consuming: " + s.Consuming.summary()

@@ -30,13 +30,13 @@ type Workload struct {
 	KafkaSyncs bool
 	Floor      floor.Work // empty if there is none
 	Goals      []Goal
-	// History, if set, takes the place of all of the above but the name and the description.
-	History *History
+	// Scenario, if set, takes the place of all of the above but the name and the description.
+	Scenario *Scenario
 }
 
 // Workloads are all of them, in the order of the table. What most users will
 // see comes first.
-var Workloads = slices.Concat(brokerWorkloads, historyWorkloads)
+var Workloads = slices.Concat(brokerWorkloads, historyWorkloads, replicatedWorkloads)
 
 var brokerWorkloads = []Workload{
 	{

@@ -21,19 +21,25 @@ const (
 
 // Cluster does the untimed work around a run, through an ordinary client.
 type Cluster struct {
+	addrs  []string
 	client *kgo.Client
 	admin  *kadm.Client
 }
 
-// Connect returns a client for the cluster that the broker at addr belongs to.
-func Connect(addr string) (*Cluster, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(retryInterval), kgo.RequestTimeoutOverhead(retryLimit),
-		kgo.RetryBackoffFn(func(int) time.Duration { return retryInterval }))
+// Connect returns a client for the cluster that the brokers at addrs belong to.
+func Connect(addrs ...string) (*Cluster, error) {
+	client, err := newClient(addrs)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{client: client, admin: kadm.NewClient(client)}, nil
+	return &Cluster{addrs: addrs, client: client, admin: kadm.NewClient(client)}, nil
+}
+
+// newClient returns a client that retries promptly.
+func newClient(addrs []string, opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(retryInterval), kgo.RequestTimeoutOverhead(retryLimit),
+		kgo.RetryBackoffFn(func(int) time.Duration { return retryInterval }))...)
 }
 
 // Admin gives access to the rest of the cluster's administration.
@@ -53,7 +59,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, set
 	topic := NewTopic(name, shape)
 	_, err := c.admin.CreateTopic(ctx, int32(shape.Partitions), -1, configs, name)
 	if err == nil {
-		err = retry(ctx, func() error { return c.findLeaders(ctx, topic) })
+		err = c.FindLeaders(ctx, topic)
 	}
 	for i := 0; err == nil && i < len(topic.identities); i++ {
 		err = retry(ctx, func() error { return c.initProducer(ctx, topic, i) })
@@ -80,6 +86,11 @@ func (c *Cluster) DeleteTopic(ctx context.Context, topic *Topic) error {
 		return fmt.Errorf("delete topic %s: %w", topic.Name, err)
 	}
 	return nil
+}
+
+// FindLeaders waits until every partition's leader serves it, and notes them in the topic.
+func (c *Cluster) FindLeaders(ctx context.Context, topic *Topic) error {
+	return retry(ctx, func() error { return c.findLeaders(ctx, topic) })
 }
 
 func (c *Cluster) findLeaders(ctx context.Context, topic *Topic) error {

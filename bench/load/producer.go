@@ -39,6 +39,7 @@ type producer struct {
 	sent, answered int64           // requests; their numbers are their correlation ids
 	due            []time.Duration // a ring: when each unanswered request was due
 	answerBytes    int
+	resender       resender
 }
 
 func newProducer(r *run, index int, partitions []int32) *producer {
@@ -63,6 +64,9 @@ func newProducer(r *run, index int, partitions []int32) *producer {
 	}
 	p.answerBytes = answerBytesBeforeBody + sizeOfTopicList(r.topic.Name) + r.shape.BatchesPerRequest*ackBytes + throttleBytes
 	p.buffer = make([]byte, r.shape.InFlight*p.answerBytes)
+	if r.Resend {
+		p.resender.frames = make([]byte, r.shape.InFlight*p.frameBytes)
+	}
 	return p
 }
 
@@ -79,6 +83,9 @@ func (p *producer) send() error {
 
 // nextBurst returns the requests that may be sent now, and counts them as sent.
 func (p *producer) nextBurst() []byte {
+	if p.resender.refused {
+		return p.resend()
+	}
 	size := 0
 	for size+p.frameBytes <= len(p.burst) && p.sent-p.answered < int64(len(p.due)) {
 		due, ok := p.run.nextDue(p.index, p.sent)
@@ -89,6 +96,9 @@ func (p *producer) nextBurst() []byte {
 			p.copyFromPool(p.burst[size:])
 		}
 		p.patch(p.burst[size:size+len(p.template.frame)], due)
+		if p.run.Resend {
+			copy(p.keptFrame(p.sent), p.burst[size:])
+		}
 		p.due[p.sent%int64(len(p.due))] = due
 		p.sent++
 		size += len(p.template.frame)
@@ -127,11 +137,20 @@ func (p *producer) receive() error {
 		return fmt.Errorf("read a Produce answer: %w", err)
 	}
 	p.run.tick()
+	return p.takeAnswers()
+}
+
+func (p *producer) takeAnswers() error {
 	for answer := p.take(p.answerBytes); answer != nil; answer = p.take(p.answerBytes) {
-		if err := p.check(answer); err != nil {
+		switch err := p.check(answer); {
+		case p.resender.refused: // whatever the answer, the request is sent again
+		case err == nil:
+			p.run.acknowledge(p.due[p.answered%int64(len(p.due))])
+		case p.run.Resend && kerr.IsRetriable(err):
+			p.backOff()
+		default:
 			return err
 		}
-		p.run.acknowledge(p.due[p.answered%int64(len(p.due))])
 		p.answered++
 	}
 	return nil

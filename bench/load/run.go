@@ -40,6 +40,9 @@ type Plan struct {
 	// broker. Otherwise it polls, so that the broker never pays for waking it, as
 	// it would not pay for a client on another machine.
 	Sleep bool
+	// Resend lets a broker push back: after a retriable error an idempotent
+	// producer waits, and sends that request and those behind it again.
+	Resend bool
 
 	Watcher Watcher
 }
@@ -58,6 +61,7 @@ type Watcher interface {
 type Result struct {
 	Records      int64
 	Acknowledged int64 // in the whole run
+	Resent       int64 // in the whole run, once for each time
 	Window       time.Duration
 	Busy         time.Duration           // the time that the generator had work to do
 	Latency      *hdrhistogram.Histogram // in nanoseconds, one value per request or timed batch
@@ -81,14 +85,18 @@ type run struct {
 	requestBytes                     int64
 	payloadBefore                    int64 // what the topic held
 	written, acknowledged, delivered int64 // records
+	backingOff                       int   // producers
 	result                           Result
 }
 
-// Run sends the plan's load to the topic. Any error from the broker ends it;
-// otherwise every record sent has been acknowledged.
+// Run sends the plan's load to the topic's leaders. Any error from a broker ends
+// it, but see Plan.Resend; otherwise every record sent has been acknowledged.
 func Run(ctx context.Context, topic *Topic, plan Plan) (result Result, err error) {
 	if err := topic.check(); err != nil {
 		return Result{}, err
+	}
+	if plan.Resend && !topic.shape.Idempotent {
+		return Result{}, errors.New("only an idempotent producer may send a request again")
 	}
 	r := newRun(topic, plan)
 	if r.poller, err = rawio.NewPoller(); err != nil {
@@ -222,7 +230,7 @@ func (r *run) turn() error {
 		}
 	}
 	// The clock, the consumers and a group's other members release requests without an event on the sender.
-	if r.paced() || r.shape.Consumers > 0 || r.shape.Activity == Rebalance {
+	if r.paced() || r.backingOff > 0 || r.shape.Consumers > 0 || r.shape.Activity == Rebalance {
 		if err := sendAll(r.clients[:r.shape.Producers]); err != nil {
 			return err
 		}

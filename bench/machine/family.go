@@ -1,10 +1,13 @@
 package machine
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -31,6 +34,30 @@ func FamilyOf(pid int) (Family, error) {
 
 // CPU sums ProcessCPU.
 func (f Family) CPU() (time.Duration, error) { return sumOver(f, ProcessCPU) }
+
+// ChildrenCPU is the processor time of a process's children, those that have ended included.
+func ChildrenCPU(pid int) (time.Duration, error) {
+	const (
+		endedUserAt = 13 // among the fields after the name; the system's time follows
+		tick        = 10 * time.Millisecond
+	)
+	family, err := FamilyOf(pid)
+	if err != nil {
+		return 0, err
+	}
+	living, err := family[1:].CPU()
+	if err != nil {
+		return 0, err
+	}
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return 0, err
+	}
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	user, userErr := strconv.ParseInt(fields[endedUserAt], 10, 64)
+	system, systemErr := strconv.ParseInt(fields[endedUserAt+1], 10, 64)
+	return living + time.Duration(user+system)*tick, errors.Join(userErr, systemErr)
+}
 
 // AnonymousBytes sums AnonymousBytes.
 func (f Family) AnonymousBytes() (int64, error) { return sumOver(f, AnonymousBytes) }
