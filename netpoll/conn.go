@@ -64,6 +64,12 @@ func (c *Conn) setOption(level, name uintptr, value int32) {
 // HungUp reports whether the peer has stopped sending. Input may remain.
 func (c *Conn) HungUp() bool { return c.hungUp }
 
+// ResetOnClose has the peer see a broken connection instead of the end of its input.
+// What the kernel has yet to send is then lost too.
+func (c *Conn) ResetOnClose() {
+	_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // it fails only if the socket is broken already
+}
+
 // Close drops unread input and unsent output, and closes the socket.
 func (c *Conn) Close() error {
 	if c.poller != nil {

@@ -15,10 +15,12 @@ import (
 var errOutdated = errors.New("this broker has been replaced, and cannot find out by which")
 
 // unlessOutdated hangs up rather than direct a client by a directory that is known to be wrong.
-// The client then asks another broker.
+// The client then asks another broker. It must be a reset: franz-go takes an orderly close at a
+// connection's first request for a missing login, and fails its records.
 func unlessOutdated(serve handler) handler {
 	return func(c *conn, req request) error {
 		if c.server.Controller.Outdated() {
+			c.sock.ResetOnClose()
 			c.finish(errOutdated)
 			return nil
 		}
