@@ -10,5 +10,7 @@
 //
 //	go test ./fuzz -seed 7 -losses 10
 //
+// The faults of several brokers, and of the write buffer, are in package cluster below.
+//
 // The suites use only exported APIs, and need no privileges.
 package fuzz

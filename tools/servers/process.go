@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sys/unix"
 
 	"github.com/penstock-io/penstock/tools/wire"
 )
@@ -185,8 +186,18 @@ func (p *Process) PID() int { return p.current.process.Pid }
 // Command is the command line that starts the process, in Dir.
 func (p *Process) Command() []string { return slices.Clone(p.argv) }
 
-// Pause freezes the process with SIGSTOP, until Resume or Kill.
-func (p *Process) Pause() error { return p.current.signal(syscall.SIGSTOP) }
+// Pause freezes the process with SIGSTOP, until Resume or Kill. It returns once every thread has stopped.
+func (p *Process) Pause() error {
+	if err := p.current.signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	for {
+		err := unix.Waitid(unix.P_PID, p.PID(), new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+		if !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
 
 // Resume lets a paused process go on.
 func (p *Process) Resume() error { return p.current.signal(syscall.SIGCONT) }
