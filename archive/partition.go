@@ -25,8 +25,8 @@ type Log interface {
 	Inspect() (LogState, error)
 	// Complete ends the open archive, or with force whatever records there are, and returns the offset that it reaches.
 	Complete(force bool) (int64, error)
-	// Seal ends the active segment and returns the log's end, with the state there if the log has no records.
-	Seal() (endOffset int64, emptyState []byte, err error)
+	// Seal ends the active segment. It returns the log's end, the state there, and whether no record is left before it.
+	Seal() (endOffset int64, state []byte, empty bool, err error)
 	// Aborted returns the aborted transactions in a range, and the offset below which records count as deleted.
 	Aborted(from, to int64) (aborted []partition.Aborted, firstOffset int64, err error)
 	// Publish replaces the history that the partition serves.

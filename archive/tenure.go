@@ -110,7 +110,7 @@ func (p *Partition) Secure(ctx context.Context) (endOffset int64, err error) {
 	if err := p.exporter.Err(); err != nil { // or each attempt of an outage would leave a tiny segment
 		return 0, err
 	}
-	endOffset, emptyState, err := p.log.Seal()
+	endOffset, state, empty, err := p.log.Seal()
 	if err == nil {
 		err = completion{partition: p, endOffset: endOffset}.ready(ctx)
 	}
@@ -121,17 +121,24 @@ func (p *Partition) Secure(ctx context.Context) (endOffset int64, err error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case m.EndOffset >= endOffset:
+	case m.StateOffset >= endOffset:
 		return endOffset, p.StoreStart(ctx)
-	case emptyState == nil:
+	case m.EndOffset < endOffset && !empty:
 		return 0, fmt.Errorf("the records up to offset %d were deleted on their way to the store", endOffset)
 	}
-	// The records were deleted before any export, but their producers live on.
-	return endOffset, p.update(ctx, func(m *manifest) {
+	// The last segment had lost its state in a crash, or the records were deleted before any export.
+	err = p.update(ctx, func(m *manifest) {
 		if m.EndOffset < endOffset {
-			m.StartOffset, m.EndOffset, m.StateOffset, m.State = endOffset, endOffset, endOffset, emptyState
+			m.StartOffset, m.EndOffset = endOffset, endOffset
+		}
+		if m.StateOffset < endOffset {
+			m.StateOffset, m.State = endOffset, state
 		}
 	})
+	if err != nil {
+		return 0, err
+	}
+	return endOffset, p.StoreStart(ctx)
 }
 
 // StoreStart returns once the next owner would know where the log starts. It is for goroutines that are not shards.

@@ -15,7 +15,9 @@ import (
 
 const whatIsLost = "Records that reached neither the store nor the write buffer are lost for good, even acknowledged ones,\n" +
 	"and new records take their offsets. The broker that had them discards them if it returns.\n" +
-	"If its disk can be brought back, start that broker instead: nothing is lost then."
+	"In local mode that may be the whole partition. A damaged local log is deleted, and a transaction that lost\n" +
+	"its marker stays open until it is aborted.\n" +
+	"If the disk can be brought back or mounted, start that broker instead: nothing is lost then."
 
 func newClusterCommand() *cobra.Command {
 	return newGroup("cluster", "See a running cluster, and bring back partitions that are offline",

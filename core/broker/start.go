@@ -131,7 +131,9 @@ func (p *parts) join() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), joinTimeout)
 	defer cancel()
-	return p.store.Announce(ctx, p.self)
+	recovering := p.self
+	recovering.Draining = true // until the controller says otherwise
+	return p.store.Announce(ctx, recovering)
 }
 
 func (p *parts) startShards() error {

@@ -34,7 +34,7 @@ const (
 type Options struct {
 	NodeID int32
 	Store  meta.Store
-	// Self is this broker as it has been announced.
+	// Self has this broker's addresses. It has been announced, and may have said that it wants no partitions yet.
 	Self meta.Member
 	// SessionTimeout is how long a silent broker stays a member. It is zero for a single broker.
 	SessionTimeout time.Duration
@@ -101,6 +101,11 @@ func Open(opts Options) (*Controller, error) {
 		c.Close()
 		return nil, fmt.Errorf("raise leader epochs: %w", err)
 	}
+	if err := c.announce(); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("join the cluster: %w", err)
+	}
+	c.apply()
 	c.reportStrayLogs()
 	c.startProducerIDs()
 	if c.Clustered() {

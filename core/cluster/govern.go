@@ -55,10 +55,8 @@ func (g *governor) look(now time.Time) error {
 	if g.fenced.Load() { // or the next outage of etcd would find it set
 		g.CatchUp()
 	}
-	if self := g.self(); self != announced {
-		ctx, cancel := context.WithTimeout(g.ctx, changeTimeout)
-		defer cancel()
-		return g.opts.Store.Announce(ctx, self)
+	if g.self() != announced {
+		return g.announce()
 	}
 	rules := plan.Rules{Takeover: g.opts.Buffer != nil, Shunned: g.shunned(s, now)}
 	if !g.leads(s) || now.Sub(g.joinedAt) < g.opts.SessionTimeout && !allOwnersLive(s) {
@@ -96,8 +94,17 @@ func (c *Controller) self() meta.Member {
 	return self
 }
 
+// leads passes over the brokers that are leaving, or still recovering their drives, unless all are.
 func (c *Controller) leads(s *meta.Snapshot) bool {
-	return slices.Min(slices.Collect(maps.Keys(s.Members))) == c.opts.NodeID
+	ids := slices.Sorted(maps.Keys(s.Members))
+	first := max(slices.IndexFunc(ids, func(id int32) bool { return !s.Members[id].Draining }), 0)
+	return ids[first] == c.opts.NodeID
+}
+
+func (c *Controller) announce() error {
+	ctx, cancel := context.WithTimeout(c.ctx, changeTimeout)
+	defer cancel()
+	return c.opts.Store.Announce(ctx, c.self())
 }
 
 func allOwnersLive(s *meta.Snapshot) bool {

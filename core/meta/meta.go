@@ -51,7 +51,7 @@ type Member struct {
 	KafkaAddr  string // host:port for clients
 	PeerAddr   string // host:port for other brokers
 	AdminAddr  string // host:port of the admin listener
-	Draining   bool   // it is shutting down, and wants no partitions
+	Draining   bool   // it is starting or shutting down, and wants no partitions
 	BufferDown bool   // it cannot reach the write buffer
 }
 

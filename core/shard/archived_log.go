@@ -20,15 +20,13 @@ func (l *archivedLog) inspect(f func()) error {
 	})
 }
 
-func (l *archivedLog) Seal() (endOffset int64, emptyState []byte, err error) {
+func (l *archivedLog) Seal() (endOffset int64, state []byte, empty bool, err error) {
 	p := l.partition
 	err = l.inspect(func() {
 		p.log.Seal()
-		if endOffset = p.log.EndOffset(); endOffset == p.log.StartOffset() {
-			emptyState = p.state.Snapshot(nil)
-		}
+		endOffset, state, empty = p.log.EndOffset(), p.state.Snapshot(nil), p.log.EndOffset() == p.log.StartOffset()
 	})
-	return endOffset, emptyState, err
+	return endOffset, state, empty, err
 }
 
 func (l *archivedLog) Inspect() (state archive.LogState, err error) {
