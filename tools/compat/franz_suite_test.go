@@ -5,9 +5,11 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/penstock-io/penstock/tools/compat/trio"
 	"github.com/penstock-io/penstock/tools/servers"
 )
 
@@ -27,18 +29,26 @@ var franzSuiteMaySkip = regexp.MustCompile(`does not support share groups|skippi
 const franzSuiteGaveUp = "skipping validation"
 
 func TestFranzGoIntegrationSuite(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, b broker) {
-		suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=16", "-timeout=8m",
-			"-skip", franzSuiteLeftOut, "github.com/twmb/franz-go/pkg/kgo")
-		suite.Env = slices.DeleteFunc(suite.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "KGO_") })
-		suite.Env = append(suite.Env, "KGO_SEEDS="+b.Addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS="+franzSuiteRecords, "KGO_LOG_LEVEL=none")
-		var events, stderr strings.Builder
-		suite.Stdout, suite.Stderr = &events, &stderr
-		if err := servers.Run(suite); err != nil {
-			t.Errorf("go test: %v\n%s", err, &stderr)
-		}
-		judgeSuite(t, parseOutcomes(t, events.String()))
-	})
+	onEachBroker(t, func(t *testing.T, b broker) { runFranzSuite(t, b.Process) })
+}
+
+func TestFranzGoIntegrationSuiteOnThreeBrokers(t *testing.T) {
+	runFranzSuite(t, trio.Start(t, *againstKafka)...)
+}
+
+// runFranzSuite asks for a replica of each topic on every broker.
+func runFranzSuite(t *testing.T, brokers ...*servers.Process) {
+	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=16", "-timeout=8m",
+		"-skip", franzSuiteLeftOut, "github.com/twmb/franz-go/pkg/kgo")
+	suite.Env = slices.DeleteFunc(suite.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "KGO_") })
+	suite.Env = append(suite.Env, "KGO_SEEDS="+strings.Join(trio.Addrs(brokers), ","), "KGO_TEST_RF="+strconv.Itoa(len(brokers)),
+		"KGO_TEST_RECORDS="+franzSuiteRecords, "KGO_LOG_LEVEL=none")
+	var events, stderr strings.Builder
+	suite.Stdout, suite.Stderr = &events, &stderr
+	if err := servers.Run(suite); err != nil {
+		t.Errorf("go test: %v\n%s", err, &stderr)
+	}
+	judgeSuite(t, parseOutcomes(t, events.String()))
 }
 
 // outcome is how one test ended. The package as a whole is a test with no name.

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-io/penstock/tools/compat/trio"
 	"github.com/penstock-io/penstock/tools/servers"
 )
 
@@ -23,13 +24,14 @@ const (
 	pollInterval = 50 * time.Millisecond
 )
 
-// broker is a server, and the test's own client of it. Methods that return no
-// error fail the test instead.
+// broker is a server or a cluster, and the test's own client of it. Methods that
+// return no error fail the test instead.
 type broker struct {
-	*servers.Process
-	t      *testing.T
-	client *kgo.Client
-	admin  *kadm.Client
+	*servers.Process // the first of nodes
+	nodes            []*servers.Process
+	t                *testing.T
+	client           *kgo.Client
+	admin            *kadm.Client
 }
 
 // startBroker runs the broker under test until t ends.
@@ -57,9 +59,15 @@ func startKafka(t *testing.T) *broker {
 	return connect(t, process)
 }
 
-func connect(t *testing.T, process *servers.Process) *broker {
+// startCluster runs three of the broker under test until t ends.
+func startCluster(t *testing.T) *broker {
 	t.Helper()
-	b := &broker{Process: process, t: t}
+	return connect(t, trio.Start(t, *againstKafka)...)
+}
+
+func connect(t *testing.T, nodes ...*servers.Process) *broker {
+	t.Helper()
+	b := &broker{Process: nodes[0], nodes: nodes, t: t}
 	b.client = b.newClient()
 	t.Cleanup(b.client.Close)
 	b.admin = kadm.NewClient(b.client)
@@ -69,14 +77,14 @@ func connect(t *testing.T, process *servers.Process) *broker {
 func (b *broker) newClient(opts ...kgo.Opt) *kgo.Client {
 	b.t.Helper()
 	client, err := kgo.NewClient(append(opts,
-		kgo.SeedBrokers(b.Addr), kgo.MetadataMinAge(pollInterval), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+		kgo.SeedBrokers(trio.Addrs(b.nodes)...), kgo.MetadataMinAge(pollInterval), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	check(b.t, err)
 	return client
 }
 
 func (b *broker) createTopic(name string, partitions int32, settings map[string]*string) {
 	b.t.Helper()
-	_, err := b.admin.CreateTopic(step(b.t), partitions, 1, settings, name)
+	_, err := b.admin.CreateTopic(step(b.t), partitions, int16(len(b.nodes)), settings, name)
 	check(b.t, err)
 	b.awaitTopic(name)
 }

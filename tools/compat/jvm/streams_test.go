@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-io/penstock/tools/compat/trio"
 	"github.com/penstock-io/penstock/tools/servers"
 )
 
@@ -26,14 +27,23 @@ const (
 
 func TestStreamsCountsExactlyOnceThroughKills(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	countThroughKills(t, startBroker(t))
+}
+
+func TestStreamsCountsExactlyOnceOnThreeBrokers(t *testing.T) {
+	t.Parallel()
+	countThroughKills(t, startCluster(t))
+}
+
+// countThroughKills kills the brokers in turn, so each coordinator and each leader is among the victims.
+func countThroughKills(t *testing.T, b *broker) {
 	b.createTopic(linesTopic, wordCountPartitions, nil)
 	b.createTopic(countsTopic, wordCountPartitions, nil)
-	app := startJava(t, compile(t, "WordCount"), "WordCount", b.Addr, t.TempDir())
+	app := startJava(t, compile(t, "WordCount"), "WordCount", strings.Join(trio.Addrs(b.nodes), ","), strconv.Itoa(len(b.nodes)), t.TempDir())
 	w := &wordCount{broker: b, app: app, lines: sampleLines(t), fed: map[string]int{}}
 
 	for range 2 {
-		for _, victims := range [][]*servers.Process{{app}, {b.Process}, {b.Process, app}} {
+		for _, victims := range [][]*servers.Process{{app}, {w.nextNode()}, {w.nextNode(), app}} {
 			w.awaitCommit()
 			w.awaitOpenTransaction()
 			crash(t, victims...)
@@ -43,7 +53,7 @@ func TestStreamsCountsExactlyOnceThroughKills(t *testing.T) {
 
 	// An unclean start rebuilds the counts from the changelog.
 	w.awaitCompaction()
-	crash(t, b.Process, app)
+	crash(t, w.nextNode(), app)
 	w.awaitCommit()
 	w.awaitAllCounted()
 	w.awaitPurge()
@@ -77,6 +87,12 @@ type wordCount struct {
 	next  int            // in lines, which repeat
 	fed   map[string]int // how often each word was produced
 	total int            // the sum of fed
+	kills int            // of brokers
+}
+
+func (w *wordCount) nextNode() *servers.Process {
+	w.kills++
+	return w.nodes[w.kills%len(w.nodes)]
 }
 
 func (w *wordCount) feed() {

@@ -10,7 +10,7 @@ import org.apache.kafka.streams.kstream.Materialized;
 /**
  * Counts the words of the topic "lines" into the topic "counts", exactly once.
  *
- * <p>Arguments: the broker's address and a state directory.
+ * <p>Arguments: the brokers' addresses, a replication factor and a state directory.
  */
 public class WordCount {
     public static void main(String[] args) {
@@ -23,7 +23,7 @@ public class WordCount {
             .mapValues(count -> count.toString())
             .to("counts");
 
-        var streams = new KafkaStreams(builder.build(), settings(args[0], args[1]));
+        var streams = new KafkaStreams(builder.build(), settings(args[0], args[1], args[2]));
         // No error may be papered over by a new thread: the test sees the exit.
         streams.setUncaughtExceptionHandler(error -> {
             error.printStackTrace();
@@ -34,9 +34,10 @@ public class WordCount {
         streams.start();
     }
 
-    private static Properties settings(String broker, String stateDir) {
+    private static Properties settings(String brokers, String replicas, String stateDir) {
         var settings = new Properties();
-        settings.put("bootstrap.servers", broker);
+        settings.put("bootstrap.servers", brokers);
+        settings.put("replication.factor", replicas);
         settings.put("application.id", "wordcount");
         settings.put("state.dir", stateDir);
         settings.put("processing.guarantee", "exactly_once_v2");
