@@ -90,18 +90,24 @@ func (r *rig) must(err error) {
 	}
 }
 
-// await repeats try until it succeeds.
+// await repeats try until it succeeds. It mentions a long wait, which may be a fault that healed.
 func (r *rig) await(what string, try func(ctx context.Context) error) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval) {
+	var failure error
+	for began := time.Now(); ; time.Sleep(pollInterval) {
 		ctx, cancel := context.WithTimeout(r.t.Context(), patience/4)
 		err := try(ctx)
 		cancel()
-		if err == nil {
+		switch waited := time.Since(began).Round(time.Second); {
+		case err != nil && waited > patience:
+			r.t.Fatalf("waited %v in vain for %s: %v", waited, what, err)
+		case err != nil:
+			failure = err
+		case waited > patience/10:
+			r.t.Logf("waited %v for %s; the last error was %v", waited, what, failure)
 			return
-		}
-		if time.Now().After(deadline) {
-			r.t.Fatalf("waited %v for %s: %v", patience, what, err)
+		default:
+			return
 		}
 	}
 }
