@@ -71,6 +71,10 @@ func (t *topic) round(ctx context.Context) error {
 		for _, p := range stirred {
 			p.stirred.Store(true)
 		}
+		if slices.ContainsFunc(stirred, func(p *Partition) bool { return p.ctx.Err() != nil }) { // it has left meanwhile
+			t.archiver.Wake()
+			return nil
+		}
 	}
 	return err
 }

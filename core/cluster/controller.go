@@ -62,6 +62,7 @@ type Controller struct {
 	producerIDs producerIDs
 	recoveries  *semaphore.Weighted
 	edits       batcher[*edit]
+	pacer       pacer
 	catchUps    batcher[struct{}]
 
 	evicted  chan error

@@ -30,7 +30,14 @@ func (r *replica) handOver(ctx context.Context, a meta.Partition) error {
 	if time.Now().Before(r.moveAfter) && !c.draining.Load() {
 		return errors.New("its last hand-over failed, so it stays for a while")
 	}
-	if _, err := r.tier.Secure(ctx); err != nil || r.assigned().Target == meta.NoNode {
+	err := c.pacer.export(func() error {
+		_, err := r.tier.Secure(ctx)
+		return err
+	})
+	if err == nil && c.opts.Buffer != nil { // without one the pause is another export, which no order shortens
+		err = c.pacer.pause(ctx, func() bool { return r.assigned().Holder != c.opts.NodeID })
+	}
+	if err != nil || r.assigned().Target == meta.NoNode {
 		return err
 	}
 	if !c.opts.Store.Connected() || c.opts.Buffer != nil && c.opts.Buffer.Down() {
