@@ -34,6 +34,16 @@ type Status struct {
 	Error string `json:"error,omitempty"`
 }
 
+// Add takes in the figures of another broker's partitions.
+func (s *Status) Add(other Status) {
+	s.LagOffsets += other.LagOffsets
+	s.LagBytes += other.LagBytes
+	s.UnexportedBytes += other.UnexportedBytes
+	s.LocalBytes += other.LocalBytes
+	s.StoredBytes += other.StoredBytes
+	s.Error = cmp.Or(s.Error, other.Error)
+}
+
 // Status describes every topic, in order of name.
 func (a *Archiver) Status() []Status {
 	all := []Status{}
@@ -60,11 +70,10 @@ func (t *topic) status(fresh bool) Status {
 			}
 		}
 		backlog := p.backlog.Load()
-		s.LagOffsets += backlog.LagOffsets
-		s.LagBytes += backlog.LagBytes
-		s.UnexportedBytes += backlog.UnexportedBytes
-		s.LocalBytes += backlog.LocalBytes
-		s.StoredBytes += p.storedBytes.Load()
+		s.Add(Status{
+			LagOffsets: backlog.LagOffsets, LagBytes: backlog.LagBytes, UnexportedBytes: backlog.UnexportedBytes,
+			LocalBytes: backlog.LocalBytes, StoredBytes: p.storedBytes.Load(),
+		})
 		failure = cmp.Or(p.exporter.Err(), failure)
 	}
 	if failure != nil {

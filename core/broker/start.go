@@ -171,7 +171,9 @@ func (p *parts) openController() (err error) {
 	}
 	p.onStop(p.controller.Close)
 	p.evicted = p.controller.Evicted()
-	admin.ArchiveRoutes(p.archiver)(p.adminRoutes)
+	archives := cluster.NewArchives(p.controller, p.peers)
+	p.onStop(archives.Close)
+	admin.ArchiveRoutes(archives)(p.adminRoutes)
 	admin.ClusterRoutes(p.controller)(p.adminRoutes)
 	p.registry.MustRegister(p.controller.Collectors()...)
 	return nil

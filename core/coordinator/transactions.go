@@ -30,8 +30,8 @@ func NewTransactions(controller *cluster.Controller, groups *Groups, config txn.
 		return txn.New(config, log, txnEnv{t, log}, log.epoch)
 	}, logger)
 	if token := controller.Directory().PeerToken; peers != nil {
-		t.client = peer.NewClient[peerRequest, peerResponse](token)
-		peer.Serve(peers, token, t.servePeer)
+		t.client = peer.NewClient[peerRequest, peerResponse](peer.Transactions, token)
+		peer.Serve(peers, peer.Transactions, token, t.servePeer)
 	}
 	t.start()
 	return t

@@ -35,8 +35,8 @@ type link[Req, Resp any] struct {
 }
 
 // NewClient returns a client that dials each broker when it first needs to.
-func NewClient[Req, Resp any](token string) *Client[Req, Resp] {
-	return &Client[Req, Resp]{token: token, id: clientID(nonce()), links: make(map[string]*link[Req, Resp])}
+func NewClient[Req, Resp any](kind Service, token string) *Client[Req, Resp] {
+	return &Client[Req, Resp]{token: token, id: newClientID(kind), links: make(map[string]*link[Req, Resp])}
 }
 
 // Call sends req, which must never change afterwards, to the broker at addr. It

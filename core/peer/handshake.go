@@ -33,8 +33,16 @@ var (
 	errProof    = errors.New("it does not know the cluster's token")
 )
 
-// clientID tells the connections of one Client from those of all others.
+// clientID tells the connections of one Client from those of all others. Its first byte is the Client's Service.
 type clientID [nonceBytes]byte
+
+func newClientID(kind Service) clientID {
+	id := clientID(nonce())
+	id[0] = byte(kind)
+	return id
+}
+
+func (id clientID) service() Service { return Service(id[0]) }
 
 func nonce() []byte {
 	random := make([]byte, nonceBytes)

@@ -28,6 +28,16 @@ const (
 	maxCallsInFlight = 4096
 )
 
+// Service is one kind of call. A Client makes only one kind, and its number is part of the protocol.
+type Service uint8
+
+// The services.
+const (
+	Transactions Service = iota
+	Archives
+	serviceCount
+)
+
 // frame is a request, or the response to the request with the same ID.
 type frame[Body any] struct {
 	ID   uint64 // from 1; a server's pulse has none

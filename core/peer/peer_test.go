@@ -32,14 +32,14 @@ func listen(t *testing.T) *Server {
 func serve(t *testing.T, handle Handler[int, int]) *Server {
 	t.Helper()
 	s := listen(t)
-	Serve(s, token, handle)
+	Serve(s, Transactions, token, handle)
 	return s
 }
 
 func double(n int, reply func(int)) { reply(2 * n) }
 
 func newClient(t *testing.T, token string) *Client[int, int] {
-	c := NewClient[int, int](token)
+	c := NewClient[int, int](Transactions, token)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -94,7 +94,7 @@ func TestCallsFailUntilTheServerServes(t *testing.T) {
 	if _, err := c.Call(t.Context(), s.Addr(), 1); err == nil {
 		t.Fatal("the call was answered")
 	}
-	Serve(s, token, double)
+	Serve(s, Transactions, token, double)
 	wantDoubled(t, c, s.Addr(), 1)
 }
 
@@ -172,7 +172,7 @@ func TestCallThatIsGivenUpLeavesTheOthersAlone(t *testing.T) {
 
 func TestRetryOnANewConnectionWaitsForTheCallThatFailed(t *testing.T) {
 	s, c, handled := listen(t), newClient(t, token), make(chan int, 2)
-	Serve(s, token, func(n int, reply func(int)) {
+	Serve(s, Transactions, token, func(n int, reply func(int)) {
 		if n == 1 {
 			first := s.sessionOf(c.id)
 			if l, err := c.linkTo(s.Addr()); err == nil {

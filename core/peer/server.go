@@ -13,11 +13,13 @@ import (
 )
 
 const (
-	// maxConnections bounds what strangers can hold. A broker needs one for each of the others.
+	// maxConnections bounds what strangers can hold. A broker needs a few for each of the others.
 	maxConnections = 1024
 
 	acceptRetryPause = 100 * time.Millisecond
 )
+
+var errStarting = errors.New("this broker is still starting")
 
 // Handler starts a call, and sees to it that reply is called once. The handlers
 // of one connection run one at a time, in order, so none may wait for its result.
@@ -28,7 +30,8 @@ type Handler[Req, Resp any] func(req Req, reply func(Resp))
 type Server struct {
 	listener net.Listener
 	logger   *slog.Logger
-	service  atomic.Pointer[service]
+	token    atomic.Pointer[string]
+	services [serviceCount]atomic.Pointer[service]
 
 	closing context.Context
 	cancel  context.CancelFunc
@@ -38,10 +41,8 @@ type Server struct {
 	sessions map[clientID]*session
 }
 
-type service struct {
-	token  string
-	answer func(ctx context.Context, conn net.Conn) error
-}
+// service answers one connection.
+type service func(ctx context.Context, conn net.Conn) error
 
 // session is a client's newest connection.
 type session struct {
@@ -61,12 +62,14 @@ func Listen(addr string, logger *slog.Logger) (*Server, error) {
 	return s, nil
 }
 
-// Serve has s pass the calls of those who know token to handle.
-func Serve[Req, Resp any](s *Server, token string, handle Handler[Req, Resp]) {
+// Serve has s pass one kind of call to handle, from those who know token, which is the same for all kinds.
+func Serve[Req, Resp any](s *Server, kind Service, token string, handle Handler[Req, Resp]) {
 	if token == "" {
 		panic("peer: the cluster has no token")
 	}
-	s.service.Store(&service{token: token, answer: handle.answer})
+	answer := service(handle.answer)
+	s.token.Store(&token)
+	s.services[kind].Store(&answer)
 }
 
 // Addr is the address that the listener is bound to.
@@ -113,20 +116,27 @@ func (s *Server) converse(conn net.Conn) error {
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 
-	service := s.service.Load()
-	if service == nil {
-		return errors.New("this broker is still starting")
+	token := s.token.Load()
+	if token == nil {
+		return errStarting
 	}
-	id, welcome, err := examine(conn, service.token)
+	id, welcome, err := examine(conn, *token)
 	if err != nil {
 		return err
+	}
+	if id.service() >= serviceCount {
+		return errGreeting
+	}
+	answer := s.services[id.service()].Load()
+	if answer == nil {
+		return errStarting
 	}
 	// A client sends no call before the welcome, which keeps its calls in order.
 	defer s.supersede(id, hangUp)()
 	if _, err := conn.Write(welcome); err != nil {
 		return err
 	}
-	return service.answer(ctx, conn)
+	return (*answer)(ctx, conn)
 }
 
 // supersede begins a client's session, once its last one has ended.
