@@ -49,7 +49,7 @@ type blockTally struct {
 }
 
 // maxKeptBytes bounds the buffers that outlive a block. Huge records can leave each column with one of their size.
-const maxKeptBytes = 4 * blockBytes
+const maxKeptBytes = 8 * blockBytes
 
 func (b *blockWriter) reset() {
 	kept := cap(b.scratch.compressed)

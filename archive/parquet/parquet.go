@@ -22,7 +22,7 @@ const magic = "PAR1"
 
 // Limits in bytes of uncompressed batches. Each is passed by at most the record or batch that reaches it.
 const (
-	blockBytes = 16 << 20
+	blockBytes = 8 << 20   // a cold read caches whole blocks, and needs room to read some ahead
 	pageBytes  = 512 << 10 // of all columns together, so that a page is compressed while it is in the CPU's cache
 	batchBytes = 1 << 20   // where a rebuilt batch is split
 )

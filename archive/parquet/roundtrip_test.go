@@ -108,7 +108,7 @@ func TestBlocksEndBetweenBatchesUnlessOneFillsABlock(t *testing.T) {
 	}
 	var originals []batch.Batch
 	next := int64(0)
-	for _, count := range []int{40, 40, 4, 140, 4} { // 10, 10, 1, 35 and 1 MiB
+	for _, count := range []int{20, 20, 4, 76, 4} { // 5, 5, 1, 19 and 1 MiB
 		b := batchAt(next, batch.Snappy, slices.Repeat([]batch.Record{record}, count)...)
 		b.SetLogAppendTime(ingestedMs)
 		originals, next = append(originals, b), b.NextOffset()
@@ -120,7 +120,7 @@ func TestBlocksEndBetweenBatchesUnlessOneFillsABlock(t *testing.T) {
 	for _, block := range f.Blocks() {
 		ends = append(ends, block.EndOffset)
 	}
-	if want := []int64{80, 84 + 64, 84 + 128, 229}; !slices.Equal(ends, want) {
+	if want := []int64{40, 44 + 32, 44 + 64, 125}; !slices.Equal(ends, want) {
 		t.Errorf("blocks end at %v, want %v", ends, want)
 	}
 	rebuilt := readBack(t, file)

@@ -20,7 +20,7 @@ type Options struct {
 	FieldIDs              FieldIDs // nil for the numbering that Iceberg gives a new table
 }
 
-// maxBlocks is as many as a row group's ordinal can count. They hold 512 GiB.
+// maxBlocks is as many as a row group's ordinal can count. They hold 256 GiB.
 const maxBlocks = math.MaxInt16
 
 var errClosed = errors.New("the Parquet file is closed")
