@@ -44,6 +44,7 @@ type Cache[K comparable, V any] struct {
 	cancel context.CancelFunc
 	loads  sync.WaitGroup
 	seed   maphash.Seed
+	drop   func(V)
 
 	mu      sync.Mutex
 	entries map[K]*entry[K, V] // those that are queued, loading or in the window
@@ -56,15 +57,26 @@ type Cache[K comparable, V any] struct {
 }
 
 // New returns an empty cache. A value that is larger than the window is let in alone.
-func New[K comparable, V any](capacityBytes int64) (*Cache[K, V], error) {
+//
+// drop hears, at most once, that the cache has let go of a value. It runs on any goroutine and must not call the cache.
+// Lookup or Wait may be returning that value at the same time.
+func New[K comparable, V any](capacityBytes int64, drop func(V)) (*Cache[K, V], error) {
 	popularBytes := capacityBytes / popularShare
 	popular, err := ristretto.NewCache(&ristretto.Config[uint64, *entry[K, V]]{
 		NumCounters: min(max(popularBytes/bytesPerCounter, 1<<10), 1<<20), MaxCost: popularBytes, BufferItems: 64,
+		OnExit: func(e *entry[K, V]) {
+			if e != nil { // ristretto also reports keys that it did not have
+				drop(e.value)
+			}
+		},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("making a cache of %d bytes: %w", capacityBytes, err)
 	}
-	c := &Cache[K, V]{seed: maphash.MakeSeed(), entries: map[K]*entry[K, V]{}, windowBytes: capacityBytes - popularBytes, popular: popular}
+	c := &Cache[K, V]{
+		seed: maphash.MakeSeed(), drop: drop,
+		entries: map[K]*entry[K, V]{}, windowBytes: capacityBytes - popularBytes, popular: popular,
+	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -24,16 +24,19 @@ type fixture struct {
 	*Cache[int, int]
 	t     *testing.T
 	loads atomic.Int64
+	drops atomic.Int64
 }
 
 func withCache(t *testing.T, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		c, err := New[int, int](capacityBytes)
+		f := &fixture{t: t}
+		c, err := New[int](capacityBytes, func(int) { f.drops.Add(1) })
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer c.Close()
-		test(&fixture{Cache: c, t: t})
+		f.Cache = c
+		test(f)
 	})
 }
 
@@ -249,6 +252,20 @@ func TestCloseEndsRunningAndQueuedLoads(t *testing.T) {
 			if _, err := p.Wait(f.t.Context()); !errors.Is(err, ErrClosed) {
 				f.t.Errorf("got %v", err)
 			}
+		}
+	})
+}
+
+func TestEveryValueThatLeavesIsDroppedOnce(t *testing.T) {
+	withCache(t, func(f *fixture) {
+		const keys = 40
+		for key := range keys {
+			f.get(key)
+			f.Release(key)
+		}
+		synctest.Wait()
+		if kept := f.Bytes() / valueBytes; kept < windowValues || f.drops.Load() != keys-kept {
+			t.Errorf("of %d values %d are kept and %d were dropped", keys, kept, f.drops.Load())
 		}
 	})
 }

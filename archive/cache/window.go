@@ -132,7 +132,9 @@ func (c *Cache[K, V]) makeRoom(bytes int64, idle time.Duration) bool {
 		}
 		c.remove(e)
 		c.usedBytes -= e.bytes
-		c.popular.Set(c.hash(e.key), e, e.bytes)
+		if !c.popular.Set(c.hash(e.key), e, e.bytes) {
+			c.drop(e.value)
+		}
 	}
 	return true
 }

@@ -14,11 +14,12 @@ import (
 // indexIntervalBytes bounds the walk from an index entry to a batch.
 const indexIntervalBytes = 4 << 10
 
-// block is a layout.Block in memory: whole batches in order, the last of which ends where the block does. It never
-// changes.
+// block is a layout.Block in memory: whole batches in order, the last of which ends where the block does. It does
+// not change while it is held.
 type block struct {
 	batches []byte
 	index   []boundary // sparse; the first is at position 0
+	pin     *Pin       // nil outside the cache
 }
 
 // boundary is a place between batches. Those before it end at or below offset, and those after it end above.

@@ -19,9 +19,10 @@ type part struct {
 
 const footerPart = -1
 
-// encodedFooter is a layout.Footer whose blocks are decoded into new memory.
+// encodedFooter is a layout.Footer whose blocks are decoded into other memory.
 type encodedFooter interface {
 	BatchesSize(block int) int64
+	AppendBatches(dst []byte, block int, stored []byte) ([]byte, error)
 }
 
 // loader gets parts from the caches, and into them.
@@ -42,17 +43,22 @@ func (l loader) file(ctx context.Context, f layout.File) (*Object, error) {
 	return await(ctx, l.health, l.footers, p, l.footerLoad(f), func() {})
 }
 
-// block returns a block, with a lease on it that the caller releases. It calls meanwhile once it has the block or has
-// asked for it.
+// block returns a block, with a lease and a hold on it that the caller releases. It calls meanwhile once it has the
+// block or has asked for it.
 func (l loader) block(ctx context.Context, f *Object, number int, meanwhile func()) (*block, error) {
 	p := part{f.file.Key, number}
-	if b, ok := l.blocks.Lookup(p); ok {
+	if b, ok := l.blocks.Lookup(p); ok && b.pin.hold() {
 		l.metrics.hits.Inc()
 		meanwhile()
 		return b, nil
 	}
 	l.metrics.misses.Inc()
-	return await(ctx, l.health, l.blocks, p, l.blockLoad(f, number), meanwhile)
+	for {
+		// The hold fails only if the cache has dropped the block before this goroutine woke up.
+		if b, err := await(ctx, l.health, l.blocks, p, l.blockLoad(f, number), meanwhile); err != nil || b.pin.hold() {
+			return b, err
+		}
+	}
 }
 
 // await waits for a part to be loaded, unless that is likely to be in vain.
@@ -83,39 +89,42 @@ func (l loader) footerLoad(f layout.File) cache.Load[*Object] {
 }
 
 func (l loader) blockLoad(f *Object, number int) cache.Load[*block] {
-	bytes := f.blocks[number].Size
+	bytes := capacityFor(f.blocks[number].Size)
 	if footer, ok := f.footer.(encodedFooter); ok {
-		bytes += footer.BatchesSize(number)
+		bytes += capacityFor(footer.BatchesSize(number))
 	}
 	return cache.Load[*block]{Bytes: bytes + indexBytes(bytes), Run: func(ctx context.Context) (*block, int64, error) {
 		b, err := l.loadBlock(ctx, f, number)
 		if err != nil {
 			return nil, 0, err
 		}
+		b.pin = newPin(b.batches, &l.spares) // the cache's hold
 		return b, b.bytes(), nil
 	}}
 }
 
 func (l loader) loadBlock(ctx context.Context, f *Object, number int) (b *block, err error) {
-	p, stored := part{f.file.Key, number}, new([]byte)
-	_, isEncoded := f.footer.(encodedFooter)
-	if isEncoded { // its stored bytes are of no use once decoded
-		if spare, ok := l.buffers.Get().(*[]byte); ok {
-			stored = spare
-		}
-		defer l.buffers.Put(stored)
-	}
+	p, size := part{f.file.Key, number}, f.blocks[number].Size
 	l.health.begin(p)
-	defer func() { l.health.end(ctx, p, f.blocks[number].Size, err) }()
-	if *stored, err = f.downloadBlock(ctx, number, *stored); err != nil {
+	defer func() { l.health.end(ctx, p, size, err) }()
+	stored, err := f.downloadBlock(ctx, number, l.spares.take(size))
+	if err != nil {
+		l.spares.put(stored)
 		return nil, err
 	}
-	if isEncoded {
-		l.health.answered(p)
-		if err := l.decoders.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		defer l.decoders.Release(1)
+	footer, isEncoded := f.footer.(encodedFooter)
+	if !isEncoded {
+		return f.decodeBlock(number, stored)
 	}
-	return f.decodeBlock(number, *stored)
+	defer l.spares.put(stored)
+	l.health.answered(p)
+	if err := l.decoders.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer l.decoders.Release(1)
+	batches, err := footer.AppendBatches(l.spares.take(footer.BatchesSize(number)), number, stored)
+	if err != nil {
+		return nil, f.damaged(err)
+	}
+	return f.indexBlock(number, batches)
 }

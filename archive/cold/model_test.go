@@ -59,6 +59,7 @@ func (h *history) check(f *fixture, rounds int) {
 func (h *history) checkRead(f *fixture, offset, limitOffset int64, maxBytes int) int64 {
 	run, err := f.Read(f.t.Context(), h.files, offset, limitOffset, maxBytes)
 	must(f.t, err)
+	defer run.Pin.Release()
 	batches, next := split(f.t, run.Bytes), offset
 	for _, b := range batches {
 		next = h.expectRecords(f.t, b, next)

@@ -122,6 +122,10 @@ func (o *Object) decodeBlock(number int, stored []byte) (*block, error) {
 	if err != nil {
 		return nil, o.damaged(err)
 	}
+	return o.indexBlock(number, batches)
+}
+
+func (o *Object) indexBlock(number int, batches []byte) (*block, error) {
 	b, err := indexBlock(batches, o.blocks[number])
 	if err != nil {
 		return nil, o.damaged(err)

@@ -49,6 +49,7 @@ func (f *fixture) consume(maxBytes int, pause time.Duration, files ...layout.Fil
 		switch run, _, err := f.fetch(offset, maxBytes, files...); {
 		case err == nil:
 			offset = run.NextOffset
+			run.Pin.Release()
 		case !errors.Is(err, ErrLoading):
 			f.t.Error(err)
 			return

@@ -30,6 +30,8 @@ const (
 	// footerShare is the part of the cache, as a divisor, that is for footers. They have their own so that finding a
 	// cached block never waits behind loads of other blocks.
 	footerShare = 8
+	// spareShare is how much memory waits to be reused, at most, as a divisor of the cache's size.
+	spareShare = 4
 )
 
 // Reader reads any partition's files through one cache. It is safe for concurrent use.
@@ -43,7 +45,7 @@ type Reader struct {
 	metrics  *metrics
 	streams  streams
 	decoders *semaphore.Weighted
-	buffers  sync.Pool // of *[]byte, for Parquet blocks on their way to being decoded
+	spares   spares
 
 	cacheBytes int64
 	makeCaches sync.Once
@@ -57,7 +59,8 @@ type caches struct {
 
 // Run is whole batches, back to back. The zero value is nothing to read.
 type Run struct {
-	Bytes          []byte // shared, and never changed
+	Pin            *Pin   // to be released when Bytes is no longer needed; may be nil
+	Bytes          []byte // shared, so it must not be changed
 	FirstBatchSize int
 	NextOffset     int64 // the offset after the last batch
 }
@@ -69,6 +72,7 @@ func NewReader(store objstore.Store, cacheBytes int64, logger *slog.Logger) (*Re
 	}
 	// Decoding leaves half of the cores to the shards.
 	r := &Reader{store: store, cacheBytes: cacheBytes, decoders: semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/2, 1)))}
+	r.spares.limitBytes = cacheBytes / spareShare
 	r.metrics = newMetrics()
 	r.health = newHealth(logger, r.metrics)
 	return r, nil
@@ -85,8 +89,8 @@ func (r *Reader) Close() {
 
 func (r *Reader) loader() (loader, error) {
 	r.makeCaches.Do(func() {
-		footers, footersErr := cache.New[part, *Object](r.cacheBytes / footerShare)
-		blocks, blocksErr := cache.New[part, *block](r.cacheBytes - r.cacheBytes/footerShare)
+		footers, footersErr := cache.New[part, *Object](r.cacheBytes/footerShare, func(*Object) {})
+		blocks, blocksErr := cache.New[part, *block](r.cacheBytes-r.cacheBytes/footerShare, func(b *block) { b.pin.Release() })
 		if err := errors.Join(footersErr, blocksErr); err != nil {
 			panic(fmt.Sprintf("cold: NewReader accepted a size that the cache does not: %v", err))
 		}
@@ -129,8 +133,10 @@ func (r *Reader) Read(ctx context.Context, files []layout.File, offset, limitOff
 	}
 	run, err := b.read(offset, limitOffset, maxBytes)
 	if err != nil {
+		b.pin.Release()
 		return Run{}, f.damaged(err)
 	}
+	run.Pin = b.pin
 	if run.NextOffset >= min(f.blocks[number].EndOffset, limitOffset) {
 		l.blocks.Release(here)
 		r.streams.advance(here, partAfter(f, number, files, limitOffset))

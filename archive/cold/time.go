@@ -82,6 +82,7 @@ func (l loader) searchBlock(ctx context.Context, f *Object, number int, from, to
 	if err != nil {
 		return false, err
 	}
+	defer b.pin.Release()
 	l.blocks.Release(part{f.file.Key, number})
 	for next := range b.overlapping(from, to) {
 		if stop, err = visit(next); err != nil {

@@ -36,6 +36,11 @@ type rebuild struct {
 // Batches rebuilds a block's batches, uncompressed and without a producer. Each has records of one original batch,
 // and is split near 1 MiB. The result shares no memory with stored.
 func (f *footer) Batches(block int, stored []byte) ([]byte, error) {
+	return f.AppendBatches(make([]byte, 0, min(f.BatchesSize(block), maxKeptBytes)), block, stored)
+}
+
+// AppendBatches is Batches into the caller's memory.
+func (f *footer) AppendBatches(dst []byte, block int, stored []byte) ([]byte, error) {
 	b, contents := &f.blocks[block], &f.contents[block]
 	if int64(len(stored)) != b.Size {
 		return nil, damaged("block %d has %d bytes instead of %d", block, len(stored), b.Size)
@@ -43,7 +48,7 @@ func (f *footer) Batches(block int, stored []byte) ([]byte, error) {
 	r := blockReaders.Get().(*blockReader)
 	defer r.release()
 	r.nextOffset, r.endOffset = b.BaseOffset, b.EndOffset
-	r.out.Bytes = make([]byte, 0, min(f.BatchesSize(block), maxKeptBytes))
+	r.out.Bytes = dst
 	if err := r.read(contents, stored); err != nil {
 		return nil, fmt.Errorf("block %d: %w", block, err)
 	}
