@@ -5,11 +5,14 @@ const (
 	maxPooledOutputBytes = 256 << 10
 )
 
-// Pin keeps a Region's file open and mapped until it is released.
+// Pin keeps a Region's bytes in place, and its file open, until it is released.
 type Pin interface{ Release() }
 
-// Region is a range of a mapped file, sent without being copied to a buffer. One
-// without a pin is plain memory that never changes.
+// NoFile is the FD of a Region that is plain memory.
+const NoFile = -1
+
+// Region is a range of a mapped file or of plain memory, sent without being copied
+// to a buffer. One without a pin is plain memory that never changes.
 type Region struct {
 	Pin      Pin
 	FD       int

@@ -69,7 +69,9 @@ func (c *Conn) Flush() (Sent, error) {
 }
 
 // large reports whether the region goes by sendfile.
-func (s splice) large() bool { return s.Pin != nil && len(s.Bytes) >= sendfileMinBytes }
+func (s splice) large() bool {
+	return s.Pin != nil && s.FD != NoFile && len(s.Bytes) >= sendfileMinBytes
+}
 
 func (c *Conn) send(b []byte) (uintptr, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd),

@@ -139,7 +139,7 @@ func (p *fetchPartition) encode(e encoder, version int16, committedOnly bool) {
 	// Never null: librdkafka cannot read that.
 	e.length(len(p.Range.Bytes))
 	if records := &p.Range; len(records.Bytes) > 0 {
-		region := netpoll.Region{Bytes: records.Bytes}
+		region := netpoll.Region{Pin: p.StoredPin, FD: netpoll.NoFile, Bytes: records.Bytes}
 		if records.Pin != nil { // else it came from the store
 			region.Pin, region.FD, region.Position = records.Pin, records.FD, records.Position
 		}

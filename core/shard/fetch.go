@@ -107,16 +107,17 @@ func (f *Fetch) arrived() {
 }
 
 func (f *Fetch) enough() bool {
-	total := 0
+	total, loading := 0, false
 	for _, r := range f.Reads {
-		total += len(r.Range.Bytes)
+		total, loading = total+len(r.Range.Bytes), loading || r.loading
 		// Waiting cannot add to a read that stopped short of what is there.
 		cutShort := len(r.Range.Bytes) > 0 && r.Range.NextOffset < r.Bounds.Limit(f.CommittedOnly)
 		if r.Err != nil || r.Diverged != Nowhere || cutShort {
 			return true
 		}
 	}
-	return total >= f.MinBytes
+	// A leg that has records does not wait for the store, so another round would only spin.
+	return total >= f.MinBytes || total > 0 && loading
 }
 
 // trim applies the limits, which the legs knew only in part. The first batch of

@@ -102,7 +102,8 @@ func (l *leg) read() {
 		return
 	}
 	for _, r := range l.reads {
-		r.warmed, r.stored = false, storedRun{}
+		r.warmed = false
+		r.setStored(storedRun{})
 	}
 	l.step = stepReturn
 	l.owner.Send(l.fetch.origin, l)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/penstock-io/penstock/archive/cold"
 	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -23,8 +24,9 @@ type Read struct {
 	// Diverged is where the log parts from the consumer's, or Nowhere.
 	Diverged Position
 	Bounds   Bounds
-	// Range is pinned, unless it came from the store: whoever gets it must HandOver or Release it.
-	Range wal.Range
+	// Range is pinned, by StoredPin if it came from the store: whoever gets it must HandOver or Release it.
+	Range     wal.Range
+	StoredPin *cold.Pin
 	// Aborted lists the aborted transactions in Range, for a consumer of committed records.
 	Aborted []partition.Aborted
 
@@ -60,15 +62,16 @@ func (r *Read) Release() {
 	if r.Range.Pin != nil {
 		r.Range.Pin.Release()
 	}
+	r.StoredPin.Release()
 	r.HandOver()
 }
 
 // HandOver forgets the range, whose pin the caller has given to someone else.
-func (r *Read) HandOver() { r.Range, r.Aborted = wal.Range{}, r.Aborted[:0] }
+func (r *Read) HandOver() { r.Range, r.StoredPin, r.Aborted = wal.Range{}, nil, r.Aborted[:0] }
 
 // attempt fills in the results, with no records unless wanted. It reports
 // whether there are records that could not be had without waiting for the disk.
-func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
+func (r *Read) attempt(committedOnly, wanted bool) (isCold bool) {
 	r.Release()
 	p := r.Partition
 	r.loading = false
@@ -95,17 +98,17 @@ func (r *Read) attempt(committedOnly, wanted bool) (cold bool) {
 		return false
 	}
 	if r.Offset < p.log.LocalStart() {
-		cold = r.takeStored(limit)
+		isCold = r.takeStored(limit)
 	} else {
-		cold = r.readLocal(limit)
+		isCold = r.readLocal(limit)
 	}
 	if committedOnly && len(r.Range.Bytes) > 0 {
 		r.Aborted = p.state.AppendAborted(r.Aborted, r.Offset, r.Range.NextOffset)
 	}
-	return cold
+	return isCold
 }
 
-func (r *Read) readLocal(limit int64) (cold bool) {
+func (r *Read) readLocal(limit int64) (isCold bool) {
 	p, read := r.Partition, (*wal.Log).Read
 	if r.warmed {
 		read = (*wal.Log).ReadWarmed

@@ -23,11 +23,16 @@ const storeWait = 250 * time.Millisecond
 // errStore is one that clients retry. Told that the offset is out of range, they would skip the history.
 var errStore = errcode.New(kerr.KafkaStorageError, "the partition's history cannot be read from the store")
 
-// storedRun is what the store gave a Read since its leg set out.
+// storedRun is what the store gave a Read since its leg set out. It holds the run's pin for the leg's later attempts.
 type storedRun struct {
 	history *archive.History // nil if it has not been asked
 	run     cold.Run
 	err     error
+}
+
+func (r *Read) setStored(stored storedRun) {
+	r.stored.run.Pin.Release()
+	r.stored = stored
 }
 
 // loadStored asks the buffer and then the store, off the shard, and then runs done on it.
@@ -45,7 +50,7 @@ func (r *Read) loadStored(limit int64, done func()) {
 		}
 		loaded.run, loaded.err = reader.Read(ctx, history.Files, offset, limit, maxBytes)
 	}, func() {
-		r.stored = loaded
+		r.setStored(loaded)
 		done()
 	})
 }
@@ -88,7 +93,7 @@ func (r *Read) takeStored(limit int64) (inBuffer bool) {
 	if unasked || r.outwaitedStore() {
 		stored.run, stored.err = p.tier.Reader().TryRead(p.history.Files, r.Offset, limit, r.MaxBytes)
 		if stored.err == nil {
-			r.stored = storedRun{history: p.history, run: stored.run}
+			r.setStored(storedRun{history: p.history, run: stored.run})
 		}
 	}
 	switch {
@@ -98,6 +103,7 @@ func (r *Read) takeStored(limit int64) (inBuffer bool) {
 		r.Err = errStore
 	default:
 		r.Range = wal.Range{Bytes: stored.run.Bytes, FirstBatchSize: stored.run.FirstBatchSize, NextOffset: stored.run.NextOffset}
+		r.StoredPin = stored.run.Pin.Share()
 	}
 	return false
 }
