@@ -67,11 +67,15 @@ func (r *rig) startLoad(topicSettings settings) *load {
 	r.t.Helper()
 	l := r.newLoad(topicSettings)
 	for partition := range int32(loadPartitions) {
-		l.progress[writesTo(partition)], l.progress[readsOf(partition)] = time.Time{}, time.Time{}
+		l.progress[readsOf(partition)] = time.Time{}
 	}
 	var clients []func()
 	for range idempotentProducers {
-		clients = append(clients, l.newWriter().produce)
+		w := l.newWriter()
+		for partition := range int32(loadPartitions) {
+			l.progress[writesTo(partition, w.id)] = time.Time{}
+		}
+		clients = append(clients, w.produce)
 	}
 	for i := range transactionalProducers {
 		name, w := fmt.Sprintf("transactor-%d", i), l.newWriter()
@@ -91,8 +95,11 @@ func (r *rig) startLoad(topicSettings settings) *load {
 	return l
 }
 
-func writesTo(partition int32) string { return fmt.Sprintf("writes to partition %d", partition) }
-func readsOf(partition int32) string  { return fmt.Sprintf("reads of partition %d", partition) }
+func writesTo(partition, writer int32) string {
+	return fmt.Sprintf("writer %d's writes to partition %d", writer, partition)
+}
+
+func readsOf(partition int32) string { return fmt.Sprintf("reads of partition %d", partition) }
 
 // connect returns a client that is closed by release, or else by the end of the test.
 func (l *load) connect(opts ...kgo.Opt) (client *kgo.Client, release func()) {

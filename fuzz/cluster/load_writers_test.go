@@ -75,7 +75,7 @@ func (l *load) answered(write history.Write, sent time.Time, offset int64, err e
 		l.surprise(fmt.Errorf("%v failed in partition %d: %w", write.ID, write.Partition, err))
 		return
 	}
-	l.advance(writesTo(write.Partition), sent)
+	l.advance(writesTo(write.Partition, write.ID.Writer), sent)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.longestWait = max(l.longestWait, time.Since(sent))

@@ -27,7 +27,7 @@ func TestThreeBrokersCommitToOneTableThroughAKill(t *testing.T) {
 		"bufstream.archive.complete.delay.max.ms": "1000",
 	})
 	r.awaitShared(0, 1, 2)
-	r.flush(loadTopic, 0, 1, 2)
+	r.flush(loadTopic, 1) // the table has rows from the broker that is lost
 	l.awaitOperations(500)
 	l.takeLongestWait()
 	r.destroy(1)
