@@ -20,12 +20,13 @@ LINTER := $(CURDIR)/.cache/golangci-lint
 build:
 	go build -o bin/penstock ./cmd/penstock
 
-# Serves Kafka on 127.0.0.1:9092, with its data in ./penstock-data.
+# Serves Kafka on 127.0.0.1:9092 and HTTP on 8080, with its data in ./penstock-data.
 run: build
 	exec bin/penstock serve $(ARGS)
 
-# Three brokers on 127.0.0.1:9092-9094 (admin 9644-9646), with etcd, replicated
-# Valkey and MinIO, and their data in ./penstock-cluster. Needs micromamba.
+# Three brokers on 127.0.0.1:9092-9094 (HTTP 8080-8082, admin 9644-9646), with
+# etcd, replicated Valkey and MinIO, and their data in ./penstock-cluster. Needs
+# micromamba.
 cluster: build
 	go build -o .cache/cluster ./tools/cmd/cluster
 	exec .cache/cluster -binary "$(CURDIR)/bin/penstock" $(ARGS)

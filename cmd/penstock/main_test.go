@@ -86,7 +86,7 @@ func (w *signalOnOutput) Write(p []byte) (int, error) {
 	return w.log.Write(p)
 }
 
-var onFreePorts = []string{"serve", "--config=penstock.yaml", "--shards=1", "--kafka-addr=127.0.0.1:0", "--admin-addr=127.0.0.1:0"}
+var onFreePorts = []string{"serve", "--config=penstock.yaml", "--shards=1", "--kafka-addr=127.0.0.1:0", "--http-addr=127.0.0.1:0", "--admin-addr=127.0.0.1:0"}
 
 func checkJSONLines(t *testing.T, log string) {
 	t.Helper()

@@ -26,6 +26,10 @@ type Config struct {
 	Catalogs      []Catalog // without the built-in one
 	Log           Log
 
+	Bus        Bus
+	Topics     map[string]Route // by name; nil if the file names none
+	SchemasDir string           // schema_override; empty: none
+
 	notices     []string
 	bufferLogin login // from the write buffer's URLs; Load moves it to the WriteBuffer
 }
@@ -77,6 +81,7 @@ func Default() Config {
 			ListenAddr: "127.0.0.1:9092", AutoCreateTopics: true, RetentionCheckIntervalMs: 5000,
 			GroupConsumerHeartbeatIntervalMs: 5000, GroupConsumerSessionTimeoutMs: 45_000, OffsetsRetentionMinutes: 7 * 24 * 60,
 		},
+		HTTPAddr:      "127.0.0.1:8080",
 		Admin:         Admin{ListenAddr: "127.0.0.1:9644"},
 		TopicDefaults: map[string]string{},
 		Storage: Storage{
@@ -87,6 +92,7 @@ func Default() Config {
 		},
 		Cluster: Cluster{SessionTimeout: 3 * time.Second},
 		Log:     Log{Level: slog.LevelInfo, Format: LogText},
+		Bus:     Bus{Type: BusLocal, Tuning: DefaultTuning()},
 	}
 }
 

@@ -72,7 +72,7 @@ func (c *Config) keys() []key {
 		{path: "kafka.offsets_retention_minutes", value: numberValue(&c.Kafka.OffsetsRetentionMinutes, 1, 100*365*24*60)},
 		{path: "kafka.retention_check_interval_ms", value: numberValue(&c.Kafka.RetentionCheckIntervalMs, 1, math.MaxInt32)},
 		{path: "listen_addr", value: textValue(&c.HTTPAddr, optional(parseListenAddr)),
-			flag: Flag{"http-addr", "`HOST:PORT` for health and metrics without profiles (default: off)"}},
+			flag: Flag{"http-addr", "`HOST:PORT` for publishing and the schema registry; empty turns it off"}},
 		{path: adminAddrKey, value: textValue(&c.Admin.ListenAddr, parseListenAddr),
 			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics, profiles and the archive and cluster commands"}},
 	}

@@ -82,6 +82,9 @@ var logSettings = []*Setting{
 	boolSetting("write.caching").honoured(
 		"true acknowledges acks=all without waiting for the disk, as Kafka does. A power loss can then lose acknowledged records.",
 		func(t *Topic, v string) { t.WriteCaching = v == "true" }),
+	anyCaseSetting("penstock.validate.mode", "off", "reject").honoured(
+		"reject refuses a batch with a record that fails the topic's schema, and names the record. off checks nothing.",
+		func(t *Topic, v string) { t.ValidateReject = v == "reject" }),
 	intSetting("num.partitions", 1, 1, math.MaxInt32).sameSynonym().clusterOnly().honoured(
 		"The partitions of a topic that is created without a count. A cluster default only.",
 		func(t *Topic, v string) { t.NumPartitions = int32(whole(v)) }),
@@ -115,7 +118,6 @@ var logSettings = []*Setting{
 		defaultOnly(lacks("a limit per topic on decompressed records")),
 	boolSetting("remote.storage.enable").defaultOnly(ownExports),
 	boolSetting("errors.deadletterqueue.group.enable").defaultOnly(lacks("share groups")),
-	wordSetting("penstock.validate.mode", "off", "reject").defaultOnly(lacks("schema validation")),
 }
 
 func sortedByName(table []*Setting) []*Setting {

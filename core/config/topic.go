@@ -21,6 +21,7 @@ type Topic struct {
 	MaxMessageBytes, MinInsyncReplicas        int
 	WriteCaching, LogAppendTime               bool
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
+	ValidateReject                            bool // penstock.validate.mode is reject
 
 	Compact                                bool // cleanup.policy includes compact
 	DeleteRetentionMs                      int64

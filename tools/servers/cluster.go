@@ -28,8 +28,8 @@ type ClusterOptions struct {
 	// Relays gives each broker Links. It does not go with ValkeyShards, whose clients learn the nodes' own addresses.
 	Relays bool
 
-	// KafkaPort and AdminPort are the first broker's, and each further broker takes the next. Zero: free ports.
-	KafkaPort, AdminPort int
+	// KafkaPort, HTTPPort and AdminPort are the first broker's, and each further broker takes the next. Zero: free ports.
+	KafkaPort, HTTPPort, AdminPort int
 
 	Shards int    // of each broker; zero: one for each CPU that it may use
 	CPUs   string // a taskset list for the brokers and Valkey
@@ -121,7 +121,7 @@ func (c *Cluster) AddBroker(ctx context.Context) (*Process, error) {
 	p, err := StartPenstock(ctx, PenstockOptions{
 		Dir:    filepath.Join(o.Dir, "broker-"+strconv.Itoa(index+1)),
 		Shards: o.Shards, CPUs: o.CPUs, Binary: o.Binary, Config: c.Config(index),
-		Addr: fixedAddr(o.KafkaPort, index), AdminAddr: fixedAddr(o.AdminPort, index),
+		Addr: fixedAddr(o.KafkaPort, index), HTTPAddr: fixedAddr(o.HTTPPort, index), AdminAddr: fixedAddr(o.AdminPort, index),
 	})
 	if err != nil {
 		return nil, err

@@ -1,16 +1,17 @@
 package servers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 const modulePath = "github.com/penstock-io/penstock"
@@ -23,32 +24,54 @@ type PenstockOptions struct {
 	Config string // the configuration file, in YAML
 	Binary string // empty: PenstockBinary
 
-	Addr, AdminAddr string // empty: free ports
+	Addr, HTTPAddr, AdminAddr string // empty: free ports
 }
 
 // StartPenstock builds the broker from this source tree, runs it, and returns
 // once it answers ApiVersions. ctx bounds the start, not the broker's life.
 func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) {
-	p, err := newBroker(opts.Dir)
+	p, err := newPenstock(opts)
 	if err != nil {
 		return nil, err
 	}
-	if p.AdminAddr, err = ReserveAddr(); err != nil {
+	if p.Addr, err = addrOrFree(opts.Addr); err != nil {
 		return nil, err
 	}
-	p.Addr, p.AdminAddr = cmp.Or(opts.Addr, p.Addr), cmp.Or(opts.AdminAddr, p.AdminAddr)
-	if opts.Addr != "" {
-		if err := checkFree(opts.Addr); err != nil {
-			return nil, err
-		}
+	return p.serve(ctx, opts, "--data-dir", p.DataDir, "--kafka-addr", p.Addr)
+}
+
+// StartGateway is StartPenstock for a configuration with an outside bus, which
+// has no Kafka listener. It returns once /readyz answers, and Addr is HTTPAddr.
+func StartGateway(ctx context.Context, opts PenstockOptions) (*Process, error) {
+	p, err := newPenstock(opts)
+	if err != nil {
+		return nil, err
 	}
+	p.Addr, p.ready = p.HTTPAddr, answersReadyz
+	return p.serve(ctx, opts)
+}
+
+func newPenstock(opts PenstockOptions) (*Process, error) {
+	p, err := newProcess(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	p.DataDir = filepath.Join(p.Dir, "data")
+	if p.HTTPAddr, err = addrOrFree(opts.HTTPAddr); err != nil {
+		return nil, err
+	}
+	p.AdminAddr, err = addrOrFree(opts.AdminAddr)
+	return p, err
+}
+
+func (p *Process) serve(ctx context.Context, opts PenstockOptions, flags ...string) (_ *Process, err error) {
 	if opts.Binary == "" {
 		if opts.Binary, err = PenstockBinary(ctx); err != nil {
 			return nil, err
 		}
 	}
 
-	argv := []string{opts.Binary, "serve", "--data-dir", p.DataDir, "--kafka-addr", p.Addr, "--admin-addr", p.AdminAddr}
+	argv := append([]string{opts.Binary, "serve", "--http-addr", p.HTTPAddr, "--admin-addr", p.AdminAddr}, flags...)
 	if opts.Shards != 0 {
 		argv = append(argv, "--shards", strconv.Itoa(opts.Shards))
 	}
@@ -65,13 +88,26 @@ func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) 
 	return p, nil
 }
 
-// checkFree fails if something listens at addr, since that would answer in a new broker's place.
-func checkFree(addr string) error {
+// addrOrFree fails if something listens at addr, since that would answer in a new broker's place.
+func addrOrFree(addr string) (string, error) {
+	if addr == "" {
+		return ReserveAddr()
+	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return listener.Close()
+	return addr, listener.Close()
+}
+
+func answersReadyz(addr string) bool {
+	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + addr + "/readyz")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
 }
 
 // ConfigPath is Penstock's configuration file, which Restart reads again.

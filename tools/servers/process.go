@@ -37,6 +37,7 @@ const (
 type Process struct {
 	Addr      string // the Kafka listener, or that of another server; empty for a client
 	AdminAddr string // Penstock's admin listener; empty for Kafka
+	HTTPAddr  string // Penstock's listener for publishing and the schema registry; empty for Kafka
 	Dir       string // holds the configuration, server.log and DataDir
 	DataDir   string // everything that the broker stores
 

@@ -30,6 +30,7 @@ func main() {
 	options := servers.ClusterOptions{Brokers: brokers, ValkeyReplicas: 2, WaitReplicas: 1}
 	flag.StringVar(&options.Dir, "dir", "penstock-cluster", "the `directory` for data, configuration and logs")
 	flag.IntVar(&options.KafkaPort, "kafka-port", 9092, "the first broker's Kafka `port`; the others take the next two, and 0 picks free ones")
+	flag.IntVar(&options.HTTPPort, "http-port", 8080, "the first broker's HTTP `port`, likewise")
 	flag.IntVar(&options.AdminPort, "admin-port", 9644, "the first broker's admin `port`, likewise")
 	flag.IntVar(&options.Shards, "shards", max(1, runtime.NumCPU()/brokers), "the `number` of shards in each broker")
 	flag.StringVar(&options.Binary, "binary", "", "the penstock `command` to run, by its absolute path (default: built from this tree)")
@@ -46,7 +47,8 @@ func main() {
 func run(options servers.ClusterOptions) error {
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer release()
-	if err := errors.Join(checkFree(options.KafkaPort, "-kafka-port"), checkFree(options.AdminPort, "-admin-port")); err != nil {
+	err := errors.Join(checkFree(options.KafkaPort, "-kafka-port"), checkFree(options.HTTPPort, "-http-port"), checkFree(options.AdminPort, "-admin-port"))
+	if err != nil {
 		return err
 	}
 	fmt.Println("Starting. The first time, this installs etcd, Valkey and MinIO into .cache.")
@@ -96,7 +98,7 @@ func describe(c *servers.Cluster) {
 	}
 	fmt.Println()
 	for i, broker := range c.Brokers {
-		row("broker "+strconv.Itoa(i+1), broker, "admin "+broker.AdminAddr)
+		row("broker "+strconv.Itoa(i+1), broker, "HTTP "+broker.HTTPAddr+", admin "+broker.AdminAddr)
 	}
 	row("etcd", c.Etcd, "metadata")
 	for _, node := range c.Valkey.Processes {
