@@ -27,6 +27,7 @@ import (
 	"github.com/penstock-io/penstock/core/chore"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/core/schema/source"
 	"github.com/penstock-io/penstock/wal"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
@@ -50,6 +51,7 @@ type Options struct {
 	Pool           *pool.Pool
 	Catalogs       *iceberg.Catalogs
 	Reader         *cold.Reader
+	Schemas        *source.Sources // of the typed columns; nil for none
 	Logger         *slog.Logger
 }
 
