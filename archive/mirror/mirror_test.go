@@ -109,7 +109,7 @@ func TestCopyHasEverything(t *testing.T) {
 	s, topics := d.open(t.TempDir()), metatest.Topics(10_000)
 	for _, change := range []meta.Change{
 		{Put: topics, Defaults: map[meta.Scope]map[string]string{meta.AllBrokers: {"retention.ms": "5"}}},
-		{Delete: []meta.TopicID{topics[0].ID}},
+		{Delete: []meta.TopicID{topics[0].ID}, Entries: map[string]string{"a/b": "\"é\"\n"}},
 	} {
 		_, err := metatest.Apply(t.Context(), s, change)
 		check(t, err)

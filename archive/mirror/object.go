@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/google/uuid"
@@ -31,6 +32,7 @@ type object struct {
 	Defaults       map[meta.Scope]map[string]string `json:"defaults"`
 	Topics         topics                           `json:"topics"`
 	Deleted        topics                           `json:"deleted"`
+	Entries        map[string]string                `json:"entries,omitempty"`
 }
 
 // topics holds each topic as package record encodes it.
@@ -42,7 +44,7 @@ func encode(image meta.Image, now time.Time) ([]byte, error) {
 	return document.Encode(&object{
 		ClusterID: image.ClusterID, Run: image.Version.Run, Sequence: image.Version.Sequence, SavedAt: now.UTC(),
 		NextProducerID: image.NextProducerID, Defaults: image.Defaults,
-		Topics: encodeTopics(image.Topics), Deleted: encodeTopics(image.Deleted),
+		Topics: encodeTopics(image.Topics), Deleted: encodeTopics(image.Deleted), Entries: maps.Collect(image.Entries.Under("")),
 	})
 }
 
@@ -82,7 +84,7 @@ func Load(ctx context.Context, store objstore.Store) (image meta.Image, savedAt 
 	saved, _, err := get(ctx, store)
 	if err == nil {
 		image = meta.Image{
-			ClusterID: saved.ClusterID, Defaults: saved.Defaults, Version: saved.version(),
+			ClusterID: saved.ClusterID, Defaults: saved.Defaults, Entries: meta.NewEntries(saved.Entries), Version: saved.version(),
 			NextProducerID: saved.NextProducerID + producerIDMargin,
 		}
 		var deletedErr error

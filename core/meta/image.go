@@ -14,6 +14,7 @@ type Image struct {
 	Topics         []*Topic
 	Deleted        []*Topic
 	Defaults       map[Scope]map[string]string
+	Entries        Entries
 	NextProducerID int64
 	Version        Version
 }
@@ -32,12 +33,13 @@ func (s *Snapshot) Image() Image {
 		Topics:    slices.Collect(maps.Values(s.Topics)),
 		Deleted:   slices.Collect(maps.Values(s.Deleted)),
 		Defaults:  s.Defaults,
+		Entries:   s.Entries,
 	}
 }
 
 // Snapshot returns the image as a snapshot with no members.
 func (i Image) Snapshot() *Snapshot {
-	s := &Snapshot{ClusterID: i.ClusterID, Topics: map[string]*Topic{}, Deleted: map[TopicID]*Topic{}}
+	s := &Snapshot{ClusterID: i.ClusterID, Topics: map[string]*Topic{}, Deleted: map[TopicID]*Topic{}, Entries: i.Entries}
 	s.Defaults = map[Scope]map[string]string{}
 	maps.Copy(s.Defaults, i.Defaults)
 	for _, topic := range i.Topics {

@@ -77,11 +77,13 @@ type Change struct {
 	Forget []TopicID // deleted topics whose files are gone; an id that is already forgotten is ignored
 	// Defaults replaces, in each scope that it names, all the defaults for topic settings.
 	Defaults map[Scope]map[string]string
+	// Entries sets those that it names, and removes those whose value is empty.
+	Entries map[string]string
 }
 
 // Empty reports whether the change names nothing.
 func (c Change) Empty() bool {
-	return len(c.Put)+len(c.Delete)+len(c.Forget)+len(c.Defaults) == 0
+	return len(c.Put)+len(c.Delete)+len(c.Forget)+len(c.Defaults)+len(c.Entries) == 0
 }
 
 // Store keeps the metadata durably. Its methods are safe for concurrent use.
@@ -95,8 +97,8 @@ type Store interface {
 	// decide's error as it is. Of its own Store, decide may call only Snapshot and Connected.
 	//
 	// While the storage cannot be reached Update waits, and if ctx ends first the change may or may not be stored. A
-	// Change too large for one transaction is stored in several, each of whole topics and each conditional; if another
-	// writer comes between them, decide runs again and sees the part that was stored.
+	// Change too large for one transaction is stored in several, each of whole topics or entries and each conditional;
+	// if another writer comes between them, decide runs again and sees the part that was stored.
 	Update(ctx context.Context, decide func(*Snapshot) (Change, error)) (*Snapshot, error)
 	// Announce joins the cluster, or changes this broker's entry in Members. The entry is kept alive until Close, and
 	// made again if it lapses. The first call waits out a dead predecessor, and fails with ErrNodeLive for a live one.

@@ -11,6 +11,7 @@ type Snapshot struct {
 	Topics    map[string]*Topic           // by name
 	Deleted   map[TopicID]*Topic          // deleted topics whose files are not yet removed, as they last were
 	Defaults  map[Scope]map[string]string // for topic settings, as set through the admin API
+	Entries   Entries                     // what other packages keep here
 	Members   map[int32]Member            // the live brokers, by node id
 	PeerToken string                      // a secret by which brokers know each other; empty on a single broker
 }
@@ -57,6 +58,12 @@ func (s *Snapshot) With(change Change) (*Snapshot, error) {
 	maps.Copy(defaults, change.Defaults)
 	next := *s
 	next.Topics, next.Deleted, next.Defaults = topics, deleted, defaults
+	for name, value := range change.Entries {
+		if err := checkEntry(name, value); err != nil {
+			return nil, err
+		}
+		next.Entries = next.Entries.With(name, value)
+	}
 	return &next, nil
 }
 

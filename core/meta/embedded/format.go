@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"iter"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -15,22 +17,24 @@ import (
 	"github.com/penstock-io/penstock/core/meta/record"
 )
 
-// The file holds four buckets:
+// The file holds five buckets:
 //
 //	store    format, node_id, next_producer_id, sequence -> a decimal number; cluster_id -> text;
 //	         defaults -> JSON, node id or -1 -> topic setting -> value
 //	topics   16-byte topic id -> the topic, as package record encodes it
 //	deleted  16-byte topic id -> the topic as it last was
+//	entries  an entry's name -> its value
 //	runs     the sequence number of a run's first write, 8 bytes big-endian -> the run's name
 //
 // bbolt does not checksum its data pages, so every value ends with the CRC-32C of its key and itself, big-endian.
 // The format key keeps this encoding in all versions, so that any release can tell a newer file from a damaged one.
-const formatVersion = 2
+const formatVersion = 3
 
 var (
 	storeBucket   = []byte("store")
 	topicsBucket  = []byte("topics")
 	deletedBucket = []byte("deleted")
+	entriesBucket = []byte("entries")
 	runsBucket    = []byte("runs")
 
 	formatKey         = []byte("format")
@@ -74,7 +78,7 @@ func readNumber(tx *bbolt.Tx, key []byte) (int64, error) {
 
 // layOut fills a new file.
 func layOut(tx *bbolt.Tx, nodeID int32, image meta.Image) error {
-	for _, name := range [][]byte{storeBucket, topicsBucket, deletedBucket, runsBucket} {
+	for _, name := range [][]byte{storeBucket, topicsBucket, deletedBucket, entriesBucket, runsBucket} {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}
@@ -88,6 +92,7 @@ func layOut(tx *bbolt.Tx, nodeID int32, image meta.Image) error {
 		writeDefaults(tx, image.Defaults),
 		writeTopics(tx.Bucket(topicsBucket), image.Topics),
 		writeTopics(tx.Bucket(deletedBucket), image.Deleted),
+		writeEntries(tx, image.Entries.Under("")),
 	)
 }
 
@@ -127,6 +132,9 @@ func readImage(tx *bbolt.Tx) (image meta.Image, err error) {
 	if image.Version, err = readVersion(tx); err != nil {
 		return image, err
 	}
+	if image.Entries, err = readEntries(tx); err != nil {
+		return image, err
+	}
 	if image.Topics, err = readTopics(tx.Bucket(topicsBucket), record.DecodeTopic); err != nil {
 		return image, err
 	}
@@ -160,6 +168,34 @@ func writeTopics(bucket *bbolt.Bucket, topics []*meta.Topic) error {
 	return nil
 }
 
+func readEntries(tx *bbolt.Tx) (entries meta.Entries, err error) {
+	bucket := tx.Bucket(entriesBucket)
+	if bucket == nil {
+		return entries, fmt.Errorf("%w: it lacks the bucket %q", ErrCorrupt, entriesBucket)
+	}
+	err = bucket.ForEach(func(name, stored []byte) error {
+		value, err := unseal(name, stored)
+		entries = entries.With(string(name), string(value))
+		return err
+	})
+	return entries, err
+}
+
+func writeEntries(tx *bbolt.Tx, entries iter.Seq2[string, string]) (err error) {
+	bucket := tx.Bucket(entriesBucket)
+	for name, value := range entries {
+		if value == "" {
+			err = bucket.Delete([]byte(name))
+		} else {
+			err = put(bucket, []byte(name), []byte(value))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func writeDefaults(tx *bbolt.Tx, defaults map[meta.Scope]map[string]string) error {
 	return put(tx.Bucket(storeBucket), defaultsKey, record.JSON(defaults))
 }
@@ -183,5 +219,5 @@ func writeChange(tx *bbolt.Tx, change meta.Change, next *meta.Snapshot) error {
 			return err
 		}
 	}
-	return writeTopics(topics, change.Put)
+	return errors.Join(writeTopics(topics, change.Put), writeEntries(tx, maps.All(change.Entries)))
 }

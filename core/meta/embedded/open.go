@@ -122,7 +122,7 @@ func (s *Store) load(path string) (err error) {
 		return err
 	})
 	if err == nil && format < formatVersion {
-		err = s.db.Update(func(tx *bbolt.Tx) error { return upgrade(tx, s.nodeID) })
+		err = s.db.Update(func(tx *bbolt.Tx) error { return upgrade(tx, format, s.nodeID) })
 	}
 	if err != nil {
 		return err

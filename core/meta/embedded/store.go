@@ -43,7 +43,7 @@ func (s *Store) Changed() <-chan struct{} { return s.changed }
 // Connected is always true: the file has no other writer.
 func (s *Store) Connected() bool { return true }
 
-// Update runs decide once, and stores its change in one transaction, which writes only the topics that it names.
+// Update runs decide once, and stores its change in one transaction, which writes only what it names.
 func (s *Store) Update(_ context.Context, decide func(*meta.Snapshot) (meta.Change, error)) (*meta.Snapshot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

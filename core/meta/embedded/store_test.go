@@ -88,7 +88,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	store := withTopics(t, dir, 0)
 	check(t, store.update(func(tx *bbolt.Tx) error { return writeNumber(tx, formatKey, formatVersion+1) }))
 	check(t, store.Close())
-	expectRefusal(t, dir, 1, ErrNewerFormat, "its format is 3")
+	expectRefusal(t, dir, 1, ErrNewerFormat, "its format is 4")
 }
 
 func TestFormat1IsUpgraded(t *testing.T) {
@@ -96,7 +96,7 @@ func TestFormat1IsUpgraded(t *testing.T) {
 	store := withTopics(t, dir, 0)
 	check(t, store.db.Update(func(tx *bbolt.Tx) error {
 		return errors.Join(
-			writeNumber(tx, formatKey, 1), tx.DeleteBucket(runsBucket), tx.Bucket(storeBucket).Delete(sequenceKey),
+			writeNumber(tx, formatKey, 1), tx.DeleteBucket(runsBucket), tx.DeleteBucket(entriesBucket), tx.Bucket(storeBucket).Delete(sequenceKey),
 			put(tx.Bucket(topicsBucket), live[:], []byte(`{"name":"orders","epochs":[4,9],"settings":{"retention.ms":"5"}}`)),
 			put(tx.Bucket(deletedBucket), deleted[:], nil))
 	}))
@@ -117,10 +117,32 @@ func TestFormat1IsUpgraded(t *testing.T) {
 	}
 }
 
+func TestFormat2IsUpgraded(t *testing.T) {
+	dir := t.TempDir()
+	store := withTopics(t, dir, 3)
+	version := store.Version()
+	check(t, store.db.Update(func(tx *bbolt.Tx) error {
+		return errors.Join(writeNumber(tx, formatKey, 2), tx.DeleteBucket(entriesBucket))
+	}))
+	check(t, store.Close())
+	store, err := Open(dir, 1)
+	check(t, err)
+	defer store.Close()
+	if got := store.Version(); got != version {
+		t.Errorf("the version is %v, want %v", got, version)
+	}
+	got, err := metatest.Apply(t.Context(), store, meta.Change{Entries: map[string]string{"a": "1"}})
+	check(t, err)
+	if len(got.Topics) != 3 || got.Entries.Get("a") != "1" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestCreateMakesAStoreOfAnImageOnce(t *testing.T) {
 	original := withTopics(t, t.TempDir(), 3)
 	_, err := metatest.Apply(t.Context(), original, meta.Change{
 		Delete: []meta.TopicID{{1}}, Defaults: map[meta.Scope]map[string]string{meta.AllBrokers: {"retention.ms": "5"}},
+		Entries: map[string]string{"a/b": "1"},
 	})
 	check(t, err)
 	_, err = original.ReserveProducerIDs(t.Context(), 70)

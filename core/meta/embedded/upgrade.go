@@ -3,7 +3,6 @@ package embedded
 import (
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"go.etcd.io/bbolt"
@@ -11,8 +10,21 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-// upgrade rewrites a file of format 1, which had no versions and no owners: its node had served every partition.
-func upgrade(tx *bbolt.Tx, nodeID int32) error {
+// upgrade brings a file of an older format up to date. Before format 3 there were no entries.
+func upgrade(tx *bbolt.Tx, format int64, nodeID int32) error {
+	if format == 1 {
+		if err := upgradeFormat1(tx, nodeID); err != nil {
+			return err
+		}
+	}
+	if _, err := tx.CreateBucket(entriesBucket); err != nil {
+		return err
+	}
+	return writeNumber(tx, formatKey, formatVersion)
+}
+
+// upgradeFormat1 rewrites a file that had no versions and no owners: its node had served every partition.
+func upgradeFormat1(tx *bbolt.Tx, nodeID int32) error {
 	for _, name := range [][]byte{topicsBucket, deletedBucket} {
 		topics, err := readTopics(tx.Bucket(name), func(id meta.TopicID, data []byte) (*meta.Topic, error) {
 			return decodeFormat1(id, data, nodeID)
@@ -27,7 +39,7 @@ func upgrade(tx *bbolt.Tx, nodeID int32) error {
 	if _, err := tx.CreateBucket(runsBucket); err != nil {
 		return err
 	}
-	return errors.Join(writeVersion(tx, meta.Version{Run: rand.Text()}), writeNumber(tx, formatKey, formatVersion))
+	return writeVersion(tx, meta.Version{Run: rand.Text()})
 }
 
 // decodeFormat1 reads an empty value, which a deleted topic could have, as a topic with only an id.

@@ -3,6 +3,7 @@ package etcd
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,6 +25,8 @@ func TestCutOffBrokerLapsesAndComesBack(t *testing.T) {
 			path := relay(t, addr)
 			one, two := join(t, at(briefSession, path.Addr), 1, "one"), join(t, at(steadySession, addr), 2, "two")
 			kept := one.put(metatest.Topics(1)...).Topics["topic-0"]
+			_, err := metatest.Apply(t.Context(), one, meta.Change{Entries: map[string]string{"kept": "1", "removed": "2"}})
+			check(t, err)
 
 			path.Cut(mode)
 			eventually(t, "it has lapsed", func() bool { return two.addrOf(1) == "" })
@@ -35,14 +38,19 @@ func TestCutOffBrokerLapsesAndComesBack(t *testing.T) {
 			}
 			// The events that it missed, its own lapse among them, are gone for good.
 			two.put(metatest.Topics(2)[1])
+			want, err := metatest.Apply(t.Context(), two, meta.Change{Entries: map[string]string{"removed": "", "added": "3"}})
+			check(t, err)
 			client := operator(t, addr)
-			_, err := client.Compact(t.Context(), revision(t, client), clientv3.WithCompactPhysical())
+			_, err = client.Compact(t.Context(), revision(t, client), clientv3.WithCompactPhysical())
 			check(t, err)
 
 			path.Mend()
 			eventually(t, "it is back", func() bool { return one.Connected() && two.addrOf(1) == "moved" })
 			if topics := one.Snapshot().Topics; len(topics) != 2 || topics["topic-0"] != kept {
 				t.Errorf("the topics are %v, want two, with %p", topics, kept)
+			}
+			if got := maps.Collect(one.Snapshot().Entries.Under("")); !maps.Equal(got, maps.Collect(want.Entries.Under(""))) {
+				t.Errorf("the entries are %v", got)
 			}
 		})
 	}

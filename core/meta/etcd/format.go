@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,7 @@ const (
 	defaultsKey    = "defaults"     // JSON: node id or -1 -> topic setting -> value
 	producerIDsKey = "producer_ids" // the next free one, in decimal
 	topicKeys      = "topics/"      // by id in hex: "live " or "deleted ", then the topic as package record encodes it
+	entryKeys      = "entries/"     // by name: the value
 	memberKeys     = "members/"     // by node id, under the broker's lease: a memberRecord
 	instanceKeys   = "instances/"   // by node id: the process that joined last
 	receiptKeys    = "receipts/"    // by node id: the name of the node's last commit
@@ -130,6 +132,13 @@ func (k keys) putDefaults(defaults map[meta.Scope]map[string]string) clientv3.Op
 	return clientv3.OpPut(k.of(defaultsKey), string(record.JSON(defaults)))
 }
 
+func (k keys) setEntry(name, value string) clientv3.Op {
+	if value == "" {
+		return clientv3.OpDelete(k.of(entryKeys) + name)
+	}
+	return clientv3.OpPut(k.of(entryKeys)+name, value)
+}
+
 // changeOps returns the writes that make a change to v. Names are freed before they are taken, so the metadata is
 // valid after any first part of them.
 func (k keys) changeOps(v *view, change meta.Change) ([]clientv3.Op, error) {
@@ -140,6 +149,9 @@ func (k keys) changeOps(v *view, change meta.Change) ([]clientv3.Op, error) {
 	var ops []clientv3.Op
 	if len(change.Defaults) > 0 {
 		ops = append(ops, k.putDefaults(next.Defaults))
+	}
+	for _, name := range slices.Sorted(maps.Keys(change.Entries)) {
+		ops = append(ops, k.setEntry(name, change.Entries[name]))
 	}
 	// etcd refuses a transaction that writes a key twice.
 	done := map[meta.TopicID]bool{}
@@ -165,11 +177,14 @@ func (k keys) changeOps(v *view, change meta.Change) ([]clientv3.Op, error) {
 	return append(ops, puts...), nil
 }
 
-// imageOps returns the writes that store an image's content where there are no topics.
+// imageOps returns the writes that store an image's content where there are no topics or entries.
 func (k keys) imageOps(image meta.Image) []clientv3.Op {
 	ops := []clientv3.Op{
 		k.putDefaults(image.Defaults),
 		clientv3.OpPut(k.of(producerIDsKey), strconv.FormatInt(image.NextProducerID, 10)),
+	}
+	for name, value := range image.Entries.Under("") {
+		ops = append(ops, k.setEntry(name, value))
 	}
 	for _, topic := range image.Topics {
 		ops = append(ops, k.putTopic(liveTag, topic))

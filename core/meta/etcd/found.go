@@ -66,7 +66,9 @@ func mayResume(value []byte, image meta.Image) error {
 func (s *Store) found(ctx context.Context, client *clientv3.Client, image meta.Image, progress int64) error {
 	steps := split(s.keys.imageOps(image))
 	if progress != 0 {
-		steps = slices.Insert(steps, 0, []clientv3.Op{clientv3.OpDelete(s.keys.of(topicKeys), clientv3.WithPrefix())})
+		steps = slices.Insert(steps, 0, []clientv3.Op{
+			clientv3.OpDelete(s.keys.of(topicKeys), clientv3.WithPrefix()), clientv3.OpDelete(s.keys.of(entryKeys), clientv3.WithPrefix()),
+		})
 	}
 	founding := s.keys.of(foundingKey)
 	for i, step := range steps {

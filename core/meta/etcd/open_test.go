@@ -51,6 +51,7 @@ func largeImage(clusterID string, topics int) func() (meta.Image, error) {
 		return meta.Image{
 			ClusterID: clusterID, Topics: all[1:], Deleted: all[:1], NextProducerID: 4000,
 			Defaults: map[meta.Scope]map[string]string{meta.AllBrokers: {"retention.ms": "5"}},
+			Entries:  meta.NewEntries(map[string]string{"of/" + clusterID: "1"}),
 		}, nil
 	}
 }
@@ -89,6 +90,7 @@ func TestOnlyTheSameClusterResumesAFoundingThatCrashed(t *testing.T) {
 	k := keys{prefix + "//"}
 	_, err := operator(t, addr).Txn(t.Context()).Then(
 		clientv3.OpPut(k.of(foundingKey), `{"cluster_id":"mine","node_id":4}`),
+		k.setEntry("removed since", "1"),
 		k.putTopic(liveTag, &meta.Topic{ID: meta.TopicID{9}, Name: "deleted since", Partitions: make([]meta.Partition, 1)}),
 	).Commit()
 	check(t, err)

@@ -117,7 +117,7 @@ func (s *Store) Connected() bool {
 }
 
 // Update also decides again if a member came, went or changed. Once another broker has taken this one's node id, it
-// fails with meta.ErrNodeLive. A change is atomic up to some 3,800 topics or a megabyte.
+// fails with meta.ErrNodeLive. A change is atomic up to some 3,800 topics and entries, or a megabyte.
 func (s *Store) Update(ctx context.Context, decide func(*meta.Snapshot) (meta.Change, error)) (*meta.Snapshot, error) {
 	err := s.write(ctx, func(_ context.Context, v *view) ([]clientv3.Op, error) {
 		change, err := decide(v.snapshot)

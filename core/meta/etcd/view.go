@@ -32,6 +32,7 @@ type view struct {
 	headRevision   int64
 	commits        int64 // how often the head has been written
 	defaults       map[meta.Scope]map[string]string
+	entries        meta.Entries
 	nextProducerID int64
 	topics         map[meta.TopicID]storedTopic
 	members        map[int32]storedMember
@@ -51,6 +52,8 @@ type draft struct {
 	store    *Store
 	previous *view // lends its topics, so that those that have not changed keep their pointers
 	outdated bool  // snapshot no longer matches
+	// unread has the entries that a reading of all keys took over from the previous view, and has not yet come upon.
+	unread map[string]string
 }
 
 // emptyDraft is for reading all keys.
@@ -58,6 +61,7 @@ func (s *Store) emptyDraft() *draft {
 	d := &draft{store: s, previous: &view{}, outdated: true}
 	if v := s.view.Load(); v != nil {
 		d.previous, d.standing = v, v.standing
+		d.entries, d.unread = v.entries, maps.Collect(v.entries.Under(""))
 	}
 	d.topics, d.members, d.queue = map[meta.TopicID]storedTopic{}, map[int32]storedMember{}, map[int32]int64{}
 	return d
@@ -83,6 +87,9 @@ func (d *draft) take(kv *mvccpb.KeyValue, gone bool) (err error) {
 	case defaultsKey:
 		d.defaults, d.outdated = nil, true
 		err = json.Unmarshal(kv.Value, &d.defaults)
+	case entryKeys: // one that is gone has no value
+		d.entries, d.outdated = d.entries.With(id, string(kv.Value)), true
+		delete(d.unread, id)
 	case topicKeys:
 		err = d.takeTopic(id, kv.Value, gone)
 	case memberKeys, instanceKeys, queueKeys:
@@ -151,6 +158,9 @@ func (d *draft) finish(revision int64) (_ *view, err error) {
 	case d.commits < was.commits || revision < was.revision:
 		return nil, fmt.Errorf("%w: it has gone back to an earlier state, as after a restore from a backup", ErrReplaced)
 	}
+	for name := range d.unread {
+		d.entries = d.entries.With(name, "")
+	}
 	v := d.view
 	v.revision = revision
 	if d.outdated {
@@ -161,7 +171,7 @@ func (d *draft) finish(revision int64) (_ *view, err error) {
 
 func (v *view) newSnapshot() *meta.Snapshot {
 	s := &meta.Snapshot{
-		ClusterID: v.cluster.ClusterID, PeerToken: v.cluster.PeerToken, Defaults: v.defaults,
+		ClusterID: v.cluster.ClusterID, PeerToken: v.cluster.PeerToken, Defaults: v.defaults, Entries: v.entries,
 		Topics:  make(map[string]*meta.Topic, len(v.topics)),
 		Deleted: map[meta.TopicID]*meta.Topic{},
 		Members: make(map[int32]meta.Member, len(v.members)),

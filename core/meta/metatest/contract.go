@@ -39,6 +39,8 @@ func Run(t *testing.T, newStorage func(t *testing.T) Opener) {
 		"a change may name a topic twice":       changeMayNameATopicTwice,
 		"a change may have any size":            changeMayHaveAnySize,
 		"a member lasts until it closes":        memberLastsUntilItCloses,
+		"entries are set and removed":           entriesAreSetAndRemoved,
+		"entries stay equal until one changes":  entriesStayEqual,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &subject{T: t, open: newStorage(t)}
@@ -192,6 +194,8 @@ func conflictStoresNothing(s *subject) {
 		"fewer partitions":           put(topic(idA, "orders", 2)),
 		"a falling epoch":            put(topic(idA, "orders", 3, 1)),
 		"an owner in the same epoch": put(usurped),
+		"an entry without a name":    {Entries: map[string]string{"": "1"}},
+		"an entry that is not text":  {Entries: map[string]string{"a": "\xff"}},
 		"deleting a stranger":        {Delete: ids(idC)},
 		"deleting twice":             {Delete: ids(idA, idA)},
 		"forgetting the live":        {Forget: ids(idB, idA)},
