@@ -3,7 +3,6 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -12,8 +11,8 @@ import (
 // page is one column's part of a run of rows. Nulls have levels but no value.
 type page struct {
 	repetitions, definitions []uint8
-	plain                    []byte // byte strings, each after its length as 4 little-endian bytes
-	numbers                  []int64
+	plain                    []byte  // in the PLAIN encoding, where a byte string follows its length as 4 little-endian bytes
+	numbers                  []int64 // integers and booleans
 }
 
 const lengthSize = 4
@@ -27,6 +26,7 @@ type columnWriter struct {
 	values, nulls     int64
 	uncompressedBytes int64
 	least, greatest   int64
+	lowest, highest   float64 // both NaN if any value is
 }
 
 // addBytes adds a value that is defined at level, or if it is nil a null one level below.
@@ -46,8 +46,8 @@ func (c *columnWriter) addNumber(n int64) { c.numbers = append(c.numbers, n) }
 
 // pageScratch is the room in which pages are encoded.
 type pageScratch struct {
-	repetitions, definitions, deltas, compressed []byte
-	narrow                                       []int32
+	repetitions, definitions, encoded, compressed []byte
+	narrow                                        []int32
 }
 
 // endPage moves the open page to the chunk. It is a version 2 page because that keeps the levels apart from the
@@ -63,9 +63,14 @@ func (c *columnWriter) endPage(leaf *node, rows int, s *pageScratch) {
 	levelsSize := len(s.repetitions) + len(s.definitions)
 
 	values := c.plain
-	if leaf.isNumber() {
+	switch physical := leaf.physicalType(); physical {
+	case format.Int32, format.Int64:
 		c.widenBounds()
-		values = s.encodeNumbers(c.numbers, leaf.Type)
+		values = s.encodeNumbers(c.numbers, physical)
+	case format.Float, format.Double:
+		c.widenFloatBounds(physical)
+	case format.Boolean:
+		values = s.encodeBooleans(c.numbers)
 	}
 	s.compressed = compress(s.compressed, values)
 	stored, worthwhile := values, len(s.compressed) < len(values)-len(values)/16
@@ -97,28 +102,26 @@ func (c *columnWriter) endPage(leaf *node, rows int, s *pageScratch) {
 	c.page = page{c.repetitions[:0], c.definitions[:0], c.plain[:0], c.numbers[:0]}
 }
 
-func (c *columnWriter) widenBounds() {
-	if len(c.numbers) == 0 {
-		return
-	}
-	least, greatest := slices.Min(c.numbers), slices.Max(c.numbers)
-	if c.values > c.nulls {
-		least, greatest = min(least, c.least), max(greatest, c.greatest)
-	}
-	c.least, c.greatest = least, greatest
-}
-
-func (s *pageScratch) encodeNumbers(numbers []int64, t Type) []byte {
-	if t != Int {
-		s.deltas = must(deltas.EncodeInt64(s.deltas, numbers))
-		return s.deltas
+func (s *pageScratch) encodeNumbers(numbers []int64, physical format.Type) []byte {
+	if physical == format.Int64 {
+		s.encoded = must(deltas.EncodeInt64(s.encoded, numbers))
+		return s.encoded
 	}
 	s.narrow = s.narrow[:0]
 	for _, n := range numbers {
 		s.narrow = append(s.narrow, int32(n))
 	}
-	s.deltas = must(deltas.EncodeInt32(s.deltas, s.narrow))
-	return s.deltas
+	s.encoded = must(deltas.EncodeInt32(s.encoded, s.narrow))
+	return s.encoded
+}
+
+// encodeBooleans packs zeros and ones, from each byte's lowest bit up.
+func (s *pageScratch) encodeBooleans(numbers []int64) []byte {
+	s.encoded = append(s.encoded[:0], make([]byte, (len(numbers)+7)/8)...)
+	for i, n := range numbers {
+		s.encoded[i/8] |= byte(n) << (i % 8)
+	}
+	return s.encoded
 }
 
 // metadata describes the chunk, were it written at position. Byte strings get no bounds, since those could be huge.
@@ -134,8 +137,8 @@ func (c *columnWriter) metadata(leaf *node, position int64) format.ColumnMetaDat
 		DataPageOffset:        position,
 		Statistics:            format.Statistics{NullCount: c.nulls},
 	}
-	if leaf.isNumber() && c.values > c.nulls {
-		m.Statistics.MinValue, m.Statistics.MaxValue = encodeBound(c.least, leaf.Type), encodeBound(c.greatest, leaf.Type)
+	if c.values > c.nulls {
+		m.Statistics.MinValue, m.Statistics.MaxValue = c.bounds(m.Type)
 	}
 	return m
 }
@@ -144,22 +147,4 @@ func (c *columnWriter) metadata(leaf *node, position int64) format.ColumnMetaDat
 func (c *columnWriter) reset() {
 	c.chunk.Reset()
 	c.values, c.nulls, c.uncompressedBytes = 0, 0, 0
-}
-
-func encodeBound(n int64, t Type) []byte {
-	if t == Int {
-		return binary.LittleEndian.AppendUint32(nil, uint32(n))
-	}
-	return binary.LittleEndian.AppendUint64(nil, uint64(n))
-}
-
-func decodeBound(stored []byte) (n int64, ok bool) {
-	switch len(stored) {
-	case 4:
-		return int64(int32(binary.LittleEndian.Uint32(stored))), true
-	case 8:
-		return int64(binary.LittleEndian.Uint64(stored)), true
-	default:
-		return 0, false
-	}
 }

@@ -3,6 +3,7 @@ package parquet
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -22,12 +23,13 @@ type ColumnStats struct {
 	FieldID int
 	Type    Type
 	Bytes   int64 // as stored
-	// Values includes Nulls. In the columns below a list, an empty list counts as a null.
+	// Values includes Nulls. In a Repeated column, an empty list or map counts as a null.
 	Values, Nulls int64
-	// Bounded says that Min and Max are the least and the greatest value. It holds for Int, Long and Timestamptz
-	// columns that have a value.
+	// Bounded says that Min and Max are the least and the greatest value. It holds for the columns of integers, dates and
+	// times that have a value.
 	Bounded  bool
 	Min, Max int64
+	Repeated bool // it lies below a list or a map
 }
 
 // firstReadBytes covers the footer of a file with up to about 100 blocks.
@@ -48,7 +50,7 @@ func Describe(r io.ReaderAt, size int64) (Description, error) {
 		return Description{}, err
 	}
 	last := index[len(index)-1]
-	if written := last.Position + last.Size + int64(len(stored)); written != size {
+	if written := last.Position + last.Size + typedSize(metadata.RowGroups, len(index)-1, &last) + int64(len(stored)); written != size {
 		return Description{}, damaged("the file has %d bytes instead of %d", size, written)
 	}
 
@@ -59,8 +61,14 @@ func Describe(r io.ReaderAt, size int64) (Description, error) {
 	for _, e := range index {
 		d.File.MaxTimestampMs = max(d.File.MaxTimestampMs, e.MaxTimestampMs)
 	}
-	for i := range leaves {
-		d.Columns = append(d.Columns, sumUp(metadata, &leaves[i]))
+	d.Columns = storedLeaves(metadata.Schema)
+	for _, group := range metadata.RowGroups {
+		if len(group.Columns) != len(d.Columns) {
+			return Description{}, damaged("a row group has %d of %d columns", len(group.Columns), len(d.Columns))
+		}
+		for i := range d.Columns {
+			d.Columns[i].add(&group.Columns[i].MetaData)
+		}
 	}
 	return d, nil
 }
@@ -82,42 +90,49 @@ func readFooter(r io.ReaderAt, fileSize int64) ([]byte, error) {
 	return nil, damaged("%d bytes are too few for the file's footer", fileSize)
 }
 
-func sumUp(metadata *format.FileMetaData, leaf *node) ColumnStats {
-	s := ColumnStats{Path: leaf.path, FieldID: fieldID(metadata.Schema, leaf.storedPath), Type: leaf.Type}
-	for i := range metadata.RowGroups {
-		m := findChunk(&metadata.RowGroups[i], leaf)
-		s.Bytes += m.TotalCompressedSize
-		s.Values += m.NumValues
-		s.Nulls += m.Statistics.NullCount
-		least, hasLeast := decodeBound(m.Statistics.MinValue)
-		greatest, hasGreatest := decodeBound(m.Statistics.MaxValue)
-		if !hasLeast || !hasGreatest {
-			continue
-		}
-		if s.Bounded {
-			least, greatest = min(least, s.Min), max(greatest, s.Max)
-		}
-		s.Bounded, s.Min, s.Max = true, least, greatest
+func (s *ColumnStats) add(m *format.ColumnMetaData) {
+	s.Bytes += m.TotalCompressedSize
+	s.Values += m.NumValues
+	s.Nulls += m.Statistics.NullCount
+	least, hasLeast := decodeBound(m.Statistics.MinValue)
+	greatest, hasGreatest := decodeBound(m.Statistics.MaxValue)
+	if !hasLeast || !hasGreatest || s.Type == Float || s.Type == Double || s.Type == Decimal {
+		return
 	}
-	return s
+	if s.Bounded {
+		least, greatest = min(least, s.Min), max(greatest, s.Max)
+	}
+	s.Bounded, s.Min, s.Max = true, least, greatest
 }
 
-// fieldID follows path down from schema's first element. It returns 0 if there is no such column.
-func fieldID(schema []format.SchemaElement, path []string) int {
-	if len(schema) == 0 {
-		return 0
+// storedLeaves names the leaves of a footer's schema, which lists each group before its children.
+func storedLeaves(schema []format.SchemaElement) (found []ColumnStats) {
+	type group struct {
+		prefix   string
+		repeated bool
+		unseen   int32 // of its children
 	}
-	if len(path) == 0 {
-		return int(schema[0].FieldID)
-	}
-	rest := schema[1:]
-	for children := schema[0].NumChildren.V; children > 0 && len(rest) > 0; children-- {
-		if rest[0].Name == path[0] {
-			return fieldID(rest, path[1:])
+	var open []group
+	for i := range schema {
+		e := &schema[i]
+		for len(open) > 0 && open[len(open)-1].unseen == 0 {
+			open = open[:len(open)-1]
 		}
-		for unskipped := 1; unskipped > 0 && len(rest) > 0; rest = rest[1:] {
-			unskipped += int(rest[0].NumChildren.V) - 1
+		var g group
+		if len(open) > 0 {
+			open[len(open)-1].unseen--
+			if g = open[len(open)-1]; e.RepetitionType.V == format.Repeated {
+				g.repeated = true
+			} else {
+				g.prefix += e.Name + "."
+			}
 		}
+		if g.unseen = e.NumChildren.V; g.unseen > 0 {
+			open = append(open, g)
+			continue
+		}
+		path := strings.TrimSuffix(g.prefix, ".")
+		found = append(found, ColumnStats{Path: path, FieldID: int(e.FieldID), Type: storedType(e), Repeated: g.repeated})
 	}
-	return 0
+	return found
 }

@@ -19,14 +19,15 @@ import (
 //
 // The checksum covers all the rest, and is verified before anything is decoded. Every version keeps this frame.
 const (
-	formatVersion = 1
+	rawVersion    = 1 // of a file without typed columns, whose blocks follow each other without a gap
+	formatVersion = 2
 	indexMagic    = "PSTK"
 
 	sealSize     = 16 // from the entries' size to the checksum
 	checksumSize = 4
 	tailSize     = 8
 
-	maxFooterSize = 64 << 20 // twice what maxBlocks need
+	maxFooterSize = 256 << 20 // about two million column chunks
 )
 
 // ErrNewerFormat means that a file is intact, but was written by a later release in a format that this one cannot read.
@@ -41,19 +42,27 @@ type indexEntry struct {
 	Checksum                              uint32
 }
 
-func newMetadata(schema []format.SchemaElement) format.FileMetaData {
+func newMetadata(schema []format.SchemaElement, leaves int) format.FileMetaData {
 	return format.FileMetaData{
 		Version:   2,
 		Schema:    schema,
 		RowGroups: []format.RowGroup{},
-		CreatedBy: fmt.Sprintf("penstock version %d", formatVersion),
+		CreatedBy: fmt.Sprintf("penstock version %d", versionOf(leaves)),
 		// Readers ignore the bounds of a column that declares no order.
-		ColumnOrders: slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, leafCount),
+		ColumnOrders: slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, leaves),
 	}
 }
 
+// versionOf is the oldest version that can hold a file, so that as many releases as possible read it.
+func versionOf(leaves int) uint32 {
+	if leaves > leafCount {
+		return formatVersion
+	}
+	return rawVersion
+}
+
 func encodeFooter(index []indexEntry, metadata *format.FileMetaData) []byte {
-	return frameFooter(must(binary.Append(nil, binary.LittleEndian, index)), formatVersion,
+	return frameFooter(must(binary.Append(nil, binary.LittleEndian, index)), versionOf(len(metadata.ColumnOrders)),
 		must(thrift.Marshal(&protocol, metadata)))
 }
 
@@ -164,7 +173,7 @@ func newFooter(index []indexEntry, metadata *format.FileMetaData) (*footer, erro
 			e.ExceptionsSize < 0 || e.ExceptionsSize > e.Size || e.BatchesSize < 0 || e.BatchesSize > math.MaxInt32 {
 			return nil, damaged("block %d is out of place", i)
 		}
-		offset, position = e.EndOffset, position+e.Size
+		offset, position = e.EndOffset, position+e.Size+typedSize(groups, i, &e)
 		f.blocks[i] = layout.Block{
 			BaseOffset: e.BaseOffset, EndOffset: e.EndOffset, MaxTimestampMs: e.MaxTimestampMs,
 			Position: e.Position, Size: e.Size, Checksum: e.Checksum,
@@ -177,6 +186,14 @@ func newFooter(index []indexEntry, metadata *format.FileMetaData) (*footer, erro
 		}
 	}
 	return f, nil
+}
+
+// typedSize is that of the typed columns, which lie between a block and the next.
+func typedSize(groups []format.RowGroup, block int, e *indexEntry) int64 {
+	if block >= len(groups) {
+		return 0
+	}
+	return max(groups[block].TotalCompressedSize-(e.Size-e.ExceptionsSize), 0)
 }
 
 func (c *blockContents) locate(group *format.RowGroup, blockPosition int64) error {

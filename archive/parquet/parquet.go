@@ -3,10 +3,11 @@
 //
 // A file is plain Parquet with two additions, which lie where no Parquet reader looks:
 //
-//	"PAR1" | block... | index | FileMetaData | its size | "PAR1"
-//	block = row group | exceptions
+//	"PAR1" | (block | typed columns)... | index | FileMetaData | its size | "PAR1"
+//	block = the other columns | exceptions
 //
-// The exceptions hold what the columns cannot, and the index lists the blocks.
+// The exceptions hold what the columns cannot, and the index lists the blocks. A block and the typed columns after
+// it are one row group. Consumers are served from the blocks alone.
 //
 // Pages are framed here, with parquet-go's encodings and Thrift types. Its Writer and File would pass every value
 // through an interface and copy it several times.

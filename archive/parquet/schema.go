@@ -1,13 +1,6 @@
 package parquet
 
-import (
-	"fmt"
-	"slices"
-
-	"github.com/parquet-go/parquet-go/deprecated"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
-)
+import "slices"
 
 // Type is a column's type, as Iceberg names it.
 type Type string
@@ -16,26 +9,47 @@ type Type string
 const (
 	Struct      Type = "struct"
 	List        Type = "list" // its one child is named "element"
+	Map         Type = "map"  // its children are named "key" and "value"
 	Binary      Type = "binary"
 	String      Type = "string"
+	Boolean     Type = "boolean"
 	Int         Type = "int"
 	Long        Type = "long"
+	Float       Type = "float"
+	Double      Type = "double"
+	Decimal     Type = "decimal"
+	UUID        Type = "uuid"
+	Date        Type = "date"        // days since the Unix epoch
+	Time        Type = "time"        // microseconds since midnight
+	Timestamp   Type = "timestamp"   // microseconds since the Unix epoch, in no zone
 	Timestamptz Type = "timestamptz" // microseconds since the Unix epoch
+	// Foreign stands for a table's column that no file can have. Its name is taken all the same.
+	Foreign Type = "foreign"
 )
 
 // Column is a node of the schema.
 type Column struct {
-	Name     string
-	Type     Type
-	Optional bool
-	Children []Column
+	Name             string
+	Type             Type
+	Precision, Scale int // of a Decimal
+	Optional         bool
+	Children         []Column
 }
 
-// Columns returns the top-level columns of every file.
-func Columns() []Column {
+// The columns of "key" and "val" that are no field of a schema.
+const (
+	RawName   = "__raw__"
+	ErrorName = "__err__"
+)
+
+// Typed has the decoded fields of "key" and "val". A nil side has no schema, and no ErrorName either.
+type Typed struct{ Key, Val []Column }
+
+// Columns returns the top-level columns of a file.
+func Columns(t Typed) []Column {
 	return []Column{
-		{Name: "key", Type: Struct, Children: []Column{{Name: "__raw__", Type: Binary, Optional: true}}},
-		{Name: "val", Type: Struct, Children: []Column{{Name: "__raw__", Type: Binary, Optional: true}}},
+		sideColumn("key", t.Key),
+		sideColumn("val", t.Val),
 		{Name: "headers", Type: List, Children: []Column{{Name: "element", Type: Struct, Children: []Column{
 			{Name: "key", Type: String},
 			{Name: "value", Type: Binary, Optional: true},
@@ -48,6 +62,14 @@ func Columns() []Column {
 			{Name: "batch_start", Type: Long},
 		}},
 	}
+}
+
+func sideColumn(name string, fields []Column) Column {
+	children := []Column{{Name: RawName, Type: Binary, Optional: true}}
+	if fields != nil {
+		children = append(append(children, Column{Name: ErrorName, Type: String, Optional: true}), fields...)
+	}
+	return Column{Name: name, Type: Struct, Children: children}
 }
 
 // FieldIDs gives each column's id by its path, as Iceberg names it: "key", "key.__raw__", "headers.element.key".
@@ -71,26 +93,28 @@ const (
 type node struct {
 	Column
 	path       string   // as in FieldIDs
-	storedPath []string // as in the file, where a list has a repeated group around its element
+	storedPath []string // as in the file, with the repeated groups
 	// The greatest repetition and definition levels.
 	maxRepetition, maxDefinition uint8
 }
 
-var (
-	root   = node{Column: Column{Name: "table", Type: Struct, Children: Columns()}}
-	nodes  = root.descendants()
-	leaves = [leafCount]node(slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return len(n.Children) > 0 }))
-)
+// leaves are those of every file.
+var leaves = [leafCount]node(rootOf(Typed{}).leaves())
 
-const repeatedGroupName = "list"
+func rootOf(t Typed) node {
+	return node{Column: Column{Name: "table", Type: Struct, Children: Columns(t)}}
+}
+
+// repeatedGroups names the group that a file has between a list or a map and its children.
+var repeatedGroups = map[Type]string{List: "list", Map: "key_value"}
 
 func (n node) child(c Column) node {
 	child := node{c, c.Name, slices.Clone(n.storedPath), n.maxRepetition, n.maxDefinition}
 	if n.path != "" {
 		child.path = n.path + "." + c.Name
 	}
-	if n.Type == List {
-		child.storedPath = append(child.storedPath, repeatedGroupName)
+	if group, ok := repeatedGroups[n.Type]; ok {
+		child.storedPath = append(child.storedPath, group)
 		child.maxRepetition++
 		child.maxDefinition++
 	}
@@ -111,6 +135,10 @@ func (n node) descendants() []node {
 	return all
 }
 
+func (n node) leaves() []node {
+	return slices.DeleteFunc(n.descendants(), func(n node) bool { return len(n.Children) > 0 })
+}
+
 // number gives ids to the nodes below n as Iceberg does in a new table: to siblings first, then to their children.
 func (n node) number(ids FieldIDs) FieldIDs {
 	for _, c := range n.Children {
@@ -121,68 +149,4 @@ func (n node) number(ids FieldIDs) FieldIDs {
 		n.child(c).number(ids)
 	}
 	return ids
-}
-
-func (n node) physicalType() format.Type {
-	switch n.Type {
-	case Int:
-		return format.Int32
-	case Long, Timestamptz:
-		return format.Int64
-	default:
-		return format.ByteArray
-	}
-}
-
-func (n node) isNumber() bool { return n.physicalType() != format.ByteArray }
-
-func (n node) encoding() format.Encoding {
-	if n.isNumber() {
-		return format.DeltaBinaryPacked
-	}
-	return format.Plain
-}
-
-// schemaElements is the schema as the footer has it.
-func schemaElements(ids FieldIDs) ([]format.SchemaElement, error) {
-	if ids == nil {
-		ids = root.number(FieldIDs{})
-	}
-	elements := []format.SchemaElement{{Name: root.Name, NumChildren: thrift.New(int32(len(root.Children)))}}
-	for _, n := range nodes {
-		if ids[n.path] <= 0 {
-			return nil, fmt.Errorf("the column %s has no field id", n.path)
-		}
-		elements = append(elements, n.element(ids[n.path]))
-		if n.Type == List {
-			elements = append(elements, format.SchemaElement{
-				Name: repeatedGroupName, RepetitionType: thrift.New(format.Repeated), NumChildren: thrift.New[int32](1),
-			})
-		}
-	}
-	return elements, nil
-}
-
-func (n node) element(id int) format.SchemaElement {
-	e := format.SchemaElement{Name: n.Name, FieldID: int32(id), RepetitionType: thrift.New(format.Required)}
-	if n.Optional {
-		e.RepetitionType.Set(format.Optional)
-	}
-	if len(n.Children) > 0 {
-		e.NumChildren.Set(int32(len(n.Children)))
-	} else {
-		e.Type.Set(n.physicalType())
-	}
-	switch n.Type {
-	case List:
-		e.ConvertedType.Set(deprecated.List)
-		e.LogicalType.Value = &format.ListType{}
-	case String:
-		e.ConvertedType.Set(deprecated.UTF8)
-		e.LogicalType.Value = &format.StringType{}
-	case Timestamptz:
-		e.ConvertedType.Set(deprecated.TimestampMicros)
-		e.LogicalType.Value = &format.TimestampType{IsAdjustedToUTC: true, Unit: format.TimeUnit{Value: &format.MicroSeconds{}}}
-	}
-	return e
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -18,6 +19,10 @@ type Options struct {
 	Partition             int32
 	BaseOffset, EndOffset int64
 	FieldIDs              FieldIDs // nil for the numbering that Iceberg gives a new table
+
+	// Typed must come from Types.Evolve or Types.Select. Each side that it has needs its decoder.
+	Typed                  Typed
+	KeyDecoder, ValDecoder Decoder
 }
 
 // maxBlocks is as many as a row group's ordinal can count. They hold 256 GiB.
@@ -39,8 +44,9 @@ type Writer struct {
 
 	reader      batch.Reader
 	block       *blockWriter
-	blockOffset int64 // where the open block starts
-	nextOffset  int64 // after the last record or batch added
+	sides       []*sideWriter // those that are typed
+	blockOffset int64         // where the open block starts
+	nextOffset  int64         // after the last record or batch added
 
 	index    []indexEntry
 	metadata format.FileMetaData
@@ -48,7 +54,8 @@ type Writer struct {
 
 // NewWriter starts a file. It writes nothing yet.
 func NewWriter(w io.Writer, o Options) *Writer {
-	schema, err := schemaElements(o.FieldIDs)
+	root := rootOf(o.Typed)
+	schema, err := schemaElements(root, o.FieldIDs)
 	if o.BaseOffset < 0 || o.EndOffset <= o.BaseOffset {
 		err = fmt.Errorf("a Parquet file cannot cover the offsets from %d up to %d", o.BaseOffset, o.EndOffset)
 	}
@@ -57,7 +64,7 @@ func NewWriter(w io.Writer, o Options) *Writer {
 	return &Writer{
 		out: w, options: o, err: err,
 		block: block, blockOffset: o.BaseOffset, nextOffset: o.BaseOffset,
-		metadata: newMetadata(schema),
+		sides: newSideWriters(root, &o), metadata: newMetadata(schema, len(root.leaves())),
 	}
 }
 
@@ -82,12 +89,15 @@ func (w *Writer) Add(b batch.Batch, ingestedMs int64) error {
 			w.err = fmt.Errorf("the batch at offset %d has a record out of place at %d", from.batchStart, r.Offset)
 			return false
 		}
-		if w.block.batchesSize-sizeBefore >= blockBytes { // the batch alone fills a block
+		if w.block.batchesSize-sizeBefore >= blockBytes || w.typedFull() { // the batch alone fills a block, or its fields do
 			w.endBlock(w.nextOffset)
 			sizeBefore = 0
 		}
 		if !w.block.add(r, &from) {
 			w.err = fmt.Errorf("the record at offset %d is too large for a Parquet page", r.Offset)
+		}
+		for _, side := range w.sides {
+			side.add(r, &w.block.scratch)
 		}
 		w.nextOffset = r.Offset + 1
 		return w.err == nil
@@ -97,6 +107,15 @@ func (w *Writer) Add(b batch.Batch, ingestedMs int64) error {
 	}
 	w.nextOffset = endOffset
 	return w.err
+}
+
+func (w *Writer) typedFull() bool {
+	for _, side := range w.sides {
+		if side.chunksSize >= typedBlockBytes {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *Writer) checkPlace(b batch.Batch) error {
@@ -116,7 +135,11 @@ func (w *Writer) checkPlace(b batch.Batch) error {
 func (w *Writer) Close() error {
 	if w.err == nil {
 		w.endBlock(w.options.EndOffset)
-		w.write(encodeFooter(w.index, &w.metadata))
+		footer := encodeFooter(w.index, &w.metadata)
+		if len(footer) > maxFooterSize {
+			w.err = fmt.Errorf("%d row groups of %d columns are too many for one file", len(w.index), len(w.metadata.ColumnOrders))
+		}
+		w.write(footer)
 	}
 	if w.err != nil {
 		return w.err
@@ -145,6 +168,9 @@ func (w *Writer) endBlock(endOffset int64) {
 		Position: start, Size: w.position - start, Checksum: w.checksum,
 		ExceptionsSize: int64(len(exceptions)), BatchesSize: int64(w.block.batchesSize),
 	})
+	if w.block.rows > 0 {
+		w.writeTyped(&w.metadata.RowGroups[len(w.metadata.RowGroups)-1])
+	}
 	w.blockOffset = endOffset
 	w.block.reset()
 }
@@ -167,6 +193,24 @@ func (w *Writer) writeRowGroup() {
 	group.TotalCompressedSize = w.position - group.FileOffset
 	w.metadata.RowGroups = append(w.metadata.RowGroups, group)
 	w.metadata.NumRows += group.NumRows
+}
+
+// writeTyped puts the typed columns after the block, where a consumer's read does not reach, and into the schema's order.
+func (w *Writer) writeTyped(group *format.RowGroup) {
+	for _, side := range slices.Backward(w.sides) {
+		side.endPages(&w.block.scratch)
+		chunks := make([]format.ColumnChunk, len(side.columns))
+		for i := range side.columns {
+			column := &side.columns[i]
+			chunks[i].MetaData = column.metadata(&column.leaf, w.position)
+			group.TotalByteSize += column.uncompressedBytes
+			group.TotalCompressedSize += int64(column.chunk.Len())
+			w.write(column.chunk.Bytes())
+		}
+		group.Columns = slices.Insert(group.Columns, side.rawLeaf+1, chunks...)
+		group.SortingColumns[0].ColumnIdx += int32(len(chunks))
+		side.reset()
+	}
 }
 
 func (w *Writer) write(data []byte) {

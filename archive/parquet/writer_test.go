@@ -35,15 +35,15 @@ func TestDescribe(t *testing.T) {
 		},
 		Rows: 4,
 		Columns: []ColumnStats{
-			{"key.__raw__", 5, Binary, 0, 4, 2, false, 0, 0},
-			{"val.__raw__", 6, Binary, 0, 4, 2, false, 0, 0},
-			{"headers.element.key", 8, String, 0, 6, 2, false, 0, 0},
-			{"headers.element.value", 9, Binary, 0, 6, 4, false, 0, 0},
-			{"kafka.partition", 10, Int, 0, 4, 0, true, 3, 3},
-			{"kafka.offset", 11, Long, 0, 4, 0, true, 7, 12},
-			{"kafka.event_timestamp", 12, Timestamptz, 0, 4, 2, true, 4_000_000, 9_000_000},
-			{"kafka.ingest_timestamp", 13, Timestamptz, 0, 4, 0, true, micros, micros + 1000},
-			{"kafka.batch_start", 14, Long, 0, 4, 0, true, 7, 12},
+			{"key.__raw__", 5, Binary, 0, 4, 2, false, 0, 0, false},
+			{"val.__raw__", 6, Binary, 0, 4, 2, false, 0, 0, false},
+			{"headers.element.key", 8, String, 0, 6, 2, false, 0, 0, true},
+			{"headers.element.value", 9, Binary, 0, 6, 4, false, 0, 0, true},
+			{"kafka.partition", 10, Int, 0, 4, 0, true, 3, 3, false},
+			{"kafka.offset", 11, Long, 0, 4, 0, true, 7, 12, false},
+			{"kafka.event_timestamp", 12, Timestamptz, 0, 4, 2, true, 4_000_000, 9_000_000, false},
+			{"kafka.ingest_timestamp", 13, Timestamptz, 0, 4, 0, true, micros, micros + 1000, false},
+			{"kafka.batch_start", 14, Long, 0, 4, 0, true, 7, 12, false},
 		},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -75,7 +75,7 @@ func TestAFooterLongerThanTheFirstRead(t *testing.T) {
 func TestFieldIDsComeFromTheTable(t *testing.T) {
 	o := oddOptions
 	o.FieldIDs = FieldIDs{}
-	for i, n := range nodes {
+	for i, n := range rootOf(Typed{}).descendants() {
 		o.FieldIDs[n.path] = 100 - i
 	}
 	d, _ := open(t, write(t, o, oddBatches()...))
