@@ -26,7 +26,7 @@ func brokerConfig(root string, shards int) config.Config {
 	cfg := config.Default()
 	cfg.DataDir = root
 	cfg.Shards.Count = shards
-	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr = "127.0.0.1:0", "127.0.0.1:0"
+	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr, cfg.HTTPAddr = "127.0.0.1:0", "127.0.0.1:0", ""
 	cfg.Storage.RotationMaxBytes = 256 << 10
 	return cfg
 }

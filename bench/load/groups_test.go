@@ -23,7 +23,7 @@ func runOnBroker(t *testing.T, shape Shape) (cluster *Cluster, topic *Topic, ack
 	t.Helper()
 	cfg := config.Default()
 	cfg.DataDir, cfg.Shards.Count = t.TempDir(), 1
-	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr = "127.0.0.1:0", "127.0.0.1:0"
+	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr, cfg.HTTPAddr = "127.0.0.1:0", "127.0.0.1:0", ""
 	b, err := broker.Start(cfg, broker.Options{Logger: slog.New(slog.DiscardHandler)})
 	wantError(t, err, "")
 	t.Cleanup(func() { wantError(t, b.Close(), "") })

@@ -37,7 +37,7 @@ func startOn(t *testing.T, fs vfs.FS, shards int, partitions int32) *broker.Brok
 	t.Helper()
 	cfg := config.Default()
 	cfg.DataDir, cfg.Shards.Count = t.TempDir(), shards
-	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr = "127.0.0.1:0", "127.0.0.1:0"
+	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr, cfg.HTTPAddr = "127.0.0.1:0", "127.0.0.1:0", ""
 	b, err := broker.Start(cfg, broker.Options{FS: fs, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })

@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // BusType says where the HTTP gateway publishes.
 type BusType string
@@ -33,7 +36,7 @@ type BasicAuth struct {
 // AcksAll is the Tuning.Acks that waits for every copy.
 const AcksAll int16 = -1
 
-// Tuning says how a bus batches and acknowledges. Fields that the bus has no use for keep their defaults.
+// Tuning says how a bus batches and acknowledges. A bus ignores the fields that it has no use for.
 type Tuning struct {
 	Acks       int16 // AcksAll, 0 or 1
 	Linger     time.Duration
@@ -57,11 +60,12 @@ type Extra struct {
 	// MessageTimeout bounds a publish, with its retries. Zero leaves that to the caller.
 	MessageTimeout                 time.Duration
 	RequestTimeout, ConnectTimeout time.Duration
+	SocketTimeout                  time.Duration // how long an answer may take, beyond what the request asks the broker to wait
 	Retries                        int
 	RetryBackoff, RetryBackoffMax  time.Duration
 	MetadataMaxAge                 time.Duration
 
-	MaxBufferedMessages, MaxBufferedBytes int
+	MaxBufferedMessages, MaxBufferedKiB int
 
 	SecurityProtocol string // plaintext, ssl, sasl_plaintext or sasl_ssl
 	SASLMechanism    string // PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512
@@ -104,14 +108,14 @@ type Ordering struct {
 
 // DefaultTuning returns the tuning of a bus that is given none.
 func DefaultTuning() Tuning {
-	const unlimited = 1<<31 - 1
 	return Tuning{
 		Acks: AcksAll, BatchBytes: 1_000_000,
 		Extra: Extra{
 			ClientID: "penstock", Compression: "none", Idempotence: true, MessageMaxBytes: 1<<20 + 12,
-			RequestTimeout: 30 * time.Second, ConnectTimeout: 10 * time.Second, MetadataMaxAge: 5 * time.Minute,
-			Retries: unlimited, RetryBackoff: 100 * time.Millisecond, RetryBackoffMax: time.Second,
-			MaxBufferedMessages: 100_000, MaxBufferedBytes: 256 << 20,
+			RequestTimeout: 30 * time.Second, SocketTimeout: 10 * time.Second, ConnectTimeout: 10 * time.Second,
+			MetadataMaxAge: 5 * time.Minute,
+			Retries:        math.MaxInt32, RetryBackoff: 100 * time.Millisecond, RetryBackoffMax: time.Second,
+			MaxBufferedMessages: 100_000, MaxBufferedKiB: 256 << 10,
 			SecurityProtocol: "plaintext",
 		},
 		MessageCountThreshold: 100, ByteThreshold: 1 << 20, DelayThreshold: 10 * time.Millisecond,

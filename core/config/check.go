@@ -8,6 +8,11 @@ import (
 
 // checkTogether finds values that are valid alone but not together.
 func (l *loader) checkTogether() {
+	l.checkGateway()
+	if l.cfg.Bus.Type != BusLocal {
+		l.noteBrokerSections()
+		return
+	}
 	l.checkHeartbeat()
 	l.checkStorage()
 	l.checkBuffer()
@@ -52,6 +57,12 @@ func (l *loader) needs(keys []key, prefix, name, partner string) {
 	if isSet(name) && !isSet(partner) {
 		l.fail(l.origins[prefix+name], "%s%s needs %s beside it, which is missing or empty", prefix, name, partner)
 	}
+}
+
+// isSet reports whether any source has given the key at path a value.
+func (l *loader) isSet(path string) bool {
+	_, isSet := l.origins[path]
+	return isSet
 }
 
 // setsAnyOf reports whether any source has named a key that starts with prefix.

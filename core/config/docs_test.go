@@ -35,27 +35,40 @@ func expectRowsStartWith(t *testing.T, manual, heading string, starts []string) 
 	}
 }
 
+func rowStarts(keys []key) []string {
+	var starts []string
+	for _, k := range keys {
+		starts = append(starts, fmt.Sprintf("| `%s` |", k.path))
+	}
+	return starts
+}
+
 func TestManualListsEveryKey(t *testing.T) {
 	manual, defaults := readManual(t), Default()
 	var keys, unbuilt []string
+	tuning := withOtherNames(new(Tuning).keys())
 	for _, k := range defaults.keys() {
 		switch {
 		case strings.HasPrefix(k.path, topicDefaultsPrefix):
+		case slices.ContainsFunc(tuning, func(other key) bool { return k.path == busPrefix+other.path }):
 		case k.flag.Name != "":
 			keys = append(keys, fmt.Sprintf("| `%s` | `--%s` |", k.path, k.flag.Name))
 		default:
 			keys = append(keys, fmt.Sprintf("| `%s` | |", k.path))
 		}
 	}
-	var catalogKeys []string
-	for _, k := range new(Catalog).keys("") {
-		catalogKeys = append(catalogKeys, fmt.Sprintf("| `%s` |", k.path))
-	}
 	for _, feature := range unbuiltFeatures {
 		unbuilt = append(unbuilt, fmt.Sprintf("| `%s` | %s |", feature.path, feature.name))
 	}
 	expectRowsStartWith(t, manual, "Keys", keys)
-	expectRowsStartWith(t, manual, "Iceberg catalogs", catalogKeys)
+	expectRowsStartWith(t, manual, "Iceberg catalogs", rowStarts(new(Catalog).keys("")))
+	expectRowsStartWith(t, manual, "Topics", rowStarts(new(Route).keys()))
+	expectRowsStartWith(t, manual, "Tuning", rowStarts(new(Tuning).keys()))
+	for _, k := range tuning {
+		if k.aliasOf != "" && !strings.Contains(manual, "`"+strings.TrimPrefix(k.path, extraPrefix)+"`") {
+			t.Errorf("%s is not in the manual", k.path)
+		}
+	}
 	expectRowsStartWith(t, manual, "Features that this build does not have", unbuilt)
 }
 
@@ -83,6 +96,6 @@ func TestManualExamplesAreValid(t *testing.T) {
 	}
 	for _, example := range examples {
 		mustLoad(t, example[1], "HOSTNAME=broker-1", "MINIO_USER=u", "MINIO_PASSWORD=p", "LAKE_SECRET=s",
-			"NODE_ID=1", "VALKEY_PASSWORD=v", "ETCD_PASSWORD=e")
+			"NODE_ID=1", "VALKEY_PASSWORD=v", "ETCD_PASSWORD=e", "KAFKA_PASSWORD=k")
 	}
 }

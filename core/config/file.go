@@ -121,11 +121,12 @@ func (f fileReader) readSection(prefix string, section *yaml.Node) {
 			if f.asksForSomething(path, entry[1]) {
 				f.fail(at, "%s: %s", feature.path, lacks(feature.name))
 			}
-		case inside >= 0 && node.Kind == yaml.MappingNode:
+		case inside >= 0 && (node.Kind == yaml.MappingNode || isNull(node)):
+			f.sections[path] = true
 			f.readSection(path+".", node)
-		case inside >= 0 && !isNull(node):
+		case inside >= 0:
 			f.fail(at, "%s is a section and takes no value of its own; set a key in it, such as %s", path, f.keys[inside].path)
-		case inside < 0:
+		default:
 			f.unknownKey(at, path)
 		}
 	}
@@ -135,6 +136,8 @@ func (f fileReader) readSection(prefix string, section *yaml.Node) {
 func (f fileReader) readKey(k key, at origin, node *yaml.Node) {
 	switch {
 	case isNull(node):
+	case k.path == topicsKey && node.Kind == yaml.MappingNode:
+		f.readRoutes(node)
 	case k.value.addSection != nil:
 		f.readSections(k, at, node)
 	case node.Kind == yaml.SequenceNode && k.value.setList != nil:
@@ -220,13 +223,11 @@ func (f fileReader) scalar(node *yaml.Node) (string, error) {
 // asksForSomething reports whether node, at a path within an unbuilt feature, would turn that feature on.
 func (f fileReader) asksForSomething(path string, node *yaml.Node) bool {
 	switch {
-	case strings.HasPrefix(path, "topics."): // a name alone publishes a topic
-		return true
 	case node.Kind == yaml.SequenceNode:
 		return len(node.Content) > 0
 	case node.Kind != yaml.MappingNode:
 		text, err := f.scalar(node)
-		return !isNull(node) && (err != nil || !asksForNothing(path, text))
+		return !isNull(node) && (err != nil || !asksForNothing(text))
 	}
 	asks := false
 	for entry := range slices.Chunk(node.Content, 2) {
@@ -248,8 +249,8 @@ func (f fileReader) unknownKey(at origin, path string) {
 	for _, k := range f.keys {
 		name := strings.TrimPrefix(k.path, f.item)
 		for end := range len(name) {
-			// The dots in a topic setting's name do not make sections worth suggesting.
-			if name[end] == '.' && !strings.HasPrefix(name[:end], topicDefaultsPrefix) {
+			// The dots in the name of a topic setting or an extra do not make sections worth suggesting.
+			if name[end] == '.' && !strings.HasPrefix(name[:end], topicDefaultsPrefix) && !strings.Contains(name[:end], extraPrefix) {
 				valid = append(valid, name[:end])
 			}
 		}

@@ -71,13 +71,14 @@ func (c *Config) keys() []key {
 		{path: "kafka.group_consumer_session_timeout_ms", value: numberValue(&c.Kafka.GroupConsumerSessionTimeoutMs, 1, math.MaxInt32)},
 		{path: "kafka.offsets_retention_minutes", value: numberValue(&c.Kafka.OffsetsRetentionMinutes, 1, 100*365*24*60)},
 		{path: "kafka.retention_check_interval_ms", value: numberValue(&c.Kafka.RetentionCheckIntervalMs, 1, math.MaxInt32)},
-		{path: "listen_addr", value: textValue(&c.HTTPAddr, optional(parseListenAddr)),
+		{path: httpKey, value: textValue(&c.HTTPAddr, optional(parseListenAddr)),
 			flag: Flag{"http-addr", "`HOST:PORT` for publishing and the schema registry; empty turns it off"}},
 		{path: adminAddrKey, value: textValue(&c.Admin.ListenAddr, parseListenAddr),
 			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics, profiles and the archive and cluster commands"}},
 	}
 	keys := slices.Concat(general, c.storageKeys(), shownIf(c.Cluster.Enabled(), c.Cluster.keys()), []key{
 		{path: catalogsKey, value: catalogsValue(&c.Catalogs)},
+	}, c.gatewayKeys(), []key{
 		{path: "log.level", value: levelValue(&c.Log.Level)},
 		{path: "log.format", value: textValue(&c.Log.Format, oneOf(string(LogText), string(LogJSON)))},
 		{path: "license_key", value: anyText, notice: idleLicense},
@@ -171,6 +172,12 @@ func (c *Config) YAML() string {
 	lines := yamlLines(c.keys())
 	for _, name := range slices.Sorted(maps.Keys(c.TopicDefaults)) {
 		lines = append(lines, topicDefaultsPrefix+name+": "+strconv.Quote(c.TopicDefaults[name]))
+	}
+	if c.Bus.Type != BusLocal {
+		lines = slices.DeleteFunc(lines, func(line string) bool {
+			path, _, _ := strings.Cut(line, ":")
+			return slices.Contains(brokerSections, sectionOf(path))
+		})
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

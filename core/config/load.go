@@ -62,6 +62,7 @@ func read(sources Sources, onlyKey string) *loader {
 	l := &loader{
 		cfg: &cfg, keys: cfg.keys(), onlyKey: onlyKey,
 		env: map[string]string{}, expanded: map[string]bool{}, origins: map[string]origin{},
+		sections: map[string]bool{}, routes: map[string]*routeDraft{},
 	}
 	for _, entry := range sources.Environ {
 		name, text, _ := strings.Cut(entry, "=")
@@ -83,6 +84,8 @@ type loader struct {
 	env      map[string]string
 	expanded map[string]bool   // the variables that the file has read with ${NAME}
 	origins  map[string]origin // where each key was last set, by path
+	sections map[string]bool   // those that the file opens, even if they are empty
+	routes   map[string]*routeDraft
 	problems []error
 }
 
@@ -171,8 +174,8 @@ func (l *loader) readVariables() {
 // unknownVariable only warns, since other programs share the environment, unless the variable asks for a feature.
 func (l *loader) unknownVariable(at origin, text string, known []string) {
 	for _, feature := range unbuiltFeatures {
-		if rest, found := strings.CutPrefix(at.place+"_", variableName(feature.path)+"_"); found {
-			if !asksForNothing(feature.path+"."+strings.ToLower(strings.TrimSuffix(rest, "_")), text) {
+		if strings.HasPrefix(at.place+"_", variableName(feature.path)+"_") {
+			if !asksForNothing(text) {
 				l.fail(at, "%s", lacks(feature.name))
 			}
 			return

@@ -85,6 +85,7 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 		},
 		Cluster: Default().Cluster,
 		Log:     Log{slog.LevelDebug, LogJSON},
+		Bus:     Default().Bus,
 	}
 	respelt := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(everyKey) }
 	for name, text := range map[string]string{
@@ -103,7 +104,7 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 
 func TestFilesThatAskForNothing(t *testing.T) {
 	for _, text := range []string{
-		"", "\ufeff\r\n", "# nothing\n", "---\n", "{}", "kafka:\nnode_id:\ntopic_defaults:\n", "listen_addr: ''",
+		"", "\ufeff\r\n", "# nothing\n", "---\n", "{}", "kafka:\nnode_id:\ntopic_defaults:\n",
 		"storage: {mode: local, local_wal_root: '', write_buffer: {}, durable: }",
 		`kafka: {tls: {cert_file: "", key_file: "", client_ca_file: ""}}`,
 		`auth: {enabled: false, superusers: [{name: root, password: "${UNSET}"}]}`,
@@ -154,7 +155,6 @@ func TestProblemsInTheFile(t *testing.T) {
 		"a: 1\n\tb: 2":                          "not valid YAML",
 		"node_id: 1\n---\nnode_id: 2":           "p.yaml:3: a second YAML document",
 		"broker.id=1":                           `expected lines of "key: value"`,
-		"topics: &loop {a: *loop}":              "this build does not have",
 		"auth: &loop {a: *loop}":                "this build does not have",
 		strings.Repeat("#", maxFileBytes+1):     "not a configuration file",
 
@@ -173,9 +173,6 @@ func TestUnbuiltFeaturesAreRefused(t *testing.T) {
 		"kafka: {tls: {cert_file: c.pem}}":   "TLS",
 		"auth: {enabled: true}":              "authentication",
 		"auth: {superusers: [{name: root}]}": "authentication",
-		"bus: {type: kafka}":                 "the HTTP publish gateway",
-		"topics: {orders: }":                 "the HTTP publish gateway",
-		"schema_override: {schemas_dir: s}":  "schema validation",
 	} {
 		_, err := load(t, text, nil)
 		expectError(t, text, err, "this build does not have "+feature)
@@ -193,7 +190,7 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Default()
-	want.NodeID, want.DataDir, want.Shards.Count = 4, "/env", 2
+	want.NodeID, want.DataDir, want.Shards.Count, want.HTTPAddr = 4, "/env", 2, ""
 	want.Kafka.ListenAddr, want.Admin.ListenAddr = "127.0.0.1:1", "h:2"
 	want.TopicDefaults["retention.ms"] = "-1"
 	expectEqual(t, "merged", cfg, want)
@@ -245,6 +242,8 @@ func TestSecretsAreNeverShown(t *testing.T) {
 		catalog + "token: hunter2}}]", catalog + "token: Bearer hunter2}}]", catalog + "oauth2: hunter2}}]",
 		catalog + "oauth2: {client_id: a, client_secret: hunter2}}}]", catalog + "sigv4: {access_key: hunter2, secret_key: hunter2}}}]",
 		"topic_defaults.bufstream.archive.iceberg.catalog: ${S}",
+		"bus.extra: {sasl.password: a,hunter2}", "bus.extra: {ssl.key.password: hunter2}", "bus.bootstrap_servers: u:hunter2@h",
+		"topics: {a: {extra: {sasl.password: hunter2}}}", "topics: {a: {target: '${S}/'}}", "bus.schema_registry_url: http://u:hunter2@h",
 		buffer + "endpoints: 'redis://u:hunter2@h'}", buffer + "endpoints: ['redis://hunter2@h']}", buffer + "endpoints: redis://u:hunter2}",
 		buffer + "endpoints: 'redis://:hunter2/?#@x@h'}", buffer + "endpoints: [redis://:a,hunter2@h]}", buffer + "endpoints: redis://:a,hunter2@h}",
 		buffer + "endpoints: 'redis://:%hunter2@h'}", buffer + "endpoints: 'redis://h?password=hunter2'}", buffer + "endpoints: 'u:hunter2@h'}",

@@ -41,9 +41,10 @@ func TestEveryHonouredSettingReachesItsField(t *testing.T) {
 		"max.message.bytes": "6", "min.insync.replicas": "7", "write.caching": "True", "message.timestamp.type": "LogAppendTime",
 		"message.timestamp.before.max.ms": "8", "message.timestamp.after.max.ms": "9", "delete.retention.ms": "10",
 		"min.compaction.lag.ms": "11", "max.compaction.lag.ms": "12", "min.cleanable.dirty.ratio": ".25",
+		"penstock.validate.mode": "reject",
 	}
 	expectEqual(t, "resolved", mustResolve(t, cluster, topic), Topic{
-		NumPartitions: 2, Compact: true, RetentionMs: 3, RetentionBytes: 4, SegmentBytes: 2000000, SegmentMs: 5,
+		ValidateReject: true, NumPartitions: 2, Compact: true, RetentionMs: 3, RetentionBytes: 4, SegmentBytes: 2000000, SegmentMs: 5,
 		MaxMessageBytes: 6, MinInsyncReplicas: 7, WriteCaching: true, LogAppendTime: true, TimestampBeforeMaxMs: 8, TimestampAfterMaxMs: 9,
 		DeleteRetentionMs: 10, MinCompactionLagMs: 11, MaxCompactionLagMs: 12, MinCleanableDirtyRatio: 0.25, Archive: mustResolve(t).Archive,
 	})

@@ -15,9 +15,6 @@ type unbuiltFeature struct {
 var unbuiltFeatures = []unbuiltFeature{
 	{"kafka.tls", "TLS"},
 	{"auth", "authentication"},
-	{"bus", "the HTTP publish gateway"},
-	{"topics", "the HTTP publish gateway"},
-	{"schema_override", "schema validation"},
 }
 
 func lacks(feature string) string {
@@ -33,8 +30,8 @@ func findUnbuilt(path string) (unbuiltFeature, bool) {
 	return unbuiltFeatures[i], true
 }
 
-// asksForNothing reports whether text, as the value at path, leaves an unbuilt feature off.
-func asksForNothing(path, text string) bool {
+// asksForNothing reports whether a value leaves an unbuilt feature off.
+func asksForNothing(text string) bool {
 	on, err := parseSwitch(text)
-	return text == "" || err == nil && !on || path == "bus.type" && strings.EqualFold(text, "local")
+	return text == "" || err == nil && !on
 }
