@@ -61,15 +61,16 @@ func Compile(definition model.Definition) (model.Schema, error) {
 	} else if root.Messages().Len() > 0 {
 		chosen = root.Messages().Get(0)
 	}
-	serialized, err := proto.MarshalOptions{Deterministic: true}.Marshal(protodesc.ToFileDescriptorProto(root))
-	if err != nil {
+	f := &file{descriptor: root, canonical: printFile(root, files), named: definition.Message != ""}
+	if f.serialized, err = serialize(root); err != nil {
 		return nil, err
 	}
-	f := &file{
-		descriptor: root,
-		canonical:  printFile(root, files),
-		serialized: base64.StdEncoding.EncodeToString(serialized),
-		named:      definition.Message != "",
+	// A registry keeps the text, and a descriptor can hold what no text can say.
+	if !definition.DescriptorSet && f.canonical != definition.Text {
+		sources.texts[rootPath] = f.canonical
+		if _, _, err := sources.link(); err != nil {
+			return nil, fmt.Errorf("the schema cannot be written as .proto text: %w", err)
+		}
 	}
 	t := newTables()
 	f.messages = f.schemas(root.Messages(), t)
@@ -80,6 +81,21 @@ func Compile(definition model.Definition) (model.Schema, error) {
 		return f.newSchema(chosen, t), nil
 	}
 	return f.schemaOf(chosen), nil
+}
+
+// serialize marshals twice. The first time makes unknown fields of the custom options, as they are in a descriptor that
+// was sent, so that text and descriptor give the same bytes.
+func serialize(f protoreflect.FileDescriptor) (string, error) {
+	descriptor, deterministic := protodesc.ToFileDescriptorProto(f), proto.MarshalOptions{Deterministic: true}
+	wire, err := deterministic.Marshal(descriptor)
+	if err != nil {
+		return "", err
+	}
+	if err := proto.Unmarshal(wire, descriptor); err != nil {
+		return "", err
+	}
+	wire, err = deterministic.Marshal(descriptor)
+	return base64.StdEncoding.EncodeToString(wire), err
 }
 
 // findMessage takes a full name, or one within the root file's package.
