@@ -68,9 +68,11 @@ compat:
 	go -C tools/compat test -p 1 -count=1 -timeout=30m $(or $(PKG),./...) $(ARGS)
 
 # The same random requests to Penstock and to Apache Kafka, whose answers must
-# agree. Needs Java 17 and Maven.
+# agree; then the HTTP gateway in front of Kafka. Needs Java 17 and Maven.
 differential:
 	go test -count=1 -timeout=30m ./tools/differential/... -kafka $(ARGS)
+	go test -count=1 -timeout=30m ./core/gateway/bus/kafka -kafka
+	go test -count=1 -timeout=30m ./tools/gateway -run TestKafkaBus -kafka
 
 # Penstock beside Apache Kafka. Needs kcat, Java 17, Maven and a quiet machine.
 bench:

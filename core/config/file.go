@@ -138,6 +138,8 @@ func (f fileReader) readKey(k key, at origin, node *yaml.Node) {
 	case isNull(node):
 	case k.path == topicsKey && node.Kind == yaml.MappingNode:
 		f.readRoutes(node)
+	case k.path == topicsKey:
+		f.record(k, at, "", k.value.set(""))
 	case k.value.addSection != nil:
 		f.readSections(k, at, node)
 	case node.Kind == yaml.SequenceNode && k.value.setList != nil:
