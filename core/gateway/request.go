@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/penstock-io/penstock/core/batch"
+)
+
+const (
+	// firstBodyBytes is what a request pays for before it has sent anything. From there its room doubles.
+	firstBodyBytes = 16 << 10
+	// maxReusedBytes keeps one huge request from pinning its buffers.
+	maxReusedBytes = 2 << 20
+)
+
+var requests = sync.Pool{New: func() any { return new(request) }}
+
+// request is the memory of one HTTP request, and its share of the server's budgets.
+type request struct {
+	server *Server
+	http   *fasthttp.RequestCtx
+
+	body     []byte
+	bodyRead bool
+	answer   []byte
+
+	// From the HTTP headers, for each of the request's records.
+	key     []byte
+	headers []batch.Header
+
+	records []record
+	fit     []*record // the records that were well-formed
+	turns   []*turn
+	settled sync.WaitGroup // the turns that run on goroutines of their own
+
+	heldBytes int
+}
+
+func newRequest(s *Server, c *fasthttp.RequestCtx) *request {
+	r := requests.Get().(*request)
+	r.server, r.http = s, c
+	return r
+}
+
+func (r *request) release() {
+	r.server.bodyBytes.give(r.heldBytes)
+	if max(cap(r.body), cap(r.answer)) > maxReusedBytes {
+		return
+	}
+	*r = request{
+		body: r.body[:0], answer: r.answer[:0],
+		headers: emptied(r.headers), records: emptied(r.records), fit: emptied(r.fit), turns: emptied(r.turns),
+	}
+	requests.Put(r)
+}
+
+// emptied keeps the room of s, and none of its references.
+func emptied[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}
+
+// hold takes bytes from the server's budget until the request ends.
+func (r *request) hold(bytes int) error {
+	if !r.server.bodyBytes.take(bytes) {
+		return busy.because("the gateway holds its limit of %d bytes of requests", r.server.bodyBytes.limit)
+	}
+	r.heldBytes += bytes
+	return nil
+}
+
+// readBody takes memory as the body arrives, so that a Content-Length alone cannot claim it.
+func (r *request) readBody() error {
+	limit, declared, stream := r.server.limits.bodyBytes, r.http.Request.Header.ContentLength(), r.http.RequestBodyStream()
+	if declared > limit {
+		return r.bodyTooLarge()
+	}
+	end := declared
+	if declared < 0 {
+		end = limit + 1
+	}
+	for room := 0; stream != nil && len(r.body) < end; {
+		if len(r.body) == room {
+			more := min(max(room, firstBodyBytes), end-room)
+			if err := r.hold(more); err != nil {
+				return err
+			}
+			r.body, room = slices.Grow(r.body, more), room+more
+		}
+		n, err := stream.Read(r.body[len(r.body):room])
+		r.body = r.body[:len(r.body)+n]
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return r.server.unreadable(err)
+		}
+	}
+	switch {
+	case len(r.body) > limit:
+		return r.bodyTooLarge()
+	case len(r.body) < declared:
+		return r.server.unreadable(io.ErrUnexpectedEOF)
+	case r.body == nil:
+		r.body = []byte{} // a nil value would be a tombstone
+	}
+	r.bodyRead = true
+	return nil
+}
+
+// stillSending reports whether some of the body may not have arrived yet.
+func (r *request) stillSending() bool {
+	const chunked, readAheadBytes = -1, 8 << 10 // both are fasthttp's
+	declared := r.http.Request.Header.ContentLength()
+	return !r.bodyRead && (declared == chunked || declared > readAheadBytes)
+}
+
+func (r *request) bodyTooLarge() error {
+	return tooLarge.because("a body may take %d bytes", r.server.limits.bodyBytes)
+}
