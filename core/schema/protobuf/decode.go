@@ -3,36 +3,28 @@ package protobuf
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
-	"hash/maphash"
 	"math"
-	"math/bits"
 	"strconv"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/penstock-io/penstock/core/schema/internal/codec"
 	"github.com/penstock-io/penstock/core/schema/model"
 )
 
-const (
-	// maxValues bounds a record's memory: two bytes on the wire can stand for a message with a thousand defaults.
-	maxValues = 1 << 20
-	// uint64Bytes holds an unsigned 64-bit number in two's complement.
-	uint64Bytes = 9
-)
-
-var keySeed = maphash.MakeSeed()
+// uint64Bytes holds an unsigned 64-bit number in two's complement.
+const uint64Bytes = 9
 
 // decoder only notices that a body is bad. A scan then says why.
 type decoder struct {
-	arena  *model.Arena
-	values int
+	arena      *model.Arena
+	valuesLeft int
 }
 
 func decode(l *layout, body []byte, arena *model.Arena) (*model.Value, error) {
-	d := decoder{arena: arena}
+	d := decoder{arena: arena, valuesLeft: codec.MaxValues(body)}
 	root := &arena.Values(1)[0]
 	decoded := d.message(l, root, body, 1)
 	if !decoded || l.hasRequired {
@@ -41,7 +33,7 @@ func decode(l *layout, body []byte, arena *model.Arena) (*model.Value, error) {
 		}
 	}
 	if !decoded {
-		return nil, &model.Violation{Cause: fmt.Sprintf("the record has more than %d values", maxValues)}
+		return nil, &model.Violation{Cause: codec.TooManyValues}
 	}
 	if l.hasMap {
 		d.settleMaps(l, root.Items)
@@ -52,7 +44,7 @@ func decode(l *layout, body []byte, arena *model.Arena) (*model.Value, error) {
 // message merges b into v.
 func (d *decoder) message(l *layout, v *model.Value, b []byte, depth int) bool {
 	if v.Items == nil {
-		if d.values += len(l.defaults); d.values > maxValues {
+		if d.valuesLeft -= len(l.defaults); d.valuesLeft < 0 {
 			return false
 		}
 		v.Items = d.arena.Values(len(l.defaults))
@@ -103,14 +95,14 @@ func (d *decoder) fields(l *layout, slots []model.Value, b []byte, depth int) bo
 
 // grow adds a null to a list or a map.
 func (d *decoder) grow(list *model.Value) *model.Value {
-	d.values++
+	d.valuesLeft--
 	list.Items = d.arena.Append(list.Items)
 	return &list.Items[len(list.Items)-1]
 }
 
 func (d *decoder) repeated(f *field, l *layout, list *model.Value, tag, number uint64, payload []byte, depth int) bool {
 	switch {
-	case d.values > maxValues:
+	case d.valuesLeft < 0:
 		return false
 	case f.isMap:
 		return d.entry(l, list, payload, depth+1)
@@ -121,7 +113,7 @@ func (d *decoder) repeated(f *field, l *layout, list *model.Value, tag, number u
 	}
 	for len(payload) > 0 {
 		number, n := cutNumber(f.wireType, payload)
-		if n < 0 || d.values > maxValues {
+		if n < 0 || d.valuesLeft < 0 {
 			return false
 		}
 		payload = payload[n:]
@@ -208,7 +200,7 @@ func (d *decoder) settleMaps(l *layout, slots []model.Value) {
 	for i := range slots {
 		f, nested, slot := &l.message.fields[i], l.nested[i], &slots[i]
 		if f.isMap && len(slot.Items) > 2 {
-			slot.Items = d.distinct(slot.Items)
+			slot.Items = d.distinct(nested, slot.Items)
 		}
 		switch {
 		case nested == nil || !nested.hasMap:
@@ -226,26 +218,12 @@ func (d *decoder) settleMaps(l *layout, slots []model.Value) {
 	}
 }
 
-// distinct works in place. Its hash table is at most half full, and a cell holds the position of a kept pair's value.
-func (d *decoder) distinct(pairs []model.Value) []model.Value {
-	cells := uint64(1) << bits.Len(uint(len(pairs)))
-	table := d.arena.Bytes(4 * int(cells))
-	kept := 0
-	for at := 0; at < len(pairs); at += 2 {
-		key := &pairs[at]
-		for hash := maphash.Bytes(keySeed, key.Bytes) ^ maphash.Comparable(keySeed, key.Int); ; hash++ {
-			cell := table[4*(hash&(cells-1)):]
-			position := binary.LittleEndian.Uint32(cell)
-			if position == 0 {
-				binary.LittleEndian.PutUint32(cell, uint32(kept+1))
-				kept += copy(pairs[kept:], pairs[at:at+2])
-				break
-			}
-			if earlier := &pairs[position-1]; earlier.Int == key.Int && bytes.Equal(earlier.Bytes, key.Bytes) {
-				pairs[position] = pairs[at+1]
-				break
-			}
+// distinct gives each key that is a number bytes to be compared by.
+func (d *decoder) distinct(entry *layout, pairs []model.Value) []model.Value {
+	if kind := entry.valueType.Fields[0].Type.Kind; kind != model.String && kind != model.Decimal {
+		for at := 0; at < len(pairs); at += 2 {
+			pairs[at].Bytes = binary.LittleEndian.AppendUint64(d.arena.Bytes(8)[:0], uint64(pairs[at].Int))
 		}
 	}
-	return pairs[:kept]
+	return codec.UniqueKeys(pairs, d.arena)
 }

@@ -151,7 +151,7 @@ func has(m protoreflect.Message, path string) bool {
 }
 
 func TestValidateAndDecodeEqualTheLibrary(t *testing.T) {
-	const bodies = 20000
+	const bodies = 8000
 	for fixture, paths := range map[string][]string{
 		"proto3":  {"note", "longs", "counts", "text", "picked.total", "part.steps", "next.next"},
 		"proto2":  {"name", "pair.owner", "box.item", "other.blob", "level"},

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/penstock-io/penstock/core/schema/internal/codec"
 	"github.com/penstock-io/penstock/core/schema/model"
 )
 
@@ -148,9 +149,9 @@ func TestTypesAndValuesAreBounded(t *testing.T) {
 		t.Errorf("a schema that doubles 40 times has %d fields", got)
 	}
 	s := compileFixture(t, "proto3")
-	_, err := s.Decode(bytes.Repeat([]byte("\xe2\x01\x00"), maxValues/4), new(model.Arena))
-	if want := "the record has more than 1048576 values"; fmt.Sprint(err) != want {
-		t.Errorf("got %v, want %s", err, want)
+	_, err := s.Decode(bytes.Repeat([]byte("\xe2\x01\x00"), 200_000), new(model.Arena))
+	if fmt.Sprint(err) != codec.TooManyValues {
+		t.Errorf("a body of empty messages: got %v", err)
 	}
 }
 

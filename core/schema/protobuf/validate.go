@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/penstock-io/penstock/core/schema/internal/codec"
 	"github.com/penstock-io/penstock/core/schema/model"
 )
 
@@ -109,7 +110,7 @@ type scan struct {
 
 func (s *scan) message(m *message, b []byte, depth int) *model.Violation {
 	if depth > model.MaxDepth {
-		return &model.Violation{Cause: fmt.Sprintf("is nested more than %d deep", model.MaxDepth)}
+		return &model.Violation{Cause: codec.TooDeep}
 	}
 	var required uint64
 	for len(b) > 0 {
