@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // The order in which Java's Avro, and so Confluent's registry, writes attributes. Others follow, sorted.
@@ -16,22 +17,27 @@ var (
 // canonicalize drops white space and orders attributes. Unlike Avro's Parsing Canonical Form it keeps defaults, aliases
 // and logical types, and leaves references as names.
 func canonicalize(text string) (string, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var document any
+	if err := decoder.Decode(&document); err != nil {
+		return "", err
+	}
 	var out bytes.Buffer
-	err := writeCanonical(&out, bytes.TrimSpace([]byte(text)), typeAttributes)
+	err := writeCanonical(&out, document, typeAttributes)
 	return out.String(), err
 }
 
-func writeCanonical(out *bytes.Buffer, raw json.RawMessage, order []string) error {
-	switch raw[0] {
-	case '{':
-		return writeAttributes(out, raw, order)
-	case '[':
-		var elements []json.RawMessage
-		if err := json.Unmarshal(raw, &elements); err != nil {
-			return err
+func writeCanonical(out *bytes.Buffer, value any, order []string) error {
+	switch value := value.(type) {
+	case map[string]any:
+		if name, isName := value["type"].(string); isName && len(value) == 1 {
+			return writeJSON(out, name)
 		}
+		return writeAttributes(out, value, order)
+	case []any:
 		out.WriteByte('[')
-		for i, element := range elements {
+		for i, element := range value {
 			if i > 0 {
 				out.WriteByte(',')
 			}
@@ -41,45 +47,44 @@ func writeCanonical(out *bytes.Buffer, raw json.RawMessage, order []string) erro
 		}
 		return out.WriteByte(']')
 	}
-	return json.Compact(out, raw)
+	return writeJSON(out, value)
 }
 
-func writeAttributes(out *bytes.Buffer, raw json.RawMessage, order []string) error {
-	var attributes map[string]json.RawMessage
-	if err := json.Unmarshal(raw, &attributes); err != nil {
-		return err
-	}
-	if name := attributes["type"]; len(attributes) == 1 && bytes.HasPrefix(name, []byte(`"`)) {
-		return json.Compact(out, name)
-	}
-	separator := byte('{')
+func writeAttributes(out *bytes.Buffer, attributes map[string]any, order []string) error {
+	out.WriteByte('{')
 	for _, name := range slices.Concat(order, slices.Sorted(maps.Keys(attributes))) {
 		value, unwritten := attributes[name]
 		if !unwritten {
 			continue
 		}
 		delete(attributes, name)
-		quoted, err := json.Marshal(name)
-		if err != nil {
-			return err
-		}
-		out.WriteByte(separator)
-		out.Write(append(quoted, ':'))
-		separator = ','
-		switch name {
-		case "type", "items", "values":
+		err := writeJSON(out, name)
+		out.WriteByte(':')
+		switch {
+		case err != nil:
+		case name == "type" || name == "items" || name == "values":
 			err = writeCanonical(out, value, typeAttributes)
-		case "fields":
+		case name == "fields":
 			err = writeCanonical(out, value, fieldAttributes)
 		default:
-			err = json.Compact(out, value)
+			err = writeJSON(out, value)
 		}
 		if err != nil {
 			return err
 		}
-	}
-	if separator == '{' {
-		out.WriteByte('{')
+		if len(attributes) > 0 {
+			out.WriteByte(',')
+		}
 	}
 	return out.WriteByte('}')
+}
+
+func writeJSON(out *bytes.Buffer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	out.Truncate(out.Len() - len("\n"))
+	return nil
 }

@@ -132,7 +132,8 @@ func (d *decoder) decodeBlocks(c *column, at, depth int, out *model.Value) int {
 	if c.node.kind == kindMap {
 		width = 2
 	}
-	for seen, count := 0, 0; ; seen += count {
+	var count int
+	for seen := 0; ; seen += count {
 		if count, at = d.block(c.node, at, seen); count == 0 {
 			break
 		}
@@ -200,7 +201,8 @@ func (d *decoder) fitBytes(c *column, at int, out *model.Value) int {
 		if err != nil {
 			return d.Fail("is not a UUID")
 		}
-		out.Bytes = append(d.arena.Bytes(uuidBytes)[:0], id[:]...)
+		out.Bytes = d.arena.Bytes(uuidBytes)
+		copy(out.Bytes, id[:])
 	case c.typ.Kind == model.Decimal:
 		if len(out.Bytes) == 0 {
 			out.Bytes = d.arena.Bytes(1)

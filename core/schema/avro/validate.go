@@ -97,7 +97,8 @@ func (r *reader) walkBlocks(n *node, at, depth int) int {
 	if depth > model.MaxDepth {
 		return r.Fail(codec.TooDeep)
 	}
-	for seen, count := 0, 0; ; seen += count {
+	var count int
+	for seen := 0; ; seen += count {
 		if count, at = r.block(n, at, seen); count == 0 {
 			return at
 		}
