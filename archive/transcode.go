@@ -40,12 +40,18 @@ func (p *Partition) writeArchive(ctx context.Context) (*written, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The schemas come after the records, so they include each one that a record was written with.
+	keySchemas, valSchemas, err := p.topic.schemas(ctx)
+	if err != nil {
+		return nil, err
+	}
 	w := &written{partition: p, intent: begun, files: make([]parquet.Description, len(begun.Files))}
 	for i, f := range begun.Files {
 		w.files[i], err = p.topic.Pool.Transcode(ctx, pool.Transcode{
 			Key: f.Key, Partition: p.id.Partition, BaseOffset: f.BaseOffset, EndOffset: f.EndOffset,
 			Table: p.topic.table(begun.Table), Granularity: begun.Granularity,
 			FirstOffset: firstOffset, Intake: intake, Aborted: aborted,
+			KeySchemas: keySchemas, ValSchemas: valSchemas,
 		})
 		if err != nil {
 			return nil, err

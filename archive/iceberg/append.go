@@ -16,6 +16,9 @@ import (
 	"github.com/penstock-io/penstock/core/config"
 )
 
+// maxMeasuredColumns keeps a wide schema's statistics from swelling the manifests, as Iceberg's own writers do.
+const maxMeasuredColumns = 100
+
 // DataFile is a stored Parquet file whose rows were all ingested in one period of its granularity.
 type DataFile struct {
 	Key         string // empty if there is no file, which Append ignores
@@ -96,7 +99,7 @@ func (d *draft) appendFiles(ctx context.Context, files []DataFile, ids parquet.F
 		if spec == nil { // the files follow once the spec is committed
 			return err
 		}
-		if err := f.checkIDs(ids); err != nil {
+		if err := f.checkIDs(d.base, ids); err != nil {
 			return err
 		}
 		url := d.files.store.URL(f.Key)
@@ -127,12 +130,26 @@ func (d *draft) appendFiles(ctx context.Context, files []DataFile, ids parquet.F
 	return d.seal(ctx, main, pin, false)
 }
 
-// checkIDs refuses a file whose columns engines would take for others.
-func (f DataFile) checkIDs(ids parquet.FieldIDs) error {
+// checkIDs refuses a file whose columns engines would take for others. Since it was written, a typed column may have
+// been renamed or dropped.
+func (f DataFile) checkIDs(base *state, ids parquet.FieldIDs) error {
+	current := base.CurrentSchema()
 	for _, column := range f.Columns {
-		if id := ids[column.Path]; id != column.FieldID {
-			return fmt.Errorf("%s gives the column %s the id %d, and the table gives it %d", f.Key, column.Path, column.FieldID, id)
+		id, fixed := ids[column.Path]
+		if id == column.FieldID {
+			continue
 		}
+		if !fixed {
+			named := func(schema *iceberg.Schema) bool {
+				path, _ := schema.FindColumnName(column.FieldID)
+				return path == column.Path
+			}
+			_, inUse := current.FindColumnName(column.FieldID)
+			if named(current) || !inUse && column.FieldID <= base.LastColumnID() || slices.ContainsFunc(base.Schemas(), named) {
+				continue
+			}
+		}
+		return fmt.Errorf("%s gives the column %s the id %d, which the table does not", f.Key, column.Path, column.FieldID)
 	}
 	return nil
 }
@@ -159,13 +176,17 @@ func (f DataFile) describe(url string, spec *iceberg.PartitionSpec) (iceberg.Dat
 	}
 	sizes, values, nulls := map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lower, upper := map[int][]byte{}, map[int][]byte{}
-	for _, column := range f.Columns {
+	for i, column := range f.Columns {
+		if i >= maxMeasuredColumns && !strings.HasPrefix(column.Path, "kafka.") {
+			continue
+		}
 		id := column.FieldID
 		sizes[id] = column.Bytes
 		// Parquet counts an empty list as a null of its elements, which would mislead a filter.
-		if !strings.Contains(column.Path, ".element") {
-			values[id], nulls[id] = column.Values, column.Nulls
+		if column.Repeated {
+			continue
 		}
+		values[id], nulls[id] = column.Values, column.Nulls
 		if column.Bounded {
 			lower[id], upper[id] = encodeBound(column.Type, column.Min), encodeBound(column.Type, column.Max)
 		}
@@ -175,7 +196,7 @@ func (f DataFile) describe(url string, spec *iceberg.PartitionSpec) (iceberg.Dat
 
 // A bound is a little-endian integer of its column's width.
 func encodeBound(t parquet.Type, value int64) []byte {
-	if t == parquet.Int {
+	if t == parquet.Int || t == parquet.Date {
 		return binary.LittleEndian.AppendUint32(nil, uint32(value))
 	}
 	return binary.LittleEndian.AppendUint64(nil, uint64(value))

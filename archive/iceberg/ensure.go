@@ -38,9 +38,18 @@ func (c *Catalogs) Check(ctx context.Context, t Table) error {
 // Ensure creates the table and its namespaces or claims an empty one, and has it partitioned by g. It returns the ids
 // that the table's data files must give their columns.
 func (c *Catalogs) Ensure(ctx context.Context, t Table, g config.Granularity) (parquet.FieldIDs, error) {
-	var ids parquet.FieldIDs
+	layout, err := c.Evolve(ctx, t, g, parquet.Types{})
+	return layout.FieldIDs, err
+}
+
+// Evolve is Ensure for a topic with schemas, whose fields it also adds to the table.
+func (c *Catalogs) Evolve(ctx context.Context, t Table, g config.Granularity, types parquet.Types) (Layout, error) {
+	var layout Layout
 	plan := func(d *draft) (err error) {
-		if ids, err = admit(d.base, t); err != nil {
+		if _, err := admit(d.base, t); err != nil {
+			return err
+		}
+		if layout, err = d.evolve(types); err != nil {
 			return err
 		}
 		if err := d.partitionBy(g); err != nil {
@@ -54,14 +63,14 @@ func (c *Catalogs) Ensure(ctx context.Context, t Table, g config.Granularity) (p
 	err := c.update(ctx, t, plan)
 	if errors.Is(err, icecatalog.ErrNoSuchTable) {
 		if err := c.create(ctx, t, g); err != nil {
-			return nil, t.wrap(fmt.Errorf("creating it: %w", err))
+			return Layout{}, t.wrap(fmt.Errorf("creating it: %w", err))
 		}
 		err = c.update(ctx, t, plan)
 	}
 	if err := c.despiteGarbage(err); err != nil {
-		return nil, err
+		return Layout{}, err
 	}
-	return ids, nil
+	return layout, nil
 }
 
 // admit accepts a table that is the topic's, or that it may claim.

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -25,6 +24,13 @@ var primitives = map[parquet.Type]iceberg.Type{
 	parquet.String:      iceberg.PrimitiveTypes.String,
 	parquet.Int:         iceberg.PrimitiveTypes.Int32,
 	parquet.Long:        iceberg.PrimitiveTypes.Int64,
+	parquet.Boolean:     iceberg.PrimitiveTypes.Bool,
+	parquet.Float:       iceberg.PrimitiveTypes.Float32,
+	parquet.Double:      iceberg.PrimitiveTypes.Float64,
+	parquet.UUID:        iceberg.PrimitiveTypes.UUID,
+	parquet.Date:        iceberg.PrimitiveTypes.Date,
+	parquet.Time:        iceberg.PrimitiveTypes.Time,
+	parquet.Timestamp:   iceberg.PrimitiveTypes.Timestamp,
 	parquet.Timestamptz: iceberg.PrimitiveTypes.TimestampTz,
 }
 
@@ -36,27 +42,14 @@ var transforms = map[config.Granularity]iceberg.Transform{
 
 // newSchema is the schema of a new table. A catalog renumbers its fields.
 func newSchema() *iceberg.Schema {
-	lastID := 0
-	return iceberg.NewSchema(0, newFields(parquet.Columns(), &lastID)...)
+	return iceberg.NewSchema(0, newFields(parquet.Typed{})...)
 }
 
-func newFields(columns []parquet.Column, lastID *int) []iceberg.NestedField {
-	fields := make([]iceberg.NestedField, len(columns))
-	for i, column := range columns {
-		*lastID++
-		fields[i] = iceberg.NestedField{ID: *lastID, Name: column.Name, Required: !column.Optional, Type: primitives[column.Type]}
-		children := newFields(column.Children, lastID)
-		switch column.Type {
-		case parquet.Struct:
-			fields[i].Type = &iceberg.StructType{FieldList: children}
-		case parquet.List:
-			fields[i].Type = &iceberg.ListType{ElementID: children[0].ID, Element: children[0].Type, ElementRequired: children[0].Required}
-		}
-	}
-	return fields
+func newFields(typed parquet.Typed) []iceberg.NestedField {
+	return mergeFields(nil, parquet.Columns(typed), new(int))
 }
 
-// fieldIDs finds our columns in a table, or says why our files would not be valid in it.
+// fieldIDs finds the columns of every file in a table, or says why our files would not be valid in it.
 func fieldIDs(metadata table.Metadata) (parquet.FieldIDs, error) {
 	if metadata.Version() != formatVersion {
 		return nil, fmt.Errorf("its format version is %d, not %d", metadata.Version(), formatVersion)
@@ -68,7 +61,7 @@ func fieldIDs(metadata table.Metadata) (parquet.FieldIDs, error) {
 func matchFields(ids parquet.FieldIDs, prefix string, ours, theirs []iceberg.NestedField) error {
 	for _, our := range ours {
 		path := prefix + our.Name
-		i := slices.IndexFunc(theirs, func(f iceberg.NestedField) bool { return f.Name == our.Name })
+		i := indexOf(theirs, our.Name)
 		if i < 0 {
 			return fmt.Errorf("it has no column %s", path)
 		}

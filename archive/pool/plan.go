@@ -33,8 +33,10 @@ func (p *Pool) Plan(ctx context.Context, job Plan) ([]Cut, error) {
 func (s *service) Plan(r Request[Plan], result *[]Cut) error { return serve(s, r, result, s.plan) }
 
 func (s *service) plan(ctx context.Context, job Plan) (cuts []Cut, err error) {
-	if _, err := s.fieldIDs(ctx, job.Table, job.Granularity); err != nil {
-		return nil, err
+	if job.Table != nil {
+		if _, err := s.Catalogs.Ensure(ctx, *job.Table, job.Granularity); err != nil {
+			return nil, err
+		}
 	}
 	var reached int64 // segments may overlap
 	for _, in := range job.Intake {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/penstock-io/penstock/archive/iceberg"
 	"github.com/penstock-io/penstock/archive/parquet"
-	"github.com/penstock-io/penstock/core/config"
 )
 
 // Append is the job of iceberg.Catalogs.Append.
@@ -45,9 +44,10 @@ func (s *service) Trim(r Request[Trim], done *bool) error {
 	})
 }
 
-func (s *service) fieldIDs(ctx context.Context, table *iceberg.Table, granularity config.Granularity) (parquet.FieldIDs, error) {
-	if table == nil {
-		return nil, nil
+// layout returns the columns of a new file, which its table, if it has one, gets first.
+func (s *service) layout(ctx context.Context, job *Transcode, types parquet.Types) (iceberg.Layout, error) {
+	if job.Table == nil {
+		return iceberg.Layout{Typed: types.Evolve()}, nil
 	}
-	return s.Catalogs.Ensure(ctx, *table, granularity)
+	return s.Catalogs.Evolve(ctx, *job.Table, job.Granularity, types)
 }

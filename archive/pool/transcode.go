@@ -14,6 +14,7 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/partition"
+	"github.com/penstock-io/penstock/core/schema/model"
 )
 
 // Transcode is the job of making sure that a Parquet file holds a range's committed records. A file that an earlier
@@ -29,6 +30,8 @@ type Transcode struct {
 	FirstOffset int64
 	Intake      []Intake
 	Aborted     []partition.Aborted
+
+	KeySchemas, ValSchemas model.Bundle // empty for a side without typed columns
 }
 
 // Transcode runs a job. If no record was committed there is no file, and the description has no key.
@@ -41,16 +44,25 @@ func (s *service) Transcode(r Request[Transcode], result *parquet.Description) e
 }
 
 func (s *service) transcode(ctx context.Context, job Transcode) (parquet.Description, error) {
+	d := decoders{s.bundles.decoder(job.KeySchemas), s.bundles.decoder(job.ValSchemas)}
+	for {
+		if described, err := s.transcodeWith(ctx, &job, d); !errors.Is(err, errUnlistedType) {
+			return described, err
+		}
+	}
+}
+
+func (s *service) transcodeWith(ctx context.Context, job *Transcode, d decoders) (parquet.Description, error) {
 	// Even for a file that exists, since somebody may have dropped the table that it waits for.
-	ids, err := s.fieldIDs(ctx, job.Table, job.Granularity)
+	columns, err := s.layout(ctx, job, d.types())
 	if err != nil {
 		return parquet.Description{}, err
 	}
-	if described, err := s.describe(ctx, &job); !errors.Is(err, objstore.ErrNotFound) {
+	if described, err := s.describe(ctx, job); !errors.Is(err, objstore.ErrNotFound) {
 		return described, err
 	}
 	hasRows := false
-	err = s.scanCommitted(ctx, &job, func(batch.Batch, int64) error {
+	err = s.scanCommitted(ctx, job, func(batch.Batch, int64) error {
 		hasRows = true
 		return errEnough
 	})
@@ -58,20 +70,30 @@ func (s *service) transcode(ctx context.Context, job Transcode) (parquet.Descrip
 		empty := layout.File{Format: layout.Parquet, BaseOffset: job.BaseOffset, EndOffset: job.EndOffset, MaxTimestampMs: -1}
 		return parquet.Description{File: empty}, err
 	}
-	if err := s.writeParquet(ctx, &job, ids); err != nil && !errors.Is(err, objstore.ErrConflict) {
+	if err := s.writeParquet(ctx, job, columns, d); err != nil && !errors.Is(err, objstore.ErrConflict) {
 		return parquet.Description{}, err
 	}
-	return s.describe(ctx, &job)
+	return s.describe(ctx, job)
 }
 
-func (s *service) writeParquet(ctx context.Context, job *Transcode, ids parquet.FieldIDs) error {
+func (s *service) writeParquet(ctx context.Context, job *Transcode, columns iceberg.Layout, d decoders) error {
 	if err := s.transcodes.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.transcodes.Release(1)
+	covered := d.typeCount()
 	return s.Store.Create(ctx, job.Key, func(w io.Writer) error {
-		file := parquet.NewWriter(w, parquet.Options{Partition: job.Partition, BaseOffset: job.BaseOffset, EndOffset: job.EndOffset, FieldIDs: ids})
-		if err := s.scanCommitted(ctx, job, file.Add); err != nil {
+		file := parquet.NewWriter(w, parquet.Options{
+			Partition: job.Partition, BaseOffset: job.BaseOffset, EndOffset: job.EndOffset,
+			FieldIDs: columns.FieldIDs, Typed: columns.Typed, KeyDecoder: d.key, ValDecoder: d.val,
+		})
+		err := s.scanCommitted(ctx, job, func(b batch.Batch, ingestedMs int64) error {
+			if err := file.Add(b, ingestedMs); err != nil || d.typeCount() == covered {
+				return err
+			}
+			return errUnlistedType
+		})
+		if err != nil {
 			return err
 		}
 		return file.Close()

@@ -42,6 +42,7 @@ type service struct {
 	Worker
 	ctx        context.Context
 	transcodes *semaphore.Weighted
+	bundles    bundleCache
 	running    sync.Map    // a job's id to its context.CancelFunc
 	oriented   atomic.Bool // it has found the landmark
 }
