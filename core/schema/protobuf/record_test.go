@@ -148,8 +148,9 @@ func TestTypesAndValuesAreBounded(t *testing.T) {
 	if got := countFields(compileText(t, text+"message M40 { int32 n = 1; }").Type()); got != maxLayoutFields {
 		t.Errorf("a schema that doubles 40 times has %d fields", got)
 	}
-	s := compileFixture(t, "proto3")
-	_, err := s.Decode(bytes.Repeat([]byte("\xe2\x01\x00"), 200_000), new(model.Arena))
+	s := compileText(t, `syntax = "proto3"; import "google/type/postal_address.proto";
+		message M { repeated google.type.PostalAddress wide = 1; }`)
+	_, err := s.Decode(bytes.Repeat([]byte("\x0a\x00"), 50_000), new(model.Arena))
 	if fmt.Sprint(err) != codec.TooManyValues {
 		t.Errorf("a body of empty messages: got %v", err)
 	}
