@@ -98,7 +98,10 @@ func TestATimedOutRecordIsNotOvertaken(t *testing.T) {
 	bustest.MustPublish(t, p, bustest.Message("k", "1"))
 	must(t, broker.Pause())
 	late := bustest.Message("k", "2")
-	bustest.ExpectErrors(t, publishBriefly(t, p, late), context.DeadlineExceeded)
+	longEnoughToSend, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	_, errs := bustest.Publish(longEnoughToSend, p, late)
+	bustest.ExpectErrors(t, errs, context.DeadlineExceeded)
 	clear(late.Value)
 	bustest.ExpectErrors(t, publishBriefly(t, p, bustest.Message("k", "never sent")), context.DeadlineExceeded)
 	m := bustest.Message("", "too many")
@@ -179,6 +182,7 @@ func TestBatchSizeEndsTheLinger(t *testing.T) {
 	for range 2 { // before the topic's partitions are known, and after
 		bustest.MustPublish(t, p, bustest.Message("k", strings.Repeat("x", 2000)))
 	}
+	_, p = newPublisher(t, open(t, func(c *config.Tuning) { c.Linger = time.Minute }), nil)
 	bustest.ExpectErrors(t, publishBriefly(t, p, bustest.Message("k", "small")), context.DeadlineExceeded)
 }
 

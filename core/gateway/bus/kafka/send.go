@@ -128,9 +128,13 @@ func (p *publisher) produceOnce(ctx context.Context, client *kgo.Client, items [
 	case client != p.shared:
 		_ = client.Flush(context.WithoutCancel(ctx))
 	case p.tuning.Linger > 0 && client.BufferedProduceBytes() >= int64(p.tuning.BatchBytes):
-		ended, end := context.WithCancel(ctx)
-		end()
-		_ = client.Flush(ended) // ends the linger, without waiting for other calls' records
+		// Nothing lingers during a flush. This one ends with the call's own records, not those of others.
+		answered, end := context.WithCancel(ctx)
+		go func() {
+			answers.Wait()
+			end()
+		}()
+		_ = client.Flush(answered)
 	}
 	answers.Wait()
 }
