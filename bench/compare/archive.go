@@ -31,30 +31,50 @@ const (
 	warmUpBytes = 8 << 20
 	// latencyTries is how often a window is shortened so that an archive outlasts it.
 	latencyTries = 3
+	typedRuns    = 3
 )
 
-var penstockColumns = stored.Columns{Partition: "kafka.partition", Offset: "kafka.offset", Value: "val.__raw__"}
+var (
+	penstockColumns = stored.Columns{Partition: "kafka.partition", Offset: "kafka.offset", Value: "val.__raw__"}
+	penstockFields  = stored.Columns{Partition: "kafka.partition", Offset: "kafka.offset", Value: "val", Typed: true}
+)
+
+// archiveJob is a backlog to archive.
+type archiveJob struct {
+	kind       config.ArchiveKind
+	partitions int
+	bytes      int64
+	typed      bool // the topic has the events' schema
+}
 
 // withArchive gives use a keeper that has some records to archive, and then checks the archive, which use must flush.
-func (s *session) withArchive(ctx context.Context, kind config.ArchiveKind, partitions int, bytes int64, use func(k *keeper, records int64) error) error {
-	settings := map[string]string{kindSetting: string(kind)}
-	if kind == config.Iceberg {
+func (s *session) withArchive(ctx context.Context, job archiveJob, use func(k *keeper, records int64) error) error {
+	settings := map[string]string{kindSetting: string(job.kind)}
+	if job.kind == config.Iceberg {
 		settings["bufstream.archive.iceberg.catalog"] = config.LocalCatalog
 		settings["bufstream.archive.iceberg.table"] = tableNamespace + "." + backlogName
 	}
-	return s.withKeeper(ctx, "", partitions, settings, func(k *keeper) error {
+	return s.withKeeper(ctx, "", job.partitions, settings, func(k *keeper) error {
+		if job.typed {
+			if err := k.registerSchema(ctx); err != nil {
+				return err
+			}
+		}
 		if _, err := k.extend(ctx, warmUpBytes); err != nil {
 			return err
 		}
 		if err := k.flush(ctx); err != nil {
 			return err
 		}
-		records, err := k.extend(ctx, bytes)
+		records, err := k.extend(ctx, job.bytes)
 		if err == nil {
 			err = use(k, records)
 		}
-		if err == nil && kind == config.Iceberg {
+		if err == nil && job.kind == config.Iceberg {
 			err = k.checkTable(ctx)
+		}
+		if err == nil && job.typed {
+			err = checkFiles(k.archiveDir(), penstockFields, k.backlog)
 		}
 		if err != nil {
 			return err
@@ -104,10 +124,14 @@ func (k *keeper) checkTable(ctx context.Context) error {
 	return err
 }
 
-// timeArchive adds the sample of one archive to a series.
-func (s *session) timeArchive(ctx context.Context, result *Result, series string, kind config.ArchiveKind, partitions int, bytes int64) error {
+// timeArchive adds the sample of one archive to the series of its kind.
+func (s *session) timeArchive(ctx context.Context, result *Result, job archiveJob) error {
+	series := toParquet
+	if job.kind == config.Iceberg {
+		series = toIceberg
+	}
 	var sample Sample
-	err := s.withArchive(ctx, kind, partitions, bytes, func(k *keeper, records int64) (err error) {
+	err := s.withArchive(ctx, job, func(k *keeper, records int64) (err error) {
 		sample, err = s.timeFamily(k.process.PID(), records, func() error { return k.flush(ctx) })
 		return err
 	})
@@ -119,29 +143,40 @@ func (s *session) timeArchive(ctx context.Context, result *Result, series string
 }
 
 func archiveRows(ctx context.Context, s *session, result *Result) error {
-	bytes := s.MaxBytes / 4
-	result.Description += fmt.Sprintf(" A run has %s of values.", formatMiB(float64(bytes)))
-	alternate := func(peer func() error) (err error) {
-		for run := 0; run < s.Runs && err == nil; run++ {
-			err = s.timeArchive(ctx, result, toParquet, config.Parquet, backlogPartitions, bytes)
-			if err == nil {
-				err = s.timeArchive(ctx, result, toIceberg, config.Iceberg, backlogPartitions, bytes)
+	return s.besideSink(ctx, result, s.Runs, archiveJob{partitions: backlogPartitions, bytes: s.MaxBytes / 4}, config.Parquet, config.Iceberg)
+}
+
+// archiveTyped has fewer and smaller runs, since a row costs several times as much.
+func archiveTyped(ctx context.Context, s *session, result *Result) error {
+	job := archiveJob{partitions: backlogPartitions, bytes: s.MaxBytes / 16, typed: true}
+	return s.besideSink(ctx, result, min(s.Runs, typedRuns), job, config.Iceberg)
+}
+
+// besideSink gives the job in turn to Penstock, once for each kind, and to the sink.
+func (s *session) besideSink(ctx context.Context, result *Result, runs int, job archiveJob, kinds ...config.ArchiveKind) error {
+	result.Description += fmt.Sprintf(" Runs: %d, each with %s of values.", runs, formatMiB(float64(job.bytes)))
+	alternate := func(peer func() error) error {
+		for range runs {
+			for _, job.kind = range kinds {
+				if err := s.timeArchive(ctx, result, job); err != nil {
+					return err
+				}
 			}
-			if err == nil {
-				err = peer()
+			if err := peer(); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}
 	if !s.starts(Kafka) {
 		return alternate(func() error { return nil })
 	}
-	return s.withSink(ctx, func(peer *sink) error {
-		if err := peer.warmUp(ctx, result, bytes); err != nil {
+	return s.withSink(ctx, job.typed, func(peer *sink) error {
+		if err := peer.warmUp(ctx, result, job.bytes); err != nil {
 			return err
 		}
 		return alternate(func() error {
-			sample, err := peer.time(ctx, bytes)
+			sample, err := peer.time(ctx, job.bytes)
 			if err == nil {
 				s.record(result, toSink, sample)
 			}
@@ -153,7 +188,7 @@ func archiveRows(ctx context.Context, s *session, result *Result) error {
 func archiveMemory(ctx context.Context, s *session, result *Result) error {
 	bytes := 2 * s.MaxBytes
 	result.Description += fmt.Sprintf(" It has %s of values.", formatMiB(float64(bytes)))
-	return s.timeArchive(ctx, result, toIceberg, config.Iceberg, 1, bytes)
+	return s.timeArchive(ctx, result, archiveJob{kind: config.Iceberg, partitions: 1, bytes: bytes})
 }
 
 var producersShape = load.Shape{
@@ -167,7 +202,8 @@ func archiveLatency(ctx context.Context, s *session, result *Result) error {
 	for tries := 0; len(result.Samples[archiving]) < s.Runs; {
 		var before, during Sample
 		var took time.Duration
-		err := s.withArchive(ctx, config.Parquet, backlogPartitions, s.MaxBytes/2, func(k *keeper, _ int64) (err error) {
+		job := archiveJob{kind: config.Parquet, partitions: backlogPartitions, bytes: s.MaxBytes / 2}
+		err := s.withArchive(ctx, job, func(k *keeper, _ int64) (err error) {
 			before, during, took, err = s.timeProducers(ctx, k, plan)
 			return err
 		})

@@ -19,13 +19,14 @@ import (
 const (
 	brokersPart  = "brokers"
 	poolsPart    = "pools"
+	bridgePart   = "bridge"
 	primaryPart  = "Valkey's primary"
 	replicasPart = "Valkey's replicas"
 	etcdPart     = "etcd"
 	storePart    = "MinIO"
 )
 
-var partNames = []string{brokersPart, poolsPart, primaryPart, replicasPart, etcdPart, storePart}
+var partNames = []string{brokersPart, poolsPart, bridgePart, primaryPart, replicasPart, etcdPart, storePart}
 
 const (
 	// deploymentRuns is few, because each is long and most start their servers anew.
@@ -210,15 +211,21 @@ func readMetric(ctx context.Context, broker *servers.Process, name string) (floa
 
 // timeLoad runs the plan, and returns all of its figures but the disk's.
 func (s *session) timeLoad(ctx context.Context, d *deployment, plan load.Plan) (Sample, error) {
+	// The load shares its core with servers.
+	plan.Sleep, plan.Resend = true, true
+	return s.timeWhole(ctx, d, d.topic, plan)
+}
+
+// timeWhole runs the plan without its ramp, and measures every process for all of it.
+func (s *session) timeWhole(ctx context.Context, d *deployment, topic *load.Topic, plan load.Plan) (Sample, error) {
 	if err := s.reserve.Fill(); err != nil {
 		return Sample{}, err
 	}
-	// The load shares its core with servers.
-	plan.Sleep, plan.Resend, plan.Ramp = true, true, 0
+	plan.Ramp = 0
 	plan.Watcher = &watcher{reserve: s.reserve, copies: len(d.brokers())}
 	var result load.Result
 	sample, err := d.time(ctx, func() (records int64, err error) {
-		result, err = load.Run(ctx, d.topic, plan)
+		result, err = load.Run(ctx, topic, plan)
 		return result.Acknowledged, err
 	})
 	if err == nil {

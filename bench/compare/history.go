@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/penstock-io/penstock/bench/events"
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/machine"
 	"github.com/penstock-io/penstock/tools/servers"
@@ -89,14 +91,35 @@ func (k *keeper) ask(ctx context.Context, method, path string, answer any) error
 	return json.Unmarshal(body, answer)
 }
 
+// registerSchema gives the backlog the events' JSON Schema, in the built-in registry.
+func (k *keeper) registerSchema(ctx context.Context) error {
+	body, err := json.Marshal(map[string]string{"schemaType": "JSON", "schema": events.Schema})
+	if err != nil {
+		return err
+	}
+	url := "http://" + k.process.HTTPAddr + "/subjects/" + backlogName + "-value/versions"
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/vnd.schemaregistry.v1+json")
+	_, err = answerTo(req)
+	return err
+}
+
 func (k *keeper) archiveDir() string { return filepath.Join(k.process.DataDir, "archive") }
 
-// request returns the body of an answer, which must be a success.
+// request is answerTo for a request without a body.
 func request(ctx context.Context, method, url string) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, method, url, http.NoBody)
 	if err != nil {
 		return nil, err
 	}
+	return answerTo(req)
+}
+
+// answerTo returns the body of an answer, which must be a success.
+func answerTo(req *http.Request) ([]byte, error) {
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return nil, err
@@ -106,7 +129,7 @@ func request(ctx context.Context, method, url string) ([]byte, error) {
 		return nil, err
 	}
 	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s: %s", url, resp.Status, body)
+		return nil, fmt.Errorf("%s: %s: %s", req.URL, resp.Status, body)
 	}
 	return body, nil
 }

@@ -25,6 +25,13 @@ var historyWorkloads = []Workload{
 		}},
 	},
 	{
+		Name: "archive-typed",
+		Description: "The events of `archive-rows` become 15 columns, nested and repeated. Penstock has their JSON Schema in its registry, " +
+			"and writes the raw value as well. The sink parses them with Connect's JSON converter, infers the same columns, and keeps no raw value. " +
+			"Every field of every row is read back.",
+		Scenario: &Scenario{run: archiveTyped, Goals: []ScenarioGoal{{Metric: rowsPerCPU, Subject: toIceberg, Peer: toSink, Ratio: 2, Text: "2×"}}},
+	},
+	{
 		Name: "archive-latency",
 		Description: "8 producers with up to 5 requests in flight send one 1 KiB record per request to 4 partitions at a fixed rate, `acks=all`: " +
 			"first alone, then while another topic is archived to Parquet on the same core and disk, which outlasts the window. " +

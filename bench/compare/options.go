@@ -61,7 +61,7 @@ func (o *Options) check() error {
 	case o.ProfileDir != "" && !o.starts(Penstock):
 		return errors.New("only a Penstock that is started here can be profiled")
 	case !o.starts(Penstock) && !slices.ContainsFunc(o.Workloads, func(w Workload) bool { return w.Scenario == nil }):
-		return errors.New("archives, cold reads, the buffer and clusters need a Penstock that is started here")
+		return errors.New("http, archives, cold reads, the buffer and clusters need a Penstock that is started here")
 	case o.KafkaThreads != Threads{} && !o.starts(Kafka):
 		return errors.New("thread counts apply only to a Kafka that is started here")
 	case o.KafkaThreads != Threads{} && min(o.KafkaThreads.Network, o.KafkaThreads.IO) < 1:

@@ -58,7 +58,11 @@ iceberg.kafka.bootstrap.servers=%s
 iceberg.kafka.session.timeout.ms=300000
 `
 
-var sinkColumns = stored.Columns{Partition: "partition", Offset: "offset", Value: "val"}
+// The first event may have an empty list, whose columns only a later one shows.
+const sinkTyped = `value.converter=org.apache.kafka.connect.json.JsonConverter
+value.converter.schemas.enable=false
+iceberg.tables.evolve-schema-enabled=true
+`
 
 // sink is Iceberg's Kafka Connect sink, and the broker that it reads from. It is held with SIGSTOP between its runs.
 type sink struct {
@@ -69,16 +73,18 @@ type sink struct {
 }
 
 // withSink starts a sink for use, and then checks its table.
-func (s *session) withSink(ctx context.Context, use func(*sink) error) error {
+func (s *session) withSink(ctx context.Context, typed bool, use func(*sink) error) error {
 	return s.withKeeper(ctx, "", backlogPartitions, nil, func(source *keeper) (err error) {
 		if _, err := source.cluster.Admin().CreateTopic(ctx, 1, -1, nil, sinkControlTopic); err != nil {
 			return err
 		}
 		dir, addr := filepath.Join(source.process.Dir, "sink"), source.process.Addr
 		s.progress("starting Iceberg %s's sink", servers.SinkVersion)
-		process, err := servers.StartSink(ctx, servers.SinkOptions{
-			Dir: dir, CPUs: s.serverCPUList(), Worker: fmt.Sprintf(sinkWorker, addr), Connector: fmt.Sprintf(sinkConnector, dir, addr),
-		})
+		connector := fmt.Sprintf(sinkConnector, dir, addr)
+		if typed {
+			connector += sinkTyped
+		}
+		process, err := servers.StartSink(ctx, servers.SinkOptions{Dir: dir, CPUs: s.serverCPUList(), Worker: fmt.Sprintf(sinkWorker, addr), Connector: connector})
 		if err != nil {
 			return err
 		}
@@ -87,7 +93,7 @@ func (s *session) withSink(ctx context.Context, use func(*sink) error) error {
 		if err := use(peer); err != nil {
 			return err
 		}
-		return checkFiles(peer.tableDir, sinkColumns, source.backlog)
+		return checkFiles(peer.tableDir, stored.Columns{Partition: "partition", Offset: "offset", Value: "val", Typed: typed}, source.backlog)
 	})
 }
 

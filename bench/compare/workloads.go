@@ -36,7 +36,7 @@ type Workload struct {
 
 // Workloads are all of them, in the order of the table. What most users will
 // see comes first.
-var Workloads = slices.Concat(brokerWorkloads, historyWorkloads, replicatedWorkloads)
+var Workloads = slices.Concat(brokerWorkloads, []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
 
 var brokerWorkloads = []Workload{
 	{

@@ -4,6 +4,7 @@
 package events
 
 import (
+	_ "embed"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -16,6 +17,11 @@ import (
 // Count is how many events there are. It is far more than a codec's window or
 // a processor's branch predictor can remember.
 const Count = 1 << 14
+
+// Schema is the events' JSON Schema.
+//
+//go:embed schema.json
+var Schema string
 
 const layout = `{"event_id":"%s","type":"%s","time":"%s","session":"%016x",` +
 	`"user":{"id":%d,"country":"%s","signed_in":%t},"client":{"address":"10.%d.%d.%d","agent":"%s"},` +

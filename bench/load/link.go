@@ -6,7 +6,7 @@ import (
 	"github.com/penstock-io/penstock/bench/rawio"
 )
 
-// client is a producer, a consumer or a caller, as the loop sees it.
+// client is a producer, a consumer, a caller or a publisher, as the loop sees it.
 type client interface {
 	// send writes the requests that the client may write now.
 	send() error

@@ -122,6 +122,9 @@ func newRun(topic *Topic, plan Plan) *run {
 // connectAll deals the producers out among the leaders, and connects each
 // consumer to all of them.
 func (r *run) connectAll() error {
+	if r.shape.Activity == Publish {
+		return r.connectPublishers()
+	}
 	if r.shape.Activity != Produce {
 		return r.connectCallers()
 	}
@@ -160,6 +163,16 @@ func (r *run) connectCallers() error {
 	for i := range r.shape.Producers {
 		c := newCaller(r, newScript(i))
 		if err := r.connect(c, &c.link, leader.Addr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) connectPublishers() error {
+	for range r.shape.Producers {
+		p := newPublisher(r)
+		if err := r.connect(p, &p.link, r.topic.Gateway); err != nil {
 			return err
 		}
 	}
@@ -299,7 +312,7 @@ func (r *run) nextDue(producer int, n int64) (time.Duration, bool) {
 	return r.now, r.closed == never && (r.written-maxLag)*int64(shape.Consumers) <= r.delivered
 }
 
-// begin counts a commit, a transaction or a rebalance as sent now, unless the window has closed.
+// begin counts a commit, a transaction, a rebalance or a publish as sent now, unless the window has closed.
 func (r *run) begin(due *time.Duration) bool {
 	if r.closed != never {
 		return false

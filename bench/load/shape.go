@@ -4,7 +4,7 @@
 // once and patched in place, and only the fields that the loop needs are read
 // from the answers, so a request costs two system calls and no allocation.
 // Every record has a unique id, which Verify looks for afterwards. The same loop
-// also commits offsets, commits transactions and rebalances a group.
+// also commits offsets, commits transactions, rebalances a group and publishes over HTTP.
 //
 // The package knows nothing of how a broker is started or measured.
 package load
@@ -27,7 +27,7 @@ const (
 // Activity is what a load's connections do, and so what a run counts.
 type Activity int
 
-// The activities. Commit, Transact and Rebalance have one request in flight on
+// The activities. Commit, Transact, Rebalance and Publish have one request in flight on
 // each connection, run in a closed loop, and need a cluster of one broker.
 const (
 	// Produce counts records.
@@ -38,6 +38,8 @@ const (
 	Transact
 	// Rebalance counts rebalances of a classic group. Each connection is a member.
 	Rebalance
+	// Publish counts JSON records, each posted to Topic.Gateway in a request of its own.
+	Publish
 	// External leaves the writing to another client, whose records Verify only counts.
 	External
 )

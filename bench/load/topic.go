@@ -13,6 +13,7 @@ type Topic struct {
 	Name    string
 	ID      [16]byte
 	Leaders []Leader
+	Gateway string // the HTTP listener's address, under Publish
 
 	shape        Shape
 	identities   []identity // one per producer, if they are idempotent or transactional
@@ -22,6 +23,7 @@ type Topic struct {
 	pool         pool    // nil unless batches are compressed
 	commits      []int64 // by group, under Commit
 	group        group   // under Rebalance
+	bodies       bodies  // under Publish
 }
 
 // Leader is a broker and the partitions that it leads.
@@ -46,6 +48,9 @@ func NewTopic(name string, shape Shape, leaders ...Leader) *Topic {
 	}
 	if shape.Activity == Commit {
 		t.commits = make([]int64, shape.Producers)
+	}
+	if shape.Activity == Publish {
+		t.bodies = newBodies(shape.ValueBytes)
 	}
 	if shape.Codec != batch.None && shape.RecordsPerBatch > 0 {
 		t.pool = newPool(name, shape)
@@ -76,7 +81,9 @@ func (t *Topic) check() error {
 		return fmt.Errorf("shape %+v sends nothing", s)
 	case s.Activity != Produce && len(t.Leaders) > 1:
 		return fmt.Errorf("this load needs a cluster of one broker, not %d", len(t.Leaders))
-	case s.Activity == Commit || s.Activity == Rebalance:
+	case s.Activity == Publish && (t.Gateway == "" || len(t.bodies) == 0 || s.KeyBytes != 0 && s.KeyBytes != PublishKeyBytes):
+		return fmt.Errorf("shape %+v cannot be published to %q", s, t.Gateway)
+	case s.Activity == Commit || s.Activity == Rebalance || s.Activity == Publish:
 		return nil
 	case min(s.InFlight, s.BatchesPerRequest, s.RecordsPerBatch) < 1:
 		return fmt.Errorf("shape %+v sends no records", s)

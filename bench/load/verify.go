@@ -124,11 +124,16 @@ type ledger struct {
 	seen    []bool  // by id
 	offsets []int64 // the next to read, by partition
 	pool    pool
+	bodies  bodies
+	sent    batch.Record // room to make a publish again
 	reader  batch.Reader
 }
 
 func newLedger(topic *Topic) *ledger {
-	return &ledger{seen: make([]bool, topic.written), offsets: make([]int64, topic.shape.Partitions), pool: topic.pool}
+	return &ledger{
+		seen: make([]bool, topic.written), offsets: make([]int64, topic.shape.Partitions), pool: topic.pool, bodies: topic.bodies,
+		sent: batch.Record{Key: make([]byte, topic.shape.KeyBytes), Value: make([]byte, topic.shape.ValueBytes)},
+	}
 }
 
 // addFetched takes the answer for a partition that has more to read.
@@ -186,15 +191,22 @@ func (l *ledger) addBatch(b batch.Batch) (err error) {
 		return err
 	default:
 		readErr := l.reader.Each(b, func(record *batch.Record) bool {
-			id := uint64(math.MaxUint64)
-			if len(record.Value) >= stampBytes {
-				id = binary.BigEndian.Uint64(record.Value)
-			}
-			err = l.add(id, record.Offset)
+			err = l.addRecord(record)
 			return err == nil
 		})
 		return errors.Join(readErr, err)
 	}
+}
+
+func (l *ledger) addRecord(record *batch.Record) error {
+	if l.bodies != nil {
+		return l.addPublished(record)
+	}
+	id := uint64(math.MaxUint64)
+	if len(record.Value) >= stampBytes {
+		id = binary.BigEndian.Uint64(record.Value)
+	}
+	return l.add(id, record.Offset)
 }
 
 func (l *ledger) add(id uint64, offset int64) error {

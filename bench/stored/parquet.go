@@ -17,7 +17,11 @@ import (
 )
 
 // Columns are the dotted paths at which a table has the parts of a record.
-type Columns struct{ Partition, Offset, Value string }
+type Columns struct {
+	Partition, Offset, Value string
+	// Typed says that Value is a struct with the fields of an event. A row's value is then the event that has them all.
+	Typed bool
+}
 
 // EachRow visits the rows of all Parquet files below dir. A value is valid only during the call.
 func EachRow(dir string, columns Columns, visit func(partition int32, offset int64, value []byte) error) error {
@@ -58,12 +62,17 @@ func eachRowOf(path string, columns Columns, visit func(int32, int64, []byte) er
 			return err
 		}
 		row := -1
-		err = eachValue(group, columns.Value, func(v parquet.Value) error {
+		visitValue := func(value []byte) error {
 			if row++; row >= min(len(partitions), len(offsets)) {
 				return errors.New("the columns differ in length")
 			}
-			return visit(partitions[row], offsets[row], v.ByteArray())
-		})
+			return visit(partitions[row], offsets[row], value)
+		}
+		if columns.Typed {
+			err = eachEvent(group, columns.Value, visitValue)
+		} else {
+			err = eachValue(group, columns.Value, func(v parquet.Value) error { return visitValue(v.ByteArray()) })
+		}
 		if err != nil {
 			return err
 		}

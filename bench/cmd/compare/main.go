@@ -36,6 +36,9 @@ func run() error {
 	if len(os.Args) > 1 && os.Args[1] == compare.FloorCommand {
 		return compare.ServeFloor(ctx, os.Args[2:])
 	}
+	if len(os.Args) > 1 && os.Args[1] == compare.BridgeCommand {
+		return compare.ServeBridge(os.Args[2:])
+	}
 	if len(os.Args) > 1 && os.Args[1] == compare.DownloadCommand {
 		return compare.Download(ctx, os.Stdin, os.Stdout)
 	}
@@ -56,11 +59,11 @@ func run() error {
 
 func parseFlags() (opts compare.Options, jsonPath string, err error) {
 	workloads := flag.String("workloads", compare.WorkloadNames(), "the workloads to run; a family's name, such as \"small\" or \"groups\", stands for all of it")
-	only := flag.String("only", "", "the `servers` to start, of penstock,kafka,floor (default all, or none with -addr); for archives, kafka is the Connect sink")
+	only := flag.String("only", "", "the `servers` to start, of penstock,kafka,floor (default all, or none with -addr); for archives, kafka is the Connect sink, and for http it has a bridge")
 	maxMiB := flag.Int64("max-mib", 2048, "end a run early after this much payload, to spare the page cache; the sizes of archives and of write buffers follow from it")
 	flag.StringVar(&opts.Addr, "addr", "", "measure the running broker at this `host:port`")
 	flag.IntVar(&opts.PID, "pid", 0, "the process of the broker at -addr, to measure its CPU and memory")
-	flag.IntVar(&opts.Runs, "runs", 5, "runs of each workload on each broker; the floor, the buffer and clusters get at most 3")
+	flag.IntVar(&opts.Runs, "runs", 5, "runs of each workload on each broker; the floor, typed archives, the buffer and clusters get at most 3")
 	flag.DurationVar(&opts.Window, "duration", 2*time.Second, "the timed part of a run; twice this for latency, four times for the buffer and clusters, and half for some")
 	flag.IntVar(&opts.Shards, "shards", 1, "Penstock's shards, and the cores for every server")
 	flag.StringVar(&opts.Dir, "dir", ".cache/bench", "keep the servers' data below this `directory`, on the disk to measure")

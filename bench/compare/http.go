@@ -1,0 +1,185 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/penstock-io/penstock/bench/load"
+	"github.com/penstock-io/penstock/tools/servers"
+)
+
+// The series of the http workload.
+const (
+	plainPublishes     = "Penstock, plain"
+	validatedPublishes = "Penstock, validated"
+	orderedPublishes   = "Penstock, ordered"
+	plainBridge        = "Bridge and Kafka, plain"
+	orderedBridge      = "Bridge and Kafka, ordered"
+)
+
+const gatewayConfig = `topics:
+  plain: {acks: "1"}
+  validated: {acks: "1", validation: {required_fields: [event_id, type, time, note]}}
+  ordered: {acks: "1", ordering: {enabled: true}}
+`
+
+var httpWorkload = Workload{
+	Name: "http",
+	Description: fmt.Sprintf("64 keep-alive connections each post one 1 KiB JSON document at a time, for 16 partitions, `acks=1`: as it is, "+
+		"checked for four required fields, or ordered by one of %d keys. The bridge is net/http with a franz-go producer that lingers "+
+		"for %v and does not compress. It validates nothing, and shares the servers' core with Kafka. CPU and memory are those of all "+
+		"server processes; Kafka's compiler threads are not counted. Its runs are half as long.", load.PublishKeys, bridgeLinger),
+	Scenario: &Scenario{run: publishOverHTTP, Goals: []ScenarioGoal{
+		{Metric: perCPU, Subject: plainPublishes, Peer: plainBridge, Ratio: 3, Text: "3×"},
+		{Metric: perCPU, Subject: validatedPublishes, Peer: plainBridge, Ratio: 3, Text: "3×"},
+		{Metric: perCPU, Subject: orderedPublishes, Peer: orderedBridge, Ratio: 3, Text: "3×"},
+		{Metric: perCPU, Subject: validatedPublishes, Peer: plainPublishes, Ratio: 1 / 1.2, Text: "under 20% more CPU (0.83×)"},
+	}},
+}
+
+// route is a name to publish to, and the series that its runs belong to.
+type route struct {
+	name, series string
+	keyBytes     int
+	topic        *load.Topic
+}
+
+// gateway is a deployment that takes publishes.
+type gateway struct {
+	*deployment
+	routes []route
+}
+
+func publishOverHTTP(ctx context.Context, s *session, result *Result) error {
+	return s.withDeployment(func(own *deployment) error {
+		return s.withDeployment(func(peer *deployment) error {
+			penstock, kafka := &gateway{deployment: own}, &gateway{deployment: peer}
+			if s.starts(Kafka) {
+				if err := s.readyBridge(ctx, result, kafka); err != nil {
+					return err
+				}
+			}
+			err := kafka.held(func() error { return s.readyGateway(ctx, penstock) })
+			for run := 1; run <= s.Runs && err == nil; run++ {
+				if err = kafka.held(func() error { return s.runRoutes(ctx, result, penstock, run) }); err == nil {
+					err = penstock.held(func() error { return s.runRoutes(ctx, result, kafka, run) })
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return errors.Join(penstock.verifyRoutes(ctx), kafka.verifyRoutes(ctx))
+		})
+	})
+}
+
+func (s *session) readyGateway(ctx context.Context, g *gateway) error {
+	process, err := servers.StartPenstock(ctx, servers.PenstockOptions{Dir: g.dir, Shards: s.Shards, CPUs: s.serverCPUList(), Config: gatewayConfig})
+	if err != nil {
+		return err
+	}
+	g.parts[brokersPart] = []*servers.Process{process}
+	g.routes = []route{
+		{name: "plain", series: plainPublishes},
+		{name: "validated", series: validatedPublishes},
+		{name: "ordered", series: orderedPublishes, keyBytes: load.PublishKeyBytes},
+	}
+	return s.openRoutes(ctx, g, process.HTTPAddr)
+}
+
+func (s *session) readyBridge(ctx context.Context, result *Result, g *gateway) error {
+	s.progress("starting Apache Kafka %s and the bridge", servers.KafkaVersion)
+	broker, err := servers.StartKafka(ctx, kafkaOptions(filepath.Join(g.dir, Kafka), s.serverCPUList()))
+	if err != nil {
+		return err
+	}
+	g.parts[brokersPart] = []*servers.Process{broker}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	front, err := servers.StartListener(ctx, g.dir, s.serverCPUList(), self, BridgeCommand, broker.Addr)
+	if err != nil {
+		return err
+	}
+	g.parts[bridgePart] = []*servers.Process{front}
+	g.routes = []route{{name: "plain", series: plainBridge}, {name: "ordered", series: orderedBridge, keyBytes: load.PublishKeyBytes}}
+	if err := s.openRoutes(ctx, g, front.Addr); err != nil {
+		return err
+	}
+	t := tuner{
+		session: s, workload: &Workload{Name: result.Workload, Goals: []Goal{{Metric: perCPU}}},
+		nodes: g.brokers(), admin: g.cluster.Admin(), threads: new(shippedThreads),
+		trial: func(ctx context.Context, plan load.Plan) (Sample, error) {
+			plan.Window = trialWindow
+			return s.timePublishes(ctx, g, g.routes[0], plan)
+		},
+	}
+	if result.Kafka, err = t.tune(ctx); err != nil {
+		return fmt.Errorf("tune Kafka: %w", err)
+	}
+	return nil
+}
+
+// openRoutes creates the routes' topics, and makes an untimed run on each.
+func (s *session) openRoutes(ctx context.Context, g *gateway, httpAddr string) (err error) {
+	if g.cluster, err = load.Connect(g.brokers()[0].Addr); err != nil {
+		return err
+	}
+	plan := s.plan()
+	plan.Window = ramp
+	for i := range g.routes {
+		r := &g.routes[i]
+		shape := load.Shape{Activity: load.Publish, Partitions: 16, Producers: 64, KeyBytes: r.keyBytes, ValueBytes: 1024}
+		if r.topic, err = g.cluster.CreateTopic(ctx, r.name, shape, nil); err != nil {
+			return err
+		}
+		r.topic.Gateway = httpAddr
+		if _, err := s.timePublishes(ctx, g, *r, plan); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runRoutes makes one run on each route.
+func (s *session) runRoutes(ctx context.Context, result *Result, g *gateway, run int) error {
+	plan := s.plan()
+	plan.Window /= 2
+	for _, r := range g.routes {
+		if _, err := s.syncDisk(); err != nil {
+			return err
+		}
+		var profile *profile
+		if process := g.brokers()[0]; s.ProfileDir != "" && process.AdminAddr != "" {
+			profile = s.newProfile(ctx, &broker{process: process}, result.Workload, plan.Window, run)
+		}
+		profile.start("-" + r.name)
+		sample, err := s.timePublishes(ctx, g, r, plan)
+		if err := errors.Join(err, profile.wait()); err != nil {
+			return err
+		}
+		s.record(result, r.series, sample)
+	}
+	return nil
+}
+
+func (s *session) timePublishes(ctx context.Context, g *gateway, r route, plan load.Plan) (Sample, error) {
+	sample, err := s.timeWhole(ctx, g.deployment, r.topic, plan)
+	if err != nil {
+		return Sample{}, fmt.Errorf("%s: %w", r.series, err)
+	}
+	return sample, nil
+}
+
+func (g *gateway) verifyRoutes(ctx context.Context) error {
+	for _, r := range g.routes {
+		if err := g.cluster.Verify(ctx, r.topic); err != nil {
+			return fmt.Errorf("%s: %w", r.series, err)
+		}
+	}
+	return nil
+}
