@@ -115,6 +115,7 @@ func (s *sources) FindFileByPath(path string) (protocompile.SearchResult, error)
 		return found, nil
 	}
 	if descriptor, ok := s.descriptors[path]; ok {
+		nameForJSON(descriptor.MessageType)
 		return protocompile.SearchResult{Proto: descriptor}, nil
 	}
 	if text, ok := s.texts[path]; ok {
@@ -131,6 +132,7 @@ func parse(path, text string) (protocompile.SearchResult, error) {
 			return protocompile.SearchResult{}, fmt.Errorf("%s: neither .proto text nor a FileDescriptorProto: %w", path, err)
 		}
 		descriptor.Name = &path
+		nameForJSON(descriptor.MessageType)
 		return protocompile.SearchResult{Proto: descriptor}, nil
 	}
 	handler := reporter.NewHandler(nil)
@@ -149,6 +151,19 @@ func parse(path, text string) (protocompile.SearchResult, error) {
 		return protocompile.SearchResult{Proto: descriptor}, nil
 	}
 	return protocompile.SearchResult{AST: tree}, nil
+}
+
+// nameForJSON gives fields their default JSON names. The descriptors in Python's generated code have none, and the
+// compiler would take that for several fields with one name.
+func nameForJSON(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		for _, field := range m.Field {
+			if field.JsonName == nil {
+				field.JsonName = new(defaultJSONName(protoreflect.Name(field.GetName())))
+			}
+		}
+		nameForJSON(m.NestedType)
+	}
 }
 
 func nestsTooDeep(tree *ast.FileNode) bool {
