@@ -1,12 +1,10 @@
 package registry
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,31 +63,8 @@ func TestSchemasOutliveARestartARestoreAndAFounding(t *testing.T) {
 	expect(t, serve(t, join(4)).create("last", record("Z")), [2]int{1, 3 + schemas + 1})
 }
 
-// lagging is a broker that hears of changes only when it asks.
-type lagging struct {
-	meta.Store
-	heard  atomic.Pointer[meta.Snapshot]
-	cutOff atomic.Bool
-}
-
-func (l *lagging) Snapshot() *meta.Snapshot { return l.heard.Load() }
-
-func (l *lagging) Connected() bool { return !l.cutOff.Load() }
-
-func (l *lagging) Update(ctx context.Context, decide func(*meta.Snapshot) (meta.Change, error)) (*meta.Snapshot, error) {
-	defer l.hear()
-	return l.Store.Update(ctx, decide)
-}
-
-func (l *lagging) hear() {
-	s := *l.Store.Snapshot()
-	s.PeerToken = "a cluster"
-	l.heard.Store(&s)
-}
-
 func TestALaggingBrokerCatchesUpBeforeItRefuses(t *testing.T) {
-	store := &lagging{Store: openStore(t, t.TempDir())}
-	store.hear()
+	store := metatest.Lag(openStore(t, t.TempDir()))
 	ahead, behind := serve(t, store.Store), serve(t, store)
 	ahead.create("s", record("A"))
 	behind.script([][2]string{{"GET /schemas/ids/1", "200 "}, {"GET /schemas/ids/2", "40403"}})
@@ -98,7 +73,7 @@ func TestALaggingBrokerCatchesUpBeforeItRefuses(t *testing.T) {
 	ahead.create("t", record("A"))
 	behind.script([][2]string{{"GET /schemas/ids/1/subjects", `["s","t"]`}})
 
-	store.cutOff.Store(true)
+	store.CutOff.Store(true)
 	behind.script([][2]string{
 		{"GET /schemas/ids/1", "200 "},
 		{"POST /subjects/s/versions " + encode(record("A")), `"id":1`},

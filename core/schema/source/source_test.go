@@ -19,6 +19,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta/embedded"
+	"github.com/penstock-io/penstock/core/meta/metatest"
 	"github.com/penstock-io/penstock/core/schema"
 	"github.com/penstock-io/penstock/core/schema/model"
 	"github.com/penstock-io/penstock/core/schema/registry"
@@ -98,6 +99,7 @@ func open(t *testing.T, opts Options) *Sources {
 type server struct {
 	*sr.Client
 	t       *testing.T
+	store   *embedded.Store
 	builtin *registry.Registry
 	url     string
 	calls   atomic.Int32
@@ -108,7 +110,7 @@ func serve(t *testing.T) *server {
 	store, err := embedded.Open(t.TempDir(), 1)
 	check(t, err)
 	t.Cleanup(func() { check(t, store.Close()) })
-	s := &server{t: t, builtin: registry.New(store)}
+	s := &server{t: t, store: store, builtin: registry.New(store)}
 	handler := s.builtin.Handler()
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, given, _ := r.BasicAuth()
@@ -222,6 +224,20 @@ func TestOtherSubjectsDoNotDisturbAWatch(t *testing.T) {
 	}); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
 	}
+}
+
+func TestALaggingBrokerCatchesUpOnAnUnknownID(t *testing.T) {
+	s := serve(t)
+	store := metatest.Lag(s.store)
+	w := open(t, Options{Builtin: registry.New(store)}).Watch(orders)
+	first := s.create("orders-value", oneField)
+	expect(t, w, "\x02", "valid")
+	expect(t, w, framed(s.create("orders-value", twoFields), "\x02\x02"), "valid")
+	expect(t, w, framed(98, "\x02"), "invalid")
+
+	store.CutOff.Store(true)
+	expect(t, w, framed(99, "\x02"), "unavailable")
+	expect(t, w, framed(first, "\x02"), "valid")
 }
 
 func TestARequiredFieldThatTheSchemaLacksIsNoPass(t *testing.T) {
