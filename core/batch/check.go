@@ -21,7 +21,11 @@ type Rules struct {
 // so each shard has one.
 type Checker struct {
 	decompressor decompressor
+	reader       Reader
 }
+
+// Reader returns a Reader that belongs with the Checker, for further checks of the records.
+func (c *Checker) Reader() *Reader { return &c.reader }
 
 // Check validates one partition's payload from a Produce request and returns the batch in it, sharing its
 // memory. It sets the batch's timestamp type and max timestamp as the log must store them, and the checksum with

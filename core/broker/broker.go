@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/gateway/bus"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
@@ -31,11 +32,13 @@ type Broker struct {
 	fs     vfs.FS
 	logger *slog.Logger
 
+	bus         bus.Bus
 	poolCommand []string
 	registry    *prometheus.Registry
 	adminRoutes *http.ServeMux // features join it as they start
 
 	kafkaAddr string
+	httpAddr  string
 	adminAddr string
 	serving   atomic.Bool
 	evicted   <-chan error
@@ -68,6 +71,12 @@ func (b *Broker) onStop(stop func()) {
 
 // KafkaAddr is the address that the Kafka listener is bound to.
 func (b *Broker) KafkaAddr() string { return b.kafkaAddr }
+
+// Bus is where HTTP publishes go, for a program that embeds the broker and has its own way in.
+func (b *Broker) Bus() bus.Bus { return b.bus }
+
+// HTTPAddr is the address that the HTTP listener is bound to, if there is one.
+func (b *Broker) HTTPAddr() string { return b.httpAddr }
 
 // AdminAddr is the address that the admin listener is bound to.
 func (b *Broker) AdminAddr() string { return b.adminAddr }

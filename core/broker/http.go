@@ -11,27 +11,19 @@ import (
 	"github.com/penstock-io/penstock/core/admin"
 )
 
-// listenHTTP starts the HTTP listeners.
-func (b *Broker) listenHTTP(catalog http.Handler) error {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-
-	routes := admin.Handler(registry, b.ready, admin.CatalogRoutes(catalog), func(mux *http.ServeMux) { b.adminRoutes = mux })
-	server, err := admin.Listen(b.config.Admin.ListenAddr, routes, b.logger)
+func (p *parts) listenAdmin() error {
+	p.registry = prometheus.NewRegistry()
+	p.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	routes := []admin.Routes{func(mux *http.ServeMux) { p.adminRoutes = mux }}
+	if catalogs := p.worker.Catalogs; catalogs != nil {
+		routes = append(routes, admin.CatalogRoutes(catalogs.Handler(p.config.Storage.Durable)))
+	}
+	server, err := admin.Listen(p.config.Admin.ListenAddr, admin.Handler(p.registry, p.ready, routes...), p.logger)
 	if err != nil {
 		return fmt.Errorf("admin listener: %w", err)
 	}
-	b.adminAddr = server.Addr()
-	b.onClose(server.Close)
-
-	if b.config.HTTPAddr != "" {
-		server, err := admin.Listen(b.config.HTTPAddr, admin.ProbeHandler(registry, b.ready), b.logger)
-		if err != nil {
-			return fmt.Errorf("HTTP listener: %w", err)
-		}
-		b.onClose(server.Close)
-	}
-	b.registry = registry
+	p.adminAddr = server.Addr()
+	p.onClose(server.Close)
 	return nil
 }
 

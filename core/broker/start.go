@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -12,12 +13,15 @@ import (
 	"github.com/penstock-io/penstock/archive/pool"
 	"github.com/penstock-io/penstock/core/admin"
 	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/coordinator"
+	"github.com/penstock-io/penstock/core/gateway/bus/pubsub"
 	"github.com/penstock-io/penstock/core/group"
 	"github.com/penstock-io/penstock/core/kafka"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/meta/embedded"
 	"github.com/penstock-io/penstock/core/peer"
+	"github.com/penstock-io/penstock/core/schema/source"
 	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/core/txn"
 	"github.com/penstock-io/penstock/netpoll"
@@ -40,22 +44,34 @@ type parts struct {
 	drives        []*wal.Drive
 	shards        []*shard.Shard
 	controller    *cluster.Controller
+
+	pubsub         *pubsub.Bus // if that is the bus
+	schemas        *source.Sources
+	schemaRegistry http.Handler // nil without the built-in one
 }
 
 // start listens before recovery, so that a taken port fails fast and probes can tell a slow start from a dead process.
 // Everything that can show that the broker is in the wrong place comes before the WAL is touched.
 func (b *Broker) start() error {
 	began, p := time.Now(), &parts{Broker: b}
-	for _, step := range []func() error{
-		p.openMetadata, p.listen, p.openArchiver, p.openBuffer, p.join, p.openDrives, p.startShards, p.openController, p.serveKafka,
-	} {
+	steps := []func() error{
+		p.openMetadata, p.listen, p.openArchiver, p.openBuffer, p.join, p.openSchemas, p.openDrives, p.startShards, p.openController,
+		p.serveKafka, p.openLocalBus, p.serveHTTP,
+	}
+	if b.config.Bus.Type != config.BusLocal {
+		steps = []func() error{p.listenAdmin, p.openOutsideBus, p.openSchemas, p.serveHTTP}
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
 	}
 	b.serving.Store(true)
-	b.logger.Info("serving", "kafka", b.kafkaAddr, "admin", b.adminAddr, "shards", len(p.shards),
-		"cluster_id", p.clusterID(), "topics", len(p.controller.Directory().ByName), "took", time.Since(began))
+	logger := b.logger.With("bus", b.config.Bus.Type)
+	if p.controller != nil {
+		logger = b.logger.With("kafka", b.kafkaAddr, "shards", len(p.shards), "cluster_id", p.clusterID(), "topics", len(p.controller.Directory().ByName))
+	}
+	logger.Info("serving", "http", b.httpAddr, "admin", b.adminAddr, "took", time.Since(began))
 	return nil
 }
 
@@ -79,7 +95,7 @@ func (p *parts) openMetadata() (err error) {
 }
 
 func (p *parts) listen() (err error) {
-	if err := p.listenHTTP(p.worker.Catalogs.Handler(p.config.Storage.Durable)); err != nil {
+	if err := p.listenAdmin(); err != nil {
 		return err
 	}
 	if p.listener, err = netpoll.Listen(p.config.Kafka.ListenAddr); err != nil {
@@ -160,7 +176,7 @@ func (p *parts) startShards() error {
 func (p *parts) openController() (err error) {
 	opts := cluster.Options{
 		NodeID: p.config.NodeID, Store: p.store, Self: p.self, Drives: p.drives, AllDrives: len(p.drives) == len(p.config.WALRoots()),
-		Shards: p.shards, Archiver: p.archiver, Buffer: p.buffer,
+		Shards: p.shards, Archiver: p.archiver, Buffer: p.buffer, WatchValues: p.watchValues,
 		TopicDefaults: p.config.TopicDefaults, Catalogs: p.config.CatalogNames(), Logger: p.logger,
 	}
 	if p.config.Cluster.Enabled() {

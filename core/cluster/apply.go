@@ -70,7 +70,8 @@ var unknownSettings = new(config.Topic)
 func (c *Controller) topicFor(s *meta.Snapshot, stored *meta.Topic, old *Topic) *Topic {
 	t := &Topic{ID: stored.ID, Name: stored.Name, Internal: IsInternal(stored.Name), Overrides: stored.Settings, Assignments: stored.Partitions}
 	if t.Settings = unknownSettings; old != nil {
-		t.Settings, t.Partitions, t.replicas = old.Settings, slices.Clip(old.Partitions), slices.Clip(old.replicas)
+		t.Settings, t.values = old.Settings, old.values
+		t.Partitions, t.replicas = slices.Clip(old.Partitions), slices.Clip(old.replicas)
 	}
 	// Another broker, with other defaults, may have accepted what this one cannot. A guess could delete records.
 	switch settings, err := c.defaultsIn(s).Resolve(stored.Settings); {
@@ -83,6 +84,10 @@ func (c *Controller) topicFor(s *meta.Snapshot, stored *meta.Topic, old *Topic) 
 		for _, p := range t.Partitions {
 			p.Owner().Post(func() { p.Configure(&settings) })
 		}
+	}
+	if t.Settings.ValidateReject && t.values == nil {
+		t.values = c.opts.WatchValues(t.Name)
+		_, _ = t.values.Cached() // starts the load, so that the first producer need not retry
 	}
 	for index := len(t.replicas); index < len(stored.Partitions); index++ {
 		r := c.newReplica(wal.ID{Topic: t.ID, Partition: int32(index)}, t, stored.Partitions[index].Owner == c.opts.NodeID)

@@ -18,6 +18,7 @@ import (
 	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/core/schema/source"
 	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/wal"
 	"github.com/penstock-io/penstock/wal/valkey"
@@ -45,6 +46,7 @@ type Options struct {
 	Shards        []*shard.Shard
 	Archiver      *archive.Archiver
 	Buffer        *valkey.Buffer // or nil
+	WatchValues   func(topic string) *source.Watch
 	TopicDefaults map[string]string
 	Catalogs      []string // the names of the outside Iceberg catalogs
 	Logger        *slog.Logger

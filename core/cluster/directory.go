@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/core/schema/source"
 	"github.com/penstock-io/penstock/core/shard"
 )
 
@@ -31,6 +32,7 @@ type Topic struct {
 	Assignments []meta.Partition
 
 	replicas []*replica
+	values   *source.Watch // nil until the topic first asks for validation
 }
 
 // Partition returns nil if there is no such partition, or t is nil.

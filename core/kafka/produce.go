@@ -38,9 +38,7 @@ const (
 )
 
 var (
-	errInternalTopic     = errcode.New(kerr.InvalidTopicException, "clients cannot write to an internal topic")
 	errAcks              = errcode.New(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1")
-	errLargerThanSegment = errcode.New(kerr.RecordListTooLarge, "the batch is larger than the topic's segment.bytes")
 	errTwoProducers      = errcode.New(kerr.InvalidProducerIDMapping, "a request's transactional batches must share one producer id and epoch")
 	errNoTransactionalID = errcode.New(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id in its request")
 )
@@ -189,30 +187,15 @@ func (p *produceCall) submit(part *producePartition) {
 
 // admit checks the batch, here rather than on the owner.
 func (p *produceCall) admit(topic *cluster.Topic, part *producePartition) error {
-	switch {
-	case p.acks != acksNone && p.acks != acksLeader && p.acks != acksAll:
+	if p.acks != acksNone && p.acks != acksLeader && p.acks != acksAll {
 		return errAcks
-	case topic.Internal:
-		return errInternalTopic
 	}
-	st, settings := p.conn.station, topic.Settings
-	checked, err := st.checker.Check(part.Batch, &batch.Rules{
-		MaxBytes:      settings.MaxMessageBytes,
-		RequireKeys:   settings.Compact,
-		AllowZstd:     p.version >= zstdFromVersion,
-		LogAppendTime: settings.LogAppendTime,
-		NowMs:         st.shard.NowMs(),
-		BeforeMaxMs:   settings.TimestampBeforeMaxMs,
-		AfterMaxMs:    settings.TimestampAfterMaxMs,
-	})
-	switch {
-	case err != nil:
-		return err
-	case int64(len(checked)) > settings.SegmentBytes:
-		return errLargerThanSegment
+	st := p.conn.station
+	checked, err := topic.Admit(&st.checker, part.Batch, p.version >= zstdFromVersion, st.shard.NowMs())
+	if err == nil {
+		part.Batch = checked
 	}
-	part.Batch = checked
-	return nil
+	return err
 }
 
 // showsLogStart tells the refusals with which Kafka gives the start of the log.

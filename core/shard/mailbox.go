@@ -52,8 +52,10 @@ func (s *Shard) deliver(tasks chain) bool {
 
 // Post runs f on the shard. It is for goroutines that are not shards, and blocks
 // while the inbox is full. A stopped shard runs nothing.
-func (s *Shard) Post(f func()) {
-	t := Func(func(*Shard) { f() })
+func (s *Shard) Post(f func()) { s.PostTask(Func(func(*Shard) { f() })) }
+
+// PostTask is Post that allocates nothing.
+func (s *Shard) PostTask(t Task) {
 	for !s.deliver(chain{t, t}) {
 		select {
 		case <-s.stopped:

@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/schema"
+)
+
+// maxNamedRecords bounds the work on a batch that is refused anyway.
+const maxNamedRecords = 100
+
+var (
+	errInternalTopic     = errcode.New(kerr.InvalidTopicException, "clients cannot write to an internal topic")
+	errLargerThanSegment = errcode.New(kerr.RecordListTooLarge, "the batch is larger than the topic's segment.bytes")
+	// errNoSchema is one that clients retry.
+	errNoSchema = errcode.New(kerr.KafkaStorageError, "the topic's schema is being loaded, or cannot be had")
+)
+
+// Admit is the one check of a client's batch, whichever protocol brought it. It returns the batch as it must be
+// appended. It never blocks.
+func (t *Topic) Admit(checker *batch.Checker, payload []byte, allowZstd bool, nowMs int64) (batch.Batch, error) {
+	if t.Internal {
+		return nil, errInternalTopic
+	}
+	settings := t.Settings
+	checked, err := checker.Check(payload, &batch.Rules{
+		MaxBytes:      settings.MaxMessageBytes,
+		RequireKeys:   settings.Compact,
+		AllowZstd:     allowZstd,
+		LogAppendTime: settings.LogAppendTime,
+		NowMs:         nowMs,
+		BeforeMaxMs:   settings.TimestampBeforeMaxMs,
+		AfterMaxMs:    settings.TimestampAfterMaxMs,
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case int64(len(checked)) > settings.SegmentBytes:
+		return nil, errLargerThanSegment
+	case settings.ValidateReject:
+		err = t.validate(checker.Reader(), checked)
+	}
+	return checked, err
+}
+
+// validate holds each value to the topic's schema. A null one is a tombstone, and has nothing to meet.
+func (t *Topic) validate(reader *batch.Reader, b batch.Batch) error {
+	contract, err := t.values.Cached()
+	if err != nil {
+		return errNoSchema
+	}
+	var (
+		failed      []batch.RecordError
+		unavailable bool
+		index       int32
+	)
+	err = reader.Each(b, func(record *batch.Record) bool {
+		if record.Value != nil {
+			violation := contract.Validate(record.Value)
+			if unavailable = errors.Is(violation, schema.ErrUnavailable); violation != nil && !unavailable {
+				failed = append(failed, batch.RecordError{Index: index, Reason: violation.Error()})
+			}
+		}
+		index++
+		return !unavailable && len(failed) < maxNamedRecords
+	})
+	switch {
+	case len(failed) > 0:
+		reason := fmt.Sprintf("record %d does not meet the topic's schema: %s", failed[0].Index, failed[0].Reason)
+		return &batch.Error{Code: kerr.InvalidRecord, Reason: reason, Records: failed}
+	case unavailable:
+		return errNoSchema
+	}
+	return err
+}
