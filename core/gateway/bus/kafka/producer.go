@@ -61,8 +61,8 @@ func newProducer(t config.Tuning, logger *slog.Logger) (*producer, error) {
 	for range soloClients {
 		p.idle <- new(solo)
 	}
-	options = slices.Clip(append(options, kgo.WithHooks(p)))
-	p.soloOptions = append(options, kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(int32(t.Extra.MessageMaxBytes)))
+	options = append(options, kgo.WithHooks(p))
+	p.soloOptions = slices.Concat(options, []kgo.Opt{kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(int32(t.Extra.MessageMaxBytes))})
 	// A record that does not fit the shared client's batches is refused there, and so gets sent apart.
 	sharedBytes := min(t.Extra.MessageMaxBytes, max(t.BatchBytes, usualBatchBytes))
 	p.shared, err = kgo.NewClient(append(options, kgo.ProducerLinger(t.Linger), kgo.ProducerBatchMaxBytes(int32(sharedBytes)))...)
