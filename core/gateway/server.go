@@ -2,7 +2,7 @@
 // registry and the probes beside them.
 //
 // core/broker wires it. It runs on ordinary goroutines, one for each connection, and knows nothing of shards. It shares
-// their heap, so a publish that succeeds allocates nothing in steady state.
+// their heap, so it allocates nothing for a publish that succeeds; fasthttp takes 24 bytes for each request.
 package gateway
 
 import (
