@@ -111,7 +111,7 @@ func (s *Sources) Watch(t Topic) *Watch {
 }
 
 // Bundle returns every version of the topic's schema, or none if it has none. Records may have been framed with a
-// version that is only a moment old, so it asks anew, and falls back on the last good answer.
+// version that is only a moment old, so it asks anew, and an older answer will not do.
 func (s *Sources) Bundle(ctx context.Context, t Topic) (model.Bundle, error) {
 	w, now := s.Watch(t), time.Now()
 	st := w.state.Load()
@@ -121,7 +121,7 @@ func (s *Sources) Bundle(ctx context.Context, t Topic) (model.Bundle, error) {
 	switch {
 	case st == nil:
 		return model.Bundle{}, unavailable(context.Cause(ctx))
-	case st.edition == nil:
+	case st.failure != nil:
 		return model.Bundle{}, unavailable(st.failure)
 	}
 	return st.edition.bundle(), nil

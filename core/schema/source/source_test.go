@@ -269,8 +269,8 @@ func TestAnOutageKeepsTheLastGoodAnswer(t *testing.T) {
 	second := s.create("orders-value", twoFields)
 	expect(t, w, framed(second, "\x02\x02"), "unavailable")
 	expect(t, w, framed(first, "\x02"), "valid")
-	if bundle, err := sources.Bundle(t.Context(), orders); err != nil || len(bundle.Versions) != 1 {
-		t.Errorf("the bundle is %+v, %v", bundle, err)
+	if bundle, err := sources.Bundle(t.Context(), orders); !errors.Is(err, schema.ErrUnavailable) {
+		t.Errorf("an archive would be written without the newest version: %+v, %v", bundle, err)
 	}
 
 	s.down.Store(false)
