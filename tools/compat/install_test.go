@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
@@ -19,12 +20,24 @@ type interpreter struct {
 
 var python = sync.OnceValues(func() (interpreter, error) { return pythonWith("python/requirements.txt") })
 
-func pythonWith(pins string) (interpreter, error) {
+// installing keeps parallel tests out of one another's partial directories.
+var installing sync.Mutex
+
+func pythonWith(pinFiles ...string) (interpreter, error) {
 	const program = "python3"
-	dir, err := installOnce(program, pins, func(dir string) *exec.Cmd {
-		return exec.Command(program, "-m", "pip", "install", "--quiet", "--no-deps", "--only-binary", ":all:", "--target", dir, "--requirement", pins)
-	})
-	return interpreter{program, []string{"PYTHONPATH=" + dir, "PYTHONDONTWRITEBYTECODE=1"}}, err
+	installing.Lock()
+	defer installing.Unlock()
+	var dirs []string
+	for _, pins := range pinFiles {
+		dir, err := installOnce(program, pins, func(dir string) *exec.Cmd {
+			return exec.Command(program, "-m", "pip", "install", "--quiet", "--no-deps", "--only-binary", ":all:", "--target", dir, "--requirement", pins)
+		})
+		if err != nil {
+			return interpreter{}, err
+		}
+		dirs = append(dirs, dir)
+	}
+	return interpreter{program, []string{"PYTHONPATH=" + strings.Join(dirs, string(os.PathListSeparator)), "PYTHONDONTWRITEBYTECODE=1"}}, nil
 }
 
 var node = sync.OnceValues(func() (interpreter, error) {
