@@ -132,11 +132,12 @@ func parseEnvelope(line []byte) (e envelope, err error) {
 }
 
 func (r *request) answerBatch(to *route) {
-	status, out := fasthttp.StatusOK, append(r.answer, `{"status":"ok"`...)
+	status, opening := fasthttp.StatusOK, `{"status":"ok","results":[`
 	if slices.ContainsFunc(r.records, func(rec record) bool { return rec.err != nil }) {
-		status, out = fasthttp.StatusMultiStatus, append(r.answer, `{"status":"partial"`...)
+		status, opening = fasthttp.StatusMultiStatus, `{"status":"partial","results":[`
 	}
-	out = append(out, `,"results":[`...)
+	out := r.answer
+	out = append(out, opening...)
 	for i := range r.records {
 		rec := &r.records[i]
 		r.server.metrics.count(rec)
@@ -146,6 +147,7 @@ func (r *request) answerBatch(to *route) {
 		out = append(strconv.AppendInt(append(out, `{"line":`...), int64(rec.line), 10), ',')
 		out = append(appendOutcome(out, to, rec), "},"...)
 	}
-	r.answer = append(out[:len(out)-1], "]}\n"...)
-	setJSON(&r.http.Response, status, r.answer)
+	out = append(out[:len(out)-1], "]}\n"...)
+	setJSON(&r.http.Response, status, out)
+	r.answer = out
 }

@@ -2,9 +2,11 @@ package gateway
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,7 +46,31 @@ func TestARefusedPublishDoesNotFailThoseQueuedWithIt(t *testing.T) {
 	r.expectWritten("a=hold", "a=1", "a=2")
 }
 
-func TestAKeyGoesOnAfterATimeOut(t *testing.T) {
+func TestCrowdedKeysLoseAndRepeatNothing(t *testing.T) {
+	const connections, each = 16, 50
+	r := newRig(t, nil)
+	var clients []*client
+	for c := range connections {
+		var pipelined strings.Builder
+		for n := range each {
+			key := fmt.Sprint("X-Key: ", n%2)
+			pipelined.WriteString(r.post("ordered", "bad", key) + r.post([]string{"ordered", "alias"}[c%2], fmt.Sprint(c, "-", n), key))
+		}
+		clients = append(clients, r.send(pipelined.String()))
+	}
+	want := make([]string, connections*each)
+	for c, client := range clients {
+		for n := range each {
+			client.expect(400)
+			var answer struct{ Metadata struct{ Offset int } }
+			must(t, json.Unmarshal([]byte(client.expect(200)), &answer))
+			want[answer.Metadata.Offset] = fmt.Sprint(n%2, "=", c, "-", n)
+		}
+	}
+	r.expectWritten(want...)
+}
+
+func TestATimeOutFreesItsKey(t *testing.T) {
 	r := newRig(t, func(l *limits) { l.publishTimeout = 300 * time.Millisecond })
 	r.send(r.post("ordered", "hold", "X-Key: a")).expect(503, "no acknowledgement within 300ms")
 	if queued := r.queued(); queued != 0 {
