@@ -17,25 +17,26 @@ import (
 // then pass the arguments after it to ServeBridge.
 const BridgeCommand = "serve-bridge"
 
-const (
-	bridgeLinger   = time.Millisecond
-	bridgeMaxBytes = 1 << 20
-)
+const bridgeMaxBytes = 1 << 20
 
 // ServeBridge is the process of the gateway's peer: net/http in front of one franz-go producer. It serves until it is killed.
 func ServeBridge(args []string) error {
-	if len(args) != 2 {
-		return fmt.Errorf("%s takes the broker's address and its own, not %q", BridgeCommand, args)
+	if len(args) != 3 {
+		return fmt.Errorf("%s takes the broker's address, a linger and its own address, not %q", BridgeCommand, args)
+	}
+	linger, err := time.ParseDuration(args[1])
+	if err != nil {
+		return err
 	}
 	producer, err := kgo.NewClient(kgo.SeedBrokers(args[0]), kgo.DisableClientMetrics(), kgo.RequiredAcks(kgo.LeaderAck()),
-		kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(bridgeLinger))
+		kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(linger))
 	if err != nil {
 		return err
 	}
 	defer producer.Close()
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/publish/{name}", bridge{producer})
-	return http.ListenAndServe(args[1], mux)
+	return http.ListenAndServe(args[2], mux)
 }
 
 type bridge struct{ producer *kgo.Client }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/tools/servers"
@@ -26,12 +28,15 @@ const gatewayConfig = `topics:
   ordered: {acks: "1", ordering: {enabled: true}}
 `
 
+// bridgeLingers each have a bridge, which is idle unless a route has chosen it.
+var bridgeLingers = []time.Duration{0, time.Millisecond, 5 * time.Millisecond}
+
 var httpWorkload = Workload{
 	Name: "http",
 	Description: fmt.Sprintf("64 keep-alive connections each post one 1 KiB JSON document at a time, for 16 partitions, `acks=1`: as it is, "+
-		"checked for four required fields, or ordered by one of %d keys. The bridge is net/http with a franz-go producer that lingers "+
-		"for %v and does not compress. It validates nothing, and shares the servers' core with Kafka. CPU and memory are those of all "+
-		"server processes; Kafka's compiler threads are not counted. Its runs are half as long.", load.PublishKeys, bridgeLinger),
+		"checked for four required fields, or ordered by one of %d keys. The bridge is net/http with a franz-go producer that has the best "+
+		"of a few lingers and does not compress. It validates nothing, and shares the servers' core with Kafka. CPU and memory are those of all "+
+		"server processes; Kafka's compiler threads are not counted. Its runs are half as long.", load.PublishKeys),
 	Scenario: &Scenario{run: publishOverHTTP, Goals: []ScenarioGoal{
 		{Metric: perCPU, Subject: plainPublishes, Peer: plainBridge, Ratio: 3, Text: "3×"},
 		{Metric: perCPU, Subject: validatedPublishes, Peer: plainBridge, Ratio: 3, Text: "3×"},
@@ -101,26 +106,66 @@ func (s *session) readyBridge(ctx context.Context, result *Result, g *gateway) e
 	if err != nil {
 		return err
 	}
-	front, err := servers.StartListener(ctx, g.dir, s.serverCPUList(), self, BridgeCommand, broker.Addr)
-	if err != nil {
+	for _, linger := range bridgeLingers {
+		front, err := servers.StartListener(ctx, g.dir, s.serverCPUList(), self, BridgeCommand, broker.Addr, linger.String())
+		if err != nil {
+			return err
+		}
+		g.parts[bridgePart] = append(g.parts[bridgePart], front)
+	}
+	g.routes = []route{{name: "plain", series: plainBridge}, {name: "ordered", series: orderedBridge, keyBytes: load.PublishKeyBytes}}
+	if err := s.openRoutes(ctx, g, g.parts[bridgePart][0].Addr); err != nil {
 		return err
 	}
-	g.parts[bridgePart] = []*servers.Process{front}
-	g.routes = []route{{name: "plain", series: plainBridge}, {name: "ordered", series: orderedBridge, keyBytes: load.PublishKeyBytes}}
-	if err := s.openRoutes(ctx, g, front.Addr); err != nil {
-		return err
+	if result.Kafka, err = s.tuneBehindBridge(ctx, result, g); err != nil {
+		return fmt.Errorf("tune Kafka: %w", err)
+	}
+	for _, r := range g.routes {
+		if err := s.chooseLinger(ctx, result, g, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tuneBehindBridge opens each trial with small requests straight to Kafka. The bridge's batches are so few that they
+// would take many minutes to get its code compiled.
+func (s *session) tuneBehindBridge(ctx context.Context, result *Result, g *gateway) (Tuning, error) {
+	direct, err := g.cluster.CreateTopic(ctx, "direct", small(1).Shape, nil)
+	if err != nil {
+		return Tuning{}, err
 	}
 	t := tuner{
 		session: s, workload: &Workload{Name: result.Workload, Goals: []Goal{{Metric: perCPU}}},
 		nodes: g.brokers(), admin: g.cluster.Admin(), threads: new(shippedThreads),
 		trial: func(ctx context.Context, plan load.Plan) (Sample, error) {
 			plan.Window = trialWindow
+			if _, err := s.timeWhole(ctx, g.deployment, direct, plan); err != nil {
+				return Sample{}, err
+			}
 			return s.timePublishes(ctx, g, g.routes[0], plan)
 		},
 	}
-	if result.Kafka, err = t.tune(ctx); err != nil {
-		return fmt.Errorf("tune Kafka: %w", err)
+	return t.tune(ctx)
+}
+
+// chooseLinger points the route at the bridge that does best on it.
+func (s *session) chooseLinger(ctx context.Context, result *Result, g *gateway, r route) error {
+	plan := s.plan()
+	plan.Window = trialWindow
+	var rates []float64
+	for i, front := range g.parts[bridgePart] {
+		r.topic.Gateway = front.Addr
+		sample, err := s.timePublishes(ctx, g, r, plan)
+		if err != nil {
+			return err
+		}
+		s.progress("%s: %s, lingering for %v: %s", result.Workload, r.series, bridgeLingers[i], sample.summary())
+		rates = append(rates, sample.RecordsPerCPUSecond)
 	}
+	best := slices.Index(rates, slices.Max(rates))
+	r.topic.Gateway = g.parts[bridgePart][best].Addr
+	result.Description += fmt.Sprintf(" For %s publishes the bridge's linger was %v.", r.name, bridgeLingers[best])
 	return nil
 }
 
