@@ -141,6 +141,22 @@ func TestWorkFollowsTheSizeOfTheBody(t *testing.T) {
 	}
 }
 
+func TestAHugeBodyIsNotDecodedInFull(t *testing.T) {
+	many := "[" + strings.Repeat("0,", maxJudgedValues) + "0]"
+	branches := strings.Repeat(`{"minimum":1},`, 99) + `{"minimum":1}`
+	for _, c := range []struct{ schema, body, want string }{
+		{`{"items":{"type":"integer"}}`, many, "ok"},
+		{`{"items":{"type":"string"}}`, many, "over 100,000 values"},
+		{`{"uniqueItems":true}`, `["` + many + `"]`, "ok"},
+		{`{"items":{"anyOf":[` + branches + `]}}`, "[" + strings.Repeat("0,", 10_000) + "0]" + strings.Repeat(" ", 2<<20), "too much work"},
+	} {
+		validator := codectest.Validator(t, mustCompile(t, c.schema))
+		if got := codectest.Verdict(validator.Validate([]byte(c.body))); !strings.Contains(got, c.want) {
+			t.Errorf("%.40s: %s, want %s", c.schema, got, c.want)
+		}
+	}
+}
+
 func TestCompatible(t *testing.T) {
 	open := func(properties string) string { return `{"type":"object","properties":{` + properties + `}}` }
 	closed := func(properties, required string) string {

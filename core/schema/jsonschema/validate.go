@@ -87,11 +87,14 @@ func (v *validator) judge(body []byte) error {
 	if v.compiled == nil {
 		return nil
 	}
+	if len(body) > maxJudgedValues && s.countValues() > maxJudgedValues {
+		return &model.Violation{Cause: "it is not plainly valid, and has over 100,000 values, too many to check in full"}
+	}
 	value, err := library.UnmarshalJSON(bytes.NewReader(body))
 	if err != nil {
 		return &model.Violation{Cause: "not valid JSON"}
 	}
-	if work := (meter{baseSteps + stepsPerByte*len(body)}); !work.afford(v.compiled, value, 0) {
+	if work := (meter{min(baseSteps+stepsPerByte*len(body), maxSteps)}); !work.afford(v.compiled, value, 0) {
 		return &model.Violation{Cause: "checking it against the schema takes too much work for its size"}
 	}
 	var refusal *library.ValidationError

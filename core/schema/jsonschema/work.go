@@ -16,7 +16,26 @@ import (
 const (
 	baseSteps    = 100_000
 	stepsPerByte = 2
+	// The library may keep an error for each step, and an object for each value, so neither may grow with a huge body.
+	maxSteps        = 1_000_000
+	maxJudgedValues = 100_000
 )
+
+// countValues returns how many values a well-formed body has. An empty object or array counts twice.
+func (s *scanner) countValues() int {
+	count := 1
+	for at := 0; at < len(s.body); {
+		switch s.body[at] {
+		case '"':
+			at, _ = s.stringEnd(at)
+			continue
+		case ',', '[', '{':
+			count++
+		}
+		at++
+	}
+	return count
+}
 
 // inPlace returns the subschemas that apply to the same value as s.
 func inPlace(s *library.Schema) []*library.Schema {
