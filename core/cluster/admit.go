@@ -11,12 +11,20 @@ import (
 	"github.com/penstock-io/penstock/core/schema"
 )
 
-// maxNamedRecords bounds the work on a batch that is refused anyway.
-const maxNamedRecords = 100
+const (
+	// maxNamedRecords bounds the work on a batch that is refused anyway.
+	maxNamedRecords = 100
+	// maxValidatedBytes, or max.message.bytes if that is more, bounds how long a small compressed batch holds its shard.
+	maxValidatedBytes = 4 << 20
+	// leastFramingBytes is what any record takes beside its value, so that an uncompressed batch is within that bound.
+	leastFramingBytes = 7
+)
 
 var (
 	errInternalTopic     = errcode.New(kerr.InvalidTopicException, "clients cannot write to an internal topic")
 	errLargerThanSegment = errcode.New(kerr.RecordListTooLarge, "the batch is larger than the topic's segment.bytes")
+	errTooMuchToValidate = errcode.New(kerr.MessageTooLarge,
+		"with penstock.validate.mode=reject, a batch's values may decompress to 4 MiB, or to max.message.bytes if that is more")
 	// errNoSchema is one that clients retry.
 	errNoSchema = errcode.New(kerr.KafkaStorageError, "the topic's schema is being loaded, or cannot be had")
 )
@@ -58,9 +66,13 @@ func (t *Topic) validate(reader *batch.Reader, b batch.Batch) error {
 		failed      []batch.RecordError
 		unavailable bool
 		index       int32
+		bytesLeft   = max(maxValidatedBytes, t.Settings.MaxMessageBytes)
 	)
 	err = reader.Each(b, func(record *batch.Record) bool {
 		if record.Value != nil {
+			if bytesLeft -= leastFramingBytes + len(record.Value); bytesLeft < 0 {
+				return false
+			}
 			violation := contract.Validate(record.Value)
 			if unavailable = errors.Is(violation, schema.ErrUnavailable); violation != nil && !unavailable {
 				failed = append(failed, batch.RecordError{Index: index, Reason: violation.Error()})
@@ -75,6 +87,8 @@ func (t *Topic) validate(reader *batch.Reader, b batch.Batch) error {
 		return &batch.Error{Code: kerr.InvalidRecord, Reason: reason, Records: failed}
 	case unavailable:
 		return errNoSchema
+	case bytesLeft < 0:
+		return errTooMuchToValidate
 	}
 	return err
 }
