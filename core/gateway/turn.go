@@ -112,9 +112,13 @@ func (t *turn) deliver() (refused bool) {
 	ctx := t.group[len(t.group)-1].ctx
 	contract, err := t.route.contract(ctx)
 	for _, member := range t.group {
+		obstacle := err
 		for _, rec := range member.records {
-			if rec.err = err; err == nil && contract != nil {
+			if rec.err = obstacle; obstacle == nil && contract != nil {
 				rec.err = validate(contract, rec.Value)
+				if rec.err != nil && rec.Key != nil && verdictOf(rec.err) == noSchema {
+					obstacle = bus.ErrSkipped // the client will send it again, and it must not come after the key's next
+				}
 			}
 			if rec.err == nil {
 				t.sources, t.messages = append(t.sources, rec), append(t.messages, rec.Message)
