@@ -82,6 +82,21 @@ func TestMapsAsJavaSerializersWriteThem(t *testing.T) {
 	}
 }
 
+func TestDescriptorsAsPythonWritesThem(t *testing.T) {
+	s := compileText(t, `message M { optional int32 a_b = 1; optional int32 c = 2; extensions 9; } extend M { optional int32 d_e = 9; }`)
+	descriptor := protodesc.ToFileDescriptorProto(s.file.descriptor)
+	for _, f := range slices.Concat(descriptor.MessageType[0].Field, descriptor.Extension) {
+		f.JsonName = nil
+	}
+	wire, err := proto.Marshal(descriptor)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := compileText(t, base64.StdEncoding.EncodeToString(wire)).Canonical(); got != s.Canonical() {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestDescriptorSet(t *testing.T) {
 	address := protodesc.ToFileDescriptorProto(compileText(t, addressText).file.descriptor)
 	address.Name = proto.String("shop/address.proto")
