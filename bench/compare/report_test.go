@@ -111,7 +111,7 @@ func TestMarkdownSetsSeriesAgainstEachOther(t *testing.T) {
 	for _, want := range []string{
 		"| 4000 ms | Kafka, SIGKILL | 2000 ms | 0.50× | under 5 s | met |\n",
 		"| 1000 ms | Kafka, SIGTERM | 9000 ms | 9.00× | under 1 s | **missed** |\n",
-		"| cluster-load | Penstock | 9.00 µs | – | – | – | – | 2.50 µs | 3% |\n",
+		"| cluster-load | Penstock | 9.00 µs | – | – | – | – | – | 2.50 µs | 3% |\n",
 		"| Penstock to Parquet | 400 | Iceberg's Connect sink | 200 | 2.00× | 2× | met |\n",
 		"| Penstock to Iceberg | – | Iceberg's Connect sink | 200 | – | 2× | – |\n",
 		"| While archiving | 130 µs | With no archive | 100 µs | 0.77× | within 1.25× (0.80×) | **missed** |\n",

@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	// PublishKeyBytes is the Shape.KeyBytes of publishes that have a key, and PublishKeys how many keys take turns.
+	// PublishKeyBytes is the Shape.KeyBytes of publishes that have a key.
 	PublishKeyBytes = numberDigits
-	PublishKeys     = 4096
+	// PublishKeys is how many keys take turns.
+	PublishKeys = 4096
 	// KeyHeader carries the key.
 	KeyHeader = "X-Partition-Key"
 
