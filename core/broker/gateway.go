@@ -84,7 +84,7 @@ func (p *parts) openSchemas() (err error) {
 // watchValues holds a topic's Kafka producers to what its first validated route asks of publishers.
 func (p *parts) watchValues(topic string) *source.Watch {
 	for _, name := range slices.Sorted(maps.Keys(p.config.Topics)) {
-		if route := p.config.Topics[name]; route.Target == topic && route.Validation.Enabled {
+		if route := p.config.Topics[name]; route.Target == topic && route.Validation.Enabled && len(route.Tuning.BootstrapServers) == 0 {
 			return p.schemas.Watch(source.Topic{Name: name, Target: topic, Message: route.Validation.Message, Required: route.Validation.RequiredFields})
 		}
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -18,13 +19,17 @@ const (
 	maxValidatedBytes = 4 << 20
 	// leastFramingBytes is what any record takes beside its value, so that an uncompressed batch is within that bound.
 	leastFramingBytes = 7
+	// maxValidationTime is for a schema that makes even small records costly. An ordinary batch takes milliseconds.
+	maxValidationTime   = time.Second
+	recordsPerClockRead = 16
 )
 
 var (
 	errInternalTopic     = errcode.New(kerr.InvalidTopicException, "clients cannot write to an internal topic")
 	errLargerThanSegment = errcode.New(kerr.RecordListTooLarge, "the batch is larger than the topic's segment.bytes")
 	errTooMuchToValidate = errcode.New(kerr.MessageTooLarge,
-		"with penstock.validate.mode=reject, a batch's values may decompress to 4 MiB, or to max.message.bytes if that is more")
+		"with penstock.validate.mode=reject, a batch's values may decompress to 4 MiB, or to max.message.bytes if that is more, "+
+			"and may take a second to validate")
 	// errNoSchema is one that clients retry.
 	errNoSchema = errcode.New(kerr.KafkaStorageError, "the topic's schema is being loaded, or cannot be had")
 )
@@ -66,9 +71,14 @@ func (t *Topic) validate(reader *batch.Reader, b batch.Batch) error {
 		failed      []batch.RecordError
 		unavailable bool
 		index       int32
+		began       = time.Now()
 		bytesLeft   = max(maxValidatedBytes, t.Settings.MaxMessageBytes)
 	)
 	err = reader.Each(b, func(record *batch.Record) bool {
+		if (index+1)%recordsPerClockRead == 0 && time.Since(began) > maxValidationTime {
+			bytesLeft = -1
+			return false
+		}
 		if record.Value != nil {
 			if bytesLeft -= leastFramingBytes + len(record.Value); bytesLeft < 0 {
 				return false

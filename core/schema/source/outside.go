@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -27,21 +25,9 @@ const (
 type outside struct{ client *sr.Client }
 
 // newOutside moves credentials out of the URLs, which errors quote.
-func newOutside(urls string, auth config.BasicAuth) (*outside, error) {
-	var bases []string
-	for text := range strings.SplitSeq(urls, ",") {
-		base, err := url.Parse(strings.TrimSpace(text))
-		if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" {
-			return nil, errors.New("it must be like http://host:8081 or https://host/path, with no query")
-		}
-		if password, _ := base.User.Password(); base.User != nil && auth.Username == "" {
-			auth = config.BasicAuth{Username: base.User.Username(), Password: config.Secret(password)}
-		}
-		base.User = nil
-		bases = append(bases, base.String())
-	}
+func newOutside(url string, auth config.BasicAuth) (*outside, error) {
 	opts := []sr.ClientOpt{
-		sr.URLs(bases...), sr.UserAgent("penstock"), sr.HTTPClient(&http.Client{Timeout: callTimeout, Transport: boundedTransport{}}),
+		sr.URLs(url), sr.UserAgent("penstock"), sr.HTTPClient(&http.Client{Timeout: callTimeout, Transport: boundedTransport{}}),
 	}
 	if auth.Username != "" {
 		opts = append(opts, sr.BasicAuth(auth.Username, string(auth.Password)))

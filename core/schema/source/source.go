@@ -85,7 +85,7 @@ func Open(opts Options) (_ *Sources, err error) {
 	for _, name := range slices.Sorted(maps.Keys(opts.Routes)) {
 		route := opts.Routes[name]
 		_, overridden := s.overrides[name]
-		if _, taken := s.routes[route.Target]; !taken && (overridden || route.Validation.Message != "") {
+		if _, taken := s.routes[route.Target]; !taken && len(route.Tuning.BootstrapServers) == 0 && (overridden || route.Validation.Message != "") {
 			route.Name = name
 			s.routes[route.Target] = route
 		}

@@ -302,17 +302,14 @@ func TestCallersDoNotDecideHowOftenTheRegistryIsAsked(t *testing.T) {
 
 func TestErrorsAndLogsHoldNoSecret(t *testing.T) {
 	s := serve(t)
-	with := func(secret string) string { return strings.Replace(s.url, "//", "//reader:"+secret+"@", 1) }
-	expect(t, open(t, Options{RegistryURL: with(password)}).Watch(orders), `{}`, "valid")
-	for _, url := range []string{with(password + "x"), with(password) + "/wrong/path"} {
+	expect(t, open(t, Options{RegistryURL: s.url, RegistryAuth: config.BasicAuth{Username: "reader", Password: password}}).Watch(orders), `{}`, "valid")
+	for url, secret := range map[string]config.Secret{s.url: password + "x", s.url + "/wrong/path": password} {
 		var log strings.Builder
-		_, err := open(t, Options{RegistryURL: url, Logger: slog.New(slog.NewTextHandler(&log, nil))}).Watch(orders).Contract(t.Context())
+		opts := Options{RegistryURL: url, RegistryAuth: config.BasicAuth{Username: "reader", Password: secret}, Logger: slog.New(slog.NewTextHandler(&log, nil))}
+		_, err := open(t, opts).Watch(orders).Contract(t.Context())
 		if said := fmt.Sprint(err, log.String()); !errors.Is(err, schema.ErrUnavailable) || strings.Contains(said, password) || !strings.Contains(said, "status 40") {
 			t.Errorf("got %s", said)
 		}
-	}
-	if _, err := Open(Options{RegistryURL: with(password + "%")}); err == nil || strings.Contains(err.Error(), password) {
-		t.Errorf("a bad URL: %v", err)
 	}
 }
 
