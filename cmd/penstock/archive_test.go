@@ -56,7 +56,7 @@ func startServing(t *testing.T, file string) (kafkaAddr, adminAddr string, stop 
 		}
 	})
 	t.Cleanup(stop)
-	addresses := regexp.MustCompile(`msg=serving kafka=(\S+) admin=(\S+)`)
+	addresses := regexp.MustCompile(`msg=serving kafka=(\S+) .*admin=(\S+)`)
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		if found := addresses.FindStringSubmatch(lines.Text()); found != nil {
 			return found[1], found[2], stop
