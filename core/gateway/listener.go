@@ -36,7 +36,7 @@ func newListener(socket *net.TCPListener, connections int64, logger *slog.Logger
 
 func (l *listener) Accept() (net.Conn, error) {
 	for {
-		socket, err := l.AcceptTCP()
+		tcp, err := l.AcceptTCP()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return nil, io.EOF
@@ -44,21 +44,21 @@ func (l *listener) Accept() (net.Conn, error) {
 			l.logger.Warn("cannot accept an HTTP connection", "cause", err)
 			time.Sleep(acceptPause)
 		case l.open.take(1):
-			return &conn{TCPConn: socket, counted: &l.open}, nil
+			return &conn{socket: newSocket(tcp), counted: &l.open}, nil
 		default:
-			l.turnAway(socket)
+			l.turnAway(tcp)
 		}
 	}
 }
 
-func (l *listener) turnAway(socket *net.TCPConn) {
+func (l *listener) turnAway(tcp *net.TCPConn) {
 	l.refused.Add(1)
 	if !l.farewells.take(1) {
-		_ = socket.Close() // nothing was written
+		_ = tcp.Close() // nothing was written
 		return
 	}
 	go func() {
-		c := &conn{TCPConn: socket, counted: &l.farewells}
+		c := &conn{socket: newSocket(tcp), counted: &l.farewells}
 		defer c.Close()
 		c.gentle.Store(true)
 		var answer fasthttp.Response
@@ -70,7 +70,7 @@ func (l *listener) turnAway(socket *net.TCPConn) {
 
 // conn counts against a budget until it is closed.
 type conn struct {
-	*net.TCPConn
+	*socket
 	counted *budget
 	gentle  atomic.Bool
 	closing sync.Once
