@@ -114,7 +114,7 @@ func (s *sideWriter) decode(body []byte) (parts []model.Value, size int, err err
 	f := fitting{room: maxShreddedBytes}
 	if !f.allFit(s.lastPlan, parts) {
 		_, field, _ := strings.Cut(f.misfit.path, ".")
-		return nil, 0, &model.Violation{Field: field, Cause: f.cause}
+		return nil, 0, &model.ViolationError{Field: field, Cause: f.cause}
 	}
 	return parts, maxShreddedBytes - f.room + valueCost, nil
 }

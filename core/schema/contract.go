@@ -62,7 +62,7 @@ func NewContract(plain model.Schema, framed Lookup, required []string) (*Contrac
 	}, nil
 }
 
-// Validate returns nil, a *model.Violation, or ErrUnavailable. A body that can be read both with and without a frame
+// Validate returns nil, a *model.ViolationError, or ErrUnavailable. A body that can be read both with and without a frame
 // passes if either reading does.
 func (c *Contract) Validate(body []byte) error {
 	switch {
@@ -132,7 +132,7 @@ func (c *Contract) open(frame []byte) (model.Schema, []byte, error) {
 		var err error
 		switch named, err = c.framed(id); {
 		case errors.Is(err, ErrUnknownID):
-			return nil, nil, &model.Violation{Cause: fmt.Sprintf("the frame names schema %d, which is not one of the topic's", id)}
+			return nil, nil, &model.ViolationError{Cause: fmt.Sprintf("the frame names schema %d, which is not one of the topic's", id)}
 		case errors.Is(err, ErrUnavailable):
 			return nil, nil, err
 		case err != nil:
@@ -155,7 +155,7 @@ func (c *Contract) validateFrame(frame []byte) error {
 	}
 	validator, err := selected.Validator(c.required)
 	if err != nil {
-		return &model.Violation{Cause: "the frame's schema cannot be met: " + err.Error()}
+		return &model.ViolationError{Cause: "the frame's schema cannot be met: " + err.Error()}
 	}
 	if c.validatorsAdded.Add(1)%maxValidators == 0 {
 		c.validators.Clear()

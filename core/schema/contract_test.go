@@ -70,7 +70,7 @@ func TestValidate(t *testing.T) {
 		}
 		for range 2 {
 			err = contract.Validate([]byte(c.body))
-			var violation *model.Violation
+			var violation *model.ViolationError
 			if !strings.Contains(fmt.Sprint(err), c.want) || err != nil && errors.As(err, &violation) == errors.Is(err, schema.ErrUnavailable) {
 				t.Errorf("%s: got %v, want %s", c.name, err, c.want)
 			}

@@ -79,23 +79,23 @@ func (v *validator) judge(body []byte) error {
 	for _, field := range v.required {
 		switch at := s.locate(field.steps); {
 		case at < 0:
-			return &model.Violation{Field: field.path, Cause: isMissing}
+			return &model.ViolationError{Field: field.path, Cause: isMissing}
 		case body[at] == 'n':
-			return &model.Violation{Field: field.path, Cause: "is required, and is null"}
+			return &model.ViolationError{Field: field.path, Cause: "is required, and is null"}
 		}
 	}
 	if v.compiled == nil {
 		return nil
 	}
 	if len(body) > maxJudgedValues && s.countValues() > maxJudgedValues {
-		return &model.Violation{Cause: "it is not plainly valid, and has over 100,000 values, too many to check in full"}
+		return &model.ViolationError{Cause: "it is not plainly valid, and has over 100,000 values, too many to check in full"}
 	}
 	value, err := library.UnmarshalJSON(bytes.NewReader(body))
 	if err != nil {
-		return &model.Violation{Cause: "not valid JSON"}
+		return &model.ViolationError{Cause: "not valid JSON"}
 	}
 	if work := (meter{min(baseSteps+stepsPerByte*len(body), maxSteps)}); !work.afford(v.compiled, value, 0) {
-		return &model.Violation{Cause: "checking it against the schema takes too much work for its size"}
+		return &model.ViolationError{Cause: "checking it against the schema takes too much work for its size"}
 	}
 	var refusal *library.ValidationError
 	if errors.As(v.compiled.Validate(value), &refusal) {
@@ -124,16 +124,16 @@ func (s *scanner) locate(steps []names) int {
 
 // explain picks one cause, always the same for a body: the deepest, since that is of the alternative that came closest.
 // The library's own messages quote values, so they are not used.
-func explain(refusal *library.ValidationError) *model.Violation {
+func explain(refusal *library.ValidationError) *model.ViolationError {
 	if _, ofName := refusal.ErrorKind.(*kind.PropertyNames); ofName || len(refusal.Causes) == 0 || isContains(refusal) {
 		member, cause := describe(refusal.ErrorKind)
-		return &model.Violation{Field: strings.Join(slices.Concat(refusal.InstanceLocation, member), "."), Cause: cause}
+		return &model.ViolationError{Field: strings.Join(slices.Concat(refusal.InstanceLocation, member), "."), Cause: cause}
 	}
-	causes := make([]*model.Violation, len(refusal.Causes))
+	causes := make([]*model.ViolationError, len(refusal.Causes))
 	for i, cause := range refusal.Causes {
 		causes[i] = explain(cause)
 	}
-	return slices.MinFunc(causes, func(a, b *model.Violation) int {
+	return slices.MinFunc(causes, func(a, b *model.ViolationError) int {
 		return cmp.Or(
 			cmp.Compare(strings.Count(b.Field, "."), strings.Count(a.Field, ".")),
 			cmp.Compare(vagueness(a), vagueness(b)), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Cause, b.Cause))
@@ -149,7 +149,7 @@ func isContains(refusal *library.ValidationError) bool {
 }
 
 // vagueness ranks last the complaint of the null branch of a nullable value, and then those that name no field.
-func vagueness(v *model.Violation) int {
+func vagueness(v *model.ViolationError) int {
 	switch {
 	case strings.HasPrefix(v.Cause, "must be null,"):
 		return 2

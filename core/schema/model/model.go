@@ -59,21 +59,21 @@ type Schema interface {
 	Validator(required []string) (Validator, error)
 	// Type describes what Decode returns. It is nil if the schema says nothing about a record's fields.
 	Type() *Type
-	// Decode returns a value that is valid while body is, until the arena is reset. The error is a *Violation.
+	// Decode returns a value that is valid while body is, until the arena is reset. The error is a *ViolationError.
 	Decode(body []byte, arena *Arena) (*Value, error)
 }
 
 // Validator accepts exactly the bodies that decode in full and have the required fields. It is safe for concurrent use.
-// The error is a *Violation.
+// The error is a *ViolationError.
 type Validator interface{ Validate(body []byte) error }
 
-// Violation says why a record does not meet its schema. It quotes none of the record's values.
-type Violation struct {
+// ViolationError says why a record does not meet its schema. It quotes none of the record's values.
+type ViolationError struct {
 	Field string // its path, or empty for the record as a whole
 	Cause string
 }
 
-func (v *Violation) Error() string {
+func (v *ViolationError) Error() string {
 	if v.Field == "" {
 		return v.Cause
 	}

@@ -33,7 +33,7 @@ func decode(l *layout, body []byte, arena *model.Arena) (*model.Value, error) {
 		}
 	}
 	if !decoded {
-		return nil, &model.Violation{Cause: codec.TooManyValues}
+		return nil, &model.ViolationError{Cause: codec.TooManyValues}
 	}
 	if l.hasMap {
 		d.settleMaps(l, root.Items)

@@ -8,15 +8,15 @@ import (
 
 // uninitialized finds a field that the schema itself requires, and that the merger of parts lacks. The parts are well
 // formed. This is the slow path, for a body in which a scan met a partial message.
-func uninitialized(m *message, parts [][]byte) *model.Violation {
+func uninitialized(m *message, parts [][]byte) *model.ViolationError {
 	held := holdings(m, parts)
 	for i := range m.fields {
 		f := &m.fields[i]
 		payloads, present := held[f]
-		var violation *model.Violation
+		var violation *model.ViolationError
 		switch {
 		case !present && f.descriptor.Cardinality() == protoreflect.Required:
-			violation = &model.Violation{Cause: causeMissing}
+			violation = &model.ViolationError{Cause: causeMissing}
 		case f.message == nil || !present && !m.descriptor.IsMapEntry():
 		case f.isMap:
 			violation = firstUninitialized(f.message, lastByKey(f.message, payloads))
@@ -32,7 +32,7 @@ func uninitialized(m *message, parts [][]byte) *model.Violation {
 	return nil
 }
 
-func firstUninitialized(m *message, elements [][]byte) *model.Violation {
+func firstUninitialized(m *message, elements [][]byte) *model.ViolationError {
 	for i := range elements {
 		if violation := uninitialized(m, elements[i:i+1]); violation != nil {
 			return violation

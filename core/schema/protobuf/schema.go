@@ -178,7 +178,7 @@ func (s *schema) Canonical() string { return s.file.canonical }
 func (s *schema) Select(framed []byte) (model.Schema, []byte, error) {
 	count, framed := cutIndex(framed)
 	if count < 0 {
-		return nil, nil, &model.Violation{Cause: "the frame's message indexes are malformed"}
+		return nil, nil, &model.ViolationError{Cause: "the frame's message indexes are malformed"}
 	}
 	var selected *schema
 	choices := s.file.messages
@@ -188,7 +188,7 @@ func (s *schema) Select(framed []byte) (model.Schema, []byte, error) {
 			index, framed = cutIndex(framed)
 		}
 		if index < 0 || index >= int64(len(choices)) {
-			return nil, nil, &model.Violation{Cause: "the frame's message indexes name no message of its schema"}
+			return nil, nil, &model.ViolationError{Cause: "the frame's message indexes name no message of its schema"}
 		}
 		selected = choices[index]
 		choices = selected.nested
@@ -223,7 +223,7 @@ func (s *schema) Type() *model.Type {
 
 func (s *schema) Decode(body []byte, arena *model.Arena) (*model.Value, error) {
 	if s.message == nil {
-		return nil, &model.Violation{Cause: causeNoMessage}
+		return nil, &model.ViolationError{Cause: causeNoMessage}
 	}
 	return decode(s.layout(), body, arena)
 }

@@ -17,8 +17,8 @@ import (
 type validator struct {
 	// root is a copy of the tables along the required paths, marked with their bits. The rest is shared.
 	root    *message
-	missing []model.Violation // by bit
-	next    *validator        // for the required fields beyond 64
+	missing []model.ViolationError // by bit
+	next    *validator             // for the required fields beyond 64
 }
 
 func newValidator(m *message, required []string) (model.Validator, error) {
@@ -33,7 +33,7 @@ func newValidator(m *message, required []string) (model.Validator, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the required field %.200q: %w", path, err)
 		}
-		last.root, last.missing = root, append(last.missing, model.Violation{Field: path, Cause: whyMissing(leaf)})
+		last.root, last.missing = root, append(last.missing, model.ViolationError{Field: path, Cause: whyMissing(leaf)})
 	}
 	return first, nil
 }
@@ -93,7 +93,7 @@ func (v *validator) Validate(body []byte) error {
 }
 
 // check accepts what proto.Unmarshal does, and returns the bits that the body's fields set.
-func check(m *message, body []byte) (seen uint64, violation *model.Violation) {
+func check(m *message, body []byte) (seen uint64, violation *model.ViolationError) {
 	var s scan
 	if violation = s.message(m, body, 1); violation == nil && s.partial {
 		violation = uninitialized(m, [][]byte{body})
@@ -108,9 +108,9 @@ type scan struct {
 	partial bool
 }
 
-func (s *scan) message(m *message, b []byte, depth int) *model.Violation {
+func (s *scan) message(m *message, b []byte, depth int) *model.ViolationError {
 	if depth > model.MaxDepth {
-		return &model.Violation{Cause: codec.TooDeep}
+		return &model.ViolationError{Cause: codec.TooDeep}
 	}
 	var required uint64
 	for len(b) > 0 {
@@ -125,7 +125,7 @@ func (s *scan) message(m *message, b []byte, depth int) *model.Violation {
 			continue
 		case f.checksUTF8:
 			if !utf8.Valid(payload) {
-				return &model.Violation{Field: f.name(), Cause: "is not valid UTF-8"}
+				return &model.ViolationError{Field: f.name(), Cause: "is not valid UTF-8"}
 			}
 		case f.message != nil:
 			if violation := s.message(f.message, payload, depth+1); violation != nil {
@@ -136,7 +136,7 @@ func (s *scan) message(m *message, b []byte, depth int) *model.Violation {
 				continue
 			}
 			if !wholeRun(f.wireType, payload) {
-				return &model.Violation{Field: f.name(), Cause: "has a packed value that is cut short or malformed"}
+				return &model.ViolationError{Field: f.name(), Cause: "has a packed value that is cut short or malformed"}
 			}
 		}
 		required |= f.requiredBit

@@ -74,22 +74,22 @@ func wholeRun(wireType protowire.Type, b []byte) bool {
 }
 
 // malformed explains what cut refused.
-func malformed(m *message, tag uint64, code int) *model.Violation {
+func malformed(m *message, tag uint64, code int) *model.ViolationError {
 	if tag == 0 {
-		return &model.Violation{Cause: "bytes that are no field's tag, where " + string(m.descriptor.FullName()) + " should go on or end"}
+		return &model.ViolationError{Cause: "bytes that are no field's tag, where " + string(m.descriptor.FullName()) + " should go on or end"}
 	}
 	cause := "is malformed"
 	if errors.Is(protowire.ParseError(code), io.ErrUnexpectedEOF) {
 		cause = "is cut short"
 	}
 	if f := m.find(tag); f != nil {
-		return &model.Violation{Field: f.name(), Cause: cause}
+		return &model.ViolationError{Field: f.name(), Cause: cause}
 	}
-	return &model.Violation{Cause: fmt.Sprintf("the unknown field %d of %s %s", tag>>3, m.descriptor.FullName(), cause)}
+	return &model.ViolationError{Cause: fmt.Sprintf("the unknown field %d of %s %s", tag>>3, m.descriptor.FullName(), cause)}
 }
 
 // within puts a field's name before the path of a violation that was found inside it.
-func within(f *field, v *model.Violation) *model.Violation {
+func within(f *field, v *model.ViolationError) *model.ViolationError {
 	if v.Field == "" {
 		v.Field = f.name()
 	} else {

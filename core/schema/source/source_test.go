@@ -59,7 +59,7 @@ func outcome(contract *schema.Contract, err error, body string) string {
 	if err == nil {
 		err = contract.Validate([]byte(body))
 	}
-	if _, invalid := errors.AsType[*model.Violation](err); invalid {
+	if _, invalid := errors.AsType[*model.ViolationError](err); invalid {
 		return "invalid"
 	} else if errors.Is(err, schema.ErrUnavailable) {
 		return "unavailable"

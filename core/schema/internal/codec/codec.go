@@ -47,11 +47,11 @@ func CheckSize(definition model.Definition) error {
 func TrimBOM(text string) string { return strings.TrimPrefix(text, "\uFEFF") }
 
 // Fault records why a walk over a body failed. Walks return offsets, and a negative one once they have failed.
-type Fault struct{ violation *model.Violation }
+type Fault struct{ violation *model.ViolationError }
 
 // Fail records the cause, and returns a negative offset.
 func (f *Fault) Fail(cause string) int {
-	f.violation = &model.Violation{Cause: cause}
+	f.violation = &model.ViolationError{Cause: cause}
 	return -1
 }
 
@@ -64,7 +64,7 @@ func (f *Fault) Within(name string) int {
 	return -1
 }
 
-// Err returns the *model.Violation, or nil.
+// Err returns the *model.ViolationError, or nil.
 func (f *Fault) Err() error {
 	if f.violation == nil {
 		return nil
