@@ -46,6 +46,9 @@ func (w *Watch) doubt(id int32) time.Time {
 // lookUp is a schema.Lookup that never blocks. It fails with errLoading if a load that it has started will tell.
 func (w *Watch) lookUp(id int32) (model.Schema, error) {
 	st := w.state.Load()
+	if st.edition == nil { // since the caller got its contract
+		return nil, unavailable(st.failure)
+	}
 	if c, ok := st.edition.live[id]; ok {
 		if c.err != nil {
 			return nil, unavailable(c.err)

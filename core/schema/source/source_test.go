@@ -249,6 +249,20 @@ func TestARequiredFieldThatTheSchemaLacksIsNoPass(t *testing.T) {
 	expect(t, w, "\x02\x02", "valid")
 }
 
+func TestAnOutageLetsNothingPassForWantOfASchema(t *testing.T) {
+	s := serve(t)
+	w := open(t, s.outside()).Watch(orders)
+	expect(t, w, `{}`, "valid")
+
+	s.down.Store(true)
+	w.state.Load().due.Store(true)
+	eventually(t, "it refuses", func() bool { return judge(t, w, `{}`) == "unavailable" })
+
+	s.down.Store(false)
+	w.state.Load().due.Store(true)
+	expect(t, w, `{}`, "valid")
+}
+
 func TestAnOutageKeepsTheLastGoodAnswer(t *testing.T) {
 	s := serve(t)
 	first, sources := s.create("orders-value", oneField), open(t, s.outside())

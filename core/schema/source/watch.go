@@ -38,7 +38,7 @@ type Watch struct {
 
 // state is what a load has left behind.
 type state struct {
-	edition *edition // the last good one; nil if no load has succeeded
+	edition *edition // the last good one; nil if there is none to go by
 	mark    *registry.Mark
 	failure error // of this load
 
@@ -140,6 +140,8 @@ func (w *Watch) load() *state {
 	got, err := w.origin.fetch(ctx)
 	if next.failure = err; err == nil {
 		next.confirmed = next.began
+	} else if next.edition != nil && len(next.edition.live) == 0 {
+		next.edition = nil // "no schema" lets any JSON pass, so it holds only while it can be confirmed
 	}
 	if got != nil {
 		next.mark = got.mark
@@ -163,7 +165,7 @@ func (w *Watch) report(previous, next *state) {
 	case next.failure == nil && previous.failure != nil:
 		w.logger.Info("a topic's schemas can be loaded again")
 	}
-	if next.edition != previous.edition && next.edition.unusable != nil {
+	if next.edition != nil && next.edition != previous.edition && next.edition.unusable != nil {
 		w.logger.Error("a topic's schema cannot be used to validate its records", "cause", next.edition.unusable)
 	}
 }
