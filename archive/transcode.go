@@ -116,7 +116,7 @@ func (p *Partition) dueArchive(m *manifest, state *LogState, limits *config.Arch
 	endOffset := intake[len(intake)-1].EndOffset
 	// One that would still take a segment on its way waits for it, or slow exports would make small files.
 	lacksNothing := len(intake) < len(ready) || !state.Settling && state.UnexportedBytes == 0
-	full := state.LagBytes > max(limits.MaxBytes, limits.MinBytes) && endOffset <= state.StableOffset && lacksNothing
+	full := Full(limits, state.LagBytes) && endOffset <= state.StableOffset && lacksNothing
 	timeUp := baseOffset < p.awaitedOffset && (readyOffset >= p.awaitedOffset || lacksNothing)
 	if !full && !timeUp {
 		return nil, nil

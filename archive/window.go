@@ -47,6 +47,11 @@ func (w *Window) Look(topic *config.Topic, nowMs, baseOffset, endOffset, bytes i
 	return w.Open() && (nowMs-w.grewMs >= limits.IdleMs || float64(nowMs-w.openedMs) >= w.delayFactor*float64(limits.CompleteDelayMs))
 }
 
+// Full reports whether so many bytes wait that an archive is complete whatever its age.
+func Full(limits *config.Archive, lagBytes int64) bool {
+	return lagBytes > max(limits.MaxBytes, limits.MinBytes)
+}
+
 // Enabled reports whether a topic is archived at all.
 func Enabled(topic *config.Topic) bool { return topic.Archive.MinBytes >= 0 }
 

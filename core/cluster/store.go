@@ -122,15 +122,18 @@ func (c *Controller) settle(names ...string) {
 		}
 	}
 	opening.Wait()
-	for _, name := range names {
-		for t := c.Directory().ByName[name]; c.Clustered() && t != nil && slices.ContainsFunc(t.Assignments, neverServed); t = c.Directory().ByName[name] {
-			select {
-			case <-time.After(settlePoll):
-			case <-ctx.Done():
-				return
-			}
+	for c.Clustered() && slices.ContainsFunc(names, c.awaitsFirstOwner) {
+		select {
+		case <-time.After(settlePoll):
+		case <-ctx.Done():
+			return
 		}
 	}
+}
+
+func (c *Controller) awaitsFirstOwner(topic string) bool {
+	t := c.Directory().ByName[topic]
+	return t != nil && slices.ContainsFunc(t.Assignments, neverServed)
 }
 
 func neverServed(p meta.Partition) bool { return p.ServedEpoch < 0 }

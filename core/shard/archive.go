@@ -29,8 +29,8 @@ func (p *Partition) archiveIfDue() {
 		p.completeArchive()
 		p.tier.Completed()
 	}
-	backlog, limits := p.reportBacklog(), &p.settings.Archive
-	waiting := archive.Transcodes(p.settings) && (p.dueOffset > p.archivedOffset() || backlog.LagBytes > max(limits.MaxBytes, limits.MinBytes))
+	backlog := p.reportBacklog()
+	waiting := archive.Transcodes(p.settings) && (p.dueOffset > p.archivedOffset() || archive.Full(&p.settings.Archive, backlog.LagBytes))
 	if waiting || len(p.history.Files) > 0 && p.log.StartOffset() > p.history.StartOffset {
 		p.tier.Wake()
 	}
