@@ -38,7 +38,7 @@ func storedTopic(s *meta.Snapshot, name string) (meta.Topic, error) {
 
 // AlterTopic changes a topic's own settings.
 func (c *Controller) AlterTopic(name string, a Alteration) error {
-	return c.change(func(s *meta.Snapshot) (none meta.Change, _ error) {
+	err := c.change(func(s *meta.Snapshot) (none meta.Change, _ error) {
 		topic, missing := storedTopic(s, name)
 		edited, err := config.EditOverrides(a.start(topic.Settings), a.Edits)
 		if err == nil && name == "" {
@@ -54,6 +54,16 @@ func (c *Controller) AlterTopic(name string, a Alteration) error {
 		}
 		return meta.Change{Put: []*meta.Topic{&topic}}, nil
 	})
+	if err == nil && !a.DryRun {
+		c.logAltered(name)
+	}
+	return err
+}
+
+func (c *Controller) logAltered(name string) {
+	if t := c.Directory().ByName[name]; t != nil {
+		c.opts.Logger.Info("topic altered", "topic", name, "id", t.ID, "partitions", len(t.Partitions), "settings", t.Overrides)
+	}
 }
 
 // AlterDefaults changes what every topic inherits, those that exist included.
@@ -109,6 +119,7 @@ func (c *Controller) GrowTopic(name string, count int32, owners []int32, check f
 		return change, c.addPartitions(s, change.Put, logIDs(topic.ID, have, int(count)))
 	})
 	if err == nil && !dryRun {
+		c.logAltered(name)
 		c.settle(name)
 	}
 	return err
