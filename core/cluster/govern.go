@@ -55,7 +55,7 @@ func (g *governor) look(now time.Time) error {
 	if g.fenced.Load() { // or the next outage of etcd would find it set
 		g.CatchUp()
 	}
-	if g.self() != announced {
+	if !g.self().Equal(announced) {
 		return g.announce()
 	}
 	rules := plan.Rules{Takeover: g.opts.Buffer != nil, Shunned: g.shunned(s, now)}

@@ -18,6 +18,7 @@ type Cluster struct {
 	ListenAddr string
 	// AdvertisedAddr is where other brokers reach ListenAddr. Read it through Config.PeerAddr.
 	AdvertisedAddr string
+	PeerTLS        PeerTLS
 }
 
 // Enabled reports whether the broker is a member of a cluster on etcd.

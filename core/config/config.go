@@ -18,7 +18,10 @@ type Config struct {
 	Shards   Shards
 	Kafka    Kafka
 	HTTPAddr string // empty: no HTTP listener
+	HTTPTLS  TLSServer
 	Admin    Admin
+	Auth     Auth
+	Limits   Limits
 	// TopicDefaults holds the cluster's defaults that were set, by topic setting name and in canonical form.
 	TopicDefaults map[string]string
 	Storage       Storage
@@ -40,10 +43,13 @@ type Shards struct {
 	CPUs  []int // distinct, in the order given
 }
 
-// Kafka holds the Kafka listener's addresses and the broker-wide Kafka settings.
+// Kafka holds the Kafka listeners, which are read through Config.KafkaListeners, and the broker-wide Kafka settings.
 type Kafka struct {
 	ListenAddr                       string
 	AdvertisedAddr                   string // empty: the address that the client reached
+	TLS                              TLSServer
+	Logins                           []Login    // empty: the default ones
+	Listeners                        []Listener // besides the default one, which the fields above describe
 	GroupConsumerHeartbeatIntervalMs int64
 	GroupConsumerSessionTimeoutMs    int64
 	OffsetsRetentionMinutes          int64
@@ -55,6 +61,7 @@ type Kafka struct {
 // Admin configures the listener for probes, metrics, profiles and archives.
 type Admin struct {
 	ListenAddr string
+	TLS        TLSServer
 }
 
 // LogFormat is the encoding of the broker's own log.
@@ -83,6 +90,8 @@ func Default() Config {
 		},
 		HTTPAddr:      "127.0.0.1:8080",
 		Admin:         Admin{ListenAddr: "127.0.0.1:9644"},
+		Auth:          Auth{OAuth: OAuth{SubjectClaim: "sub"}},
+		Limits:        Limits{RequestBytes: 100 << 20, DecompressedBytes: 64 << 20},
 		TopicDefaults: map[string]string{},
 		Storage: Storage{
 			Mode: ModeLocal, RotationMaxBytes: 512 << 20, CacheBytes: 256 << 20,

@@ -7,6 +7,7 @@ package meta
 import (
 	"context"
 	"errors"
+	"maps"
 )
 
 // Errors that every Store reports alike.
@@ -53,6 +54,15 @@ type Member struct {
 	AdminAddr  string // host:port of the admin listener
 	Draining   bool   // it is starting or shutting down, and wants no partitions
 	BufferDown bool   // it cannot reach the write buffer
+
+	// Listeners has host:port for clients of the further Kafka listeners, by name. It is immutable once announced.
+	Listeners map[string]string
+}
+
+// Equal reports whether m and other say the same.
+func (m Member) Equal(other Member) bool {
+	return m.KafkaAddr == other.KafkaAddr && m.PeerAddr == other.PeerAddr && m.AdminAddr == other.AdminAddr &&
+		m.Draining == other.Draining && m.BufferDown == other.BufferDown && maps.Equal(m.Listeners, other.Listeners)
 }
 
 // Topic describes one topic. It is immutable once it has been given to a Store: to change a topic, put a copy.

@@ -58,6 +58,8 @@ type memberRecord struct {
 	AdminAddr  string `json:"admin_addr"`
 	Draining   bool   `json:"draining,omitempty"`
 	BufferDown bool   `json:"buffer_down,omitempty"`
+
+	Listeners map[string]string `json:"listeners,omitempty"`
 }
 
 // keys names one cluster's keys. No prefix has two slashes in a row, so no root begins with another.

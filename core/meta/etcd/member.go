@@ -42,7 +42,7 @@ func (s *Store) stayMember() {
 	for {
 		_, err := s.await(s.open, func(v *view, now state) bool {
 			entry, listed := v.members[s.nodeID]
-			return v.standing == joined && (!listed || entry.Member != now.member)
+			return v.standing == joined && (!listed || !entry.Equal(now.member))
 		})
 		if err != nil {
 			return
@@ -64,7 +64,7 @@ func (s *Store) planEntry(ctx context.Context, v *view) (_ []clientv3.Op, err er
 	switch {
 	case listed && v.standing == outside:
 		return nil, errOccupied
-	case listed && entry.Member == now.member:
+	case listed && entry.Equal(now.member):
 		return nil, nil
 	case !listed:
 		if v.standing == joined {
@@ -107,7 +107,7 @@ func (s *Store) outlivePredecessor(ctx context.Context) error {
 		term     uint64    // a new leader of etcd extends every lease
 		lapsesBy time.Time // within term, unless it is renewed
 	)
-	for s.view.Load().members[s.nodeID] == entry {
+	for s.view.Load().members[s.nodeID].same(entry) {
 		var left *clientv3.LeaseTimeToLiveResponse
 		asked := time.Now()
 		err := s.persist(ctx, func(ctx context.Context, client *clientv3.Client) (err error) {

@@ -46,6 +46,9 @@ type storedMember struct {
 	revision int64
 }
 
+// same reports whether two entries come from one write.
+func (m storedMember) same(other storedMember) bool { return m.revision == other.revision }
+
 // draft is the next view while keys are put into it.
 type draft struct {
 	view

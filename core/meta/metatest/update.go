@@ -99,6 +99,7 @@ func changeMayHaveAnySize(s *subject) {
 func memberLastsUntilItCloses(s *subject) {
 	for _, member := range []meta.Member{
 		{KafkaAddr: "a:1", PeerAddr: "a:2", AdminAddr: "a:3"},
+		{KafkaAddr: "a:1", PeerAddr: "a:2", AdminAddr: "a:3", Listeners: map[string]string{"external": "b:1"}},
 		{KafkaAddr: "a:1", Draining: true},
 		{BufferDown: true},
 	} {
@@ -106,7 +107,7 @@ func memberLastsUntilItCloses(s *subject) {
 			s.Fatal(err)
 		}
 		<-s.store.Changed()
-		if got := s.apply(put(topic(idA, "a", 0))).Members; !maps.Equal(got, map[int32]meta.Member{NodeID: member}) {
+		if got := s.apply(put(topic(idA, "a", 0))).Members; !maps.EqualFunc(got, map[int32]meta.Member{NodeID: member}, meta.Member.Equal) {
 			s.Errorf("the members are %v, want only %v", got, member)
 		}
 	}
