@@ -14,6 +14,7 @@ const (
 type Buffer struct {
 	bytes   []byte
 	holders int
+	owner   *Conn // whose HeldBytes it counts toward
 }
 
 // bufferPool hands out the most recently used buffer first, since that one is
@@ -27,31 +28,56 @@ func classOf(size int) int {
 	return max(bits.Len(uint(size-1))-smallestBufferShift, 0)
 }
 
+// capacityFor is the size of the buffer that get returns.
+func capacityFor(size int) int {
+	if size > largestPooledBytes {
+		return size
+	}
+	return 1 << (smallestBufferShift + classOf(size))
+}
+
 func (p *bufferPool) get(size int) *Buffer {
 	if size > largestPooledBytes {
-		return &Buffer{bytes: make([]byte, size), holders: 1}
+		return &Buffer{bytes: make([]byte, size)}
 	}
 	class := classOf(size)
 	last := len(p.free[class]) - 1
 	if last < 0 {
-		return &Buffer{bytes: make([]byte, 1<<(smallestBufferShift+class)), holders: 1}
+		return &Buffer{bytes: make([]byte, capacityFor(size))}
 	}
 	b := p.free[class][last]
 	p.free[class][last] = nil
 	p.free[class] = p.free[class][:last]
 	p.freeBytes -= len(b.bytes)
-	b.holders = 1
+	return b
+}
+
+// put keeps b if it has the size of a class, and there is room.
+func (p *bufferPool) put(b *Buffer) {
+	size := len(b.bytes)
+	if size > largestPooledBytes || size != capacityFor(size) || p.freeBytes+size > maxPooledBytes {
+		return
+	}
+	class := classOf(size)
+	p.free[class] = append(p.free[class], b)
+	p.freeBytes += size
+}
+
+// own makes the connection b's first holder.
+func (c *Conn) own(b *Buffer) *Buffer {
+	b.holders, b.owner = 1, c
+	c.account(len(b.bytes))
 	return b
 }
 
 // Release gives up one hold on b.
 func (p *Poller) Release(b *Buffer) {
-	b.holders--
-	pool, size := &p.buffers, len(b.bytes)
-	if b.holders > 0 || size > largestPooledBytes || pool.freeBytes+size > maxPooledBytes {
+	if b.holders--; b.holders > 0 {
 		return
 	}
-	class := classOf(size)
-	pool.free[class] = append(pool.free[class], b)
-	pool.freeBytes += size
+	// The owner may have been closed, and have no poller.
+	b.owner.heldBytes -= len(b.bytes)
+	p.heldBytes -= len(b.bytes)
+	b.owner = nil
+	p.buffers.put(b)
 }

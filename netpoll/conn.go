@@ -1,6 +1,7 @@
 package netpoll
 
 import (
+	"net"
 	"net/netip"
 	"unsafe"
 
@@ -8,7 +9,8 @@ import (
 )
 
 // Conn is a non-blocking TCP connection. It holds buffers only while it has
-// unread input or unsent output, so an idle one costs a few hundred bytes.
+// unread input or unsent output, so an idle one costs a few hundred bytes, and
+// with TLS what crypto/tls keeps besides.
 type Conn struct {
 	Local, Remote netip.AddrPort
 
@@ -26,6 +28,10 @@ type Conn struct {
 	start, end int // the unread bytes of in
 	lowWater   int // the input that it takes to raise an event; zero for any
 	out        *Output
+	tls        *session // nil for plain text
+
+	heldBytes       int
+	heldOutputBytes int // of heldBytes: what out took when it was last counted
 }
 
 // Attach makes p the connection's poller. onReady runs, from p.Dispatch,
@@ -36,12 +42,15 @@ func (c *Conn) Attach(p *Poller, onReady func()) error {
 		return err
 	}
 	c.poller, c.onReady = p, onReady
+	p.heldBytes += c.inputCapacity()
 	return nil
 }
 
 // Detach frees the connection to be attached on another thread, with its unread
 // input. No output may be pending, and no Buffer of it held.
 func (c *Conn) Detach() {
+	c.dropOutput()
+	c.poller.heldBytes -= c.inputCapacity()
 	c.poller.remove(c)
 	c.poller = nil
 }
@@ -67,6 +76,9 @@ func (c *Conn) HungUp() bool { return c.hungUp }
 // ResetOnClose has the peer see a broken connection instead of the end of its input.
 // What the kernel has yet to send is then lost too.
 func (c *Conn) ResetOnClose() {
+	if c.tls != nil {
+		c.tls.writeErr = net.ErrClosed // so that no close_notify says otherwise
+	}
 	_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // it fails only if the socket is broken already
 }
 
@@ -74,7 +86,9 @@ func (c *Conn) ResetOnClose() {
 func (c *Conn) Close() error {
 	if c.poller != nil {
 		c.Consume(c.end - c.start)
-		c.dropOutput()
+		if c.tls != nil {
+			c.tls.end()
+		}
 		c.Detach()
 	}
 	return unix.Close(c.fd)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -46,8 +47,8 @@ func (l *Listener) Accept() (*Conn, error) {
 	return &Conn{fd: fd, Local: addrPort(tcp.LocalAddr()), Remote: addrPort(tcp.RemoteAddr())}, nil
 }
 
-func duplicate(tcp *net.TCPConn) (fd int, err error) {
-	raw, err := tcp.SyscallConn()
+func duplicate(socket syscall.Conn) (fd int, err error) {
+	raw, err := socket.SyscallConn()
 	if err != nil {
 		return 0, err
 	}

@@ -20,6 +20,8 @@ type Region struct {
 	Bytes    []byte
 }
 
+func (r *Region) inFile() bool { return r.Pin != nil && r.FD != NoFile }
+
 func (r *Region) release() {
 	if r.Pin != nil {
 		r.Pin.Release()
@@ -33,18 +35,25 @@ type Output struct {
 
 	splices      []splice
 	splicedBytes int
+	memoryBytes  int // of splicedBytes: unsent regions of plain memory
 	sentBytes    int // of Bytes
 	sentSplices  int
 }
 
 type splice struct {
-	at int // the region goes before Bytes[at]
+	at          int // the region goes before Bytes[at]
+	memoryBytes int // its first size, if it is plain memory
 	Region
 }
 
 // Splice appends a region, and takes over its pin.
 func (o *Output) Splice(r Region) {
-	o.splices = append(o.splices, splice{at: len(o.Bytes), Region: r})
+	s := splice{at: len(o.Bytes), Region: r}
+	if !r.inFile() {
+		s.memoryBytes = len(r.Bytes)
+	}
+	o.splices = append(o.splices, s)
+	o.memoryBytes += s.memoryBytes
 	o.splicedBytes += len(r.Bytes)
 }
 
@@ -53,6 +62,19 @@ func (o *Output) Len() int { return len(o.Bytes) + o.splicedBytes }
 
 func (o *Output) drained() bool {
 	return o.sentBytes == len(o.Bytes) && o.sentSplices == len(o.splices)
+}
+
+// next returns the first unsent bytes that lie together in memory. They are
+// none only at an empty region, which advance passes.
+func (o *Output) next() []byte {
+	if o.sentSplices == len(o.splices) {
+		return o.Bytes[o.sentBytes:]
+	}
+	s := &o.splices[o.sentSplices]
+	if o.sentBytes < s.at {
+		return o.Bytes[o.sentBytes:s.at]
+	}
+	return s.Bytes
 }
 
 // advance marks n more bytes as sent.
@@ -71,6 +93,8 @@ func (o *Output) advance(n int) {
 			return
 		}
 		next.release()
+		next.Region = Region{} // even its empty end would keep the memory alive
+		o.memoryBytes -= next.memoryBytes
 		o.sentSplices++
 	}
 	o.sentBytes += n
@@ -78,6 +102,10 @@ func (o *Output) advance(n int) {
 
 // Output returns the connection's pending output, to append to before Flush.
 func (c *Conn) Output() *Output {
+	if p := c.poller; p.appending != c {
+		p.countAppended()
+		p.appending = c
+	}
 	if c.out != nil {
 		return c.out
 	}
@@ -90,11 +118,16 @@ func (c *Conn) Output() *Output {
 }
 
 // PendingBytes is the size of the output appended since it was last empty.
+// With TLS, a Fill can leave some too: the answer to a key update.
 func (c *Conn) PendingBytes() int {
-	if c.out == nil {
-		return 0
+	pending := 0
+	if c.out != nil {
+		pending = c.out.Len()
 	}
-	return c.out.Len()
+	if c.tls != nil {
+		pending = max(pending, len(c.tls.unsent))
+	}
+	return pending
 }
 
 func (c *Conn) dropOutput() {
@@ -103,6 +136,10 @@ func (c *Conn) dropOutput() {
 		return
 	}
 	c.out = nil
+	c.countOutput()
+	if c.poller.appending == c {
+		c.poller.appending = nil
+	}
 	for _, unsent := range o.splices[o.sentSplices:] {
 		unsent.release()
 	}

@@ -1,8 +1,9 @@
 // Package netpoll is an edge-triggered epoll loop with pooled buffers, batched
-// writes and sendfile. It moves bytes and knows nothing of what they mean.
+// writes, sendfile and TLS. It moves bytes and knows nothing of what they mean.
 //
-// A Poller and its connections belong to one thread. Only Poller.Wake and the
-// Listener may be used from others. Nothing here blocks, except Poller.Wait.
+// A Poller and its connections belong to one thread. Only Poller.Wake, the
+// Listener and Conn.Handshake may be used from others. Nothing that runs on
+// that thread blocks, except Poller.Wait.
 package netpoll
 
 import (
@@ -46,6 +47,10 @@ type Poller struct {
 	buffers bufferPool
 	outputs []*Output
 	vectors []unix.Iovec
+	record  []byte // gathers the small pieces of one TLS record
+
+	heldBytes int
+	appending *Conn // the last to ask for its Output, which may have grown since it was counted
 }
 
 // NewPoller creates a poller with no connections.
@@ -137,12 +142,20 @@ func (p *Poller) add(c *Conn) error {
 	}
 	last := len(p.freeSlots) - 1
 	c.slot = p.freeSlots[last]
-	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: c.slot}
-	if err := unix.EpollCtl(p.epollFD, unix.EPOLL_CTL_ADD, c.fd, &event); err != nil {
-		return fmt.Errorf("watch connection: %w", err)
+	if err := p.watch(unix.EPOLL_CTL_ADD, c); err != nil {
+		return err
 	}
 	p.freeSlots = p.freeSlots[:last]
 	p.conns[c.slot] = c
+	return nil
+}
+
+// watch adds or renews the connection's entry. Either raises an event if it is ready now.
+func (p *Poller) watch(op int, c *Conn) error {
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: c.slot}
+	if err := unix.EpollCtl(p.epollFD, op, c.fd, &event); err != nil {
+		return fmt.Errorf("watch connection: %w", err)
+	}
 	return nil
 }
 

@@ -48,6 +48,9 @@ func (c *Conn) Readable(want int) bool {
 		return true
 	}
 	lowWater := want - (c.end - c.start)
+	if c.tls != nil {
+		lowWater -= c.tls.record.fedBytes // the rest is no shorter for being encrypted
+	}
 	if lowWater < minReadBytes {
 		lowWater = 0
 	}
@@ -59,48 +62,70 @@ func (c *Conn) Readable(want int) bool {
 	return c.readable
 }
 
-// Fill reads once. want is the size of the incomplete message that the unread
-// input starts with, or zero if that is not known yet. The error is io.EOF once
-// the peer has closed.
-func (c *Conn) Fill(want int) (int, error) {
-	room := c.makeRoom(want)
+// Fill reads once, and returns how much longer the unread input is. want is the
+// size of the incomplete message that it starts with, or zero if that is not
+// known yet. The error is io.EOF once the peer has closed.
+func (c *Conn) Fill(want int) (n int, err error) {
+	if room := c.makeRoom(want); c.tls != nil {
+		n, err = c.tls.fill(room)
+	} else {
+		n, err = c.receive(room)
+	}
+	c.end += n
+	c.Consume(0) // an empty buffer goes back
+	return n, err
+}
+
+func (c *Conn) receive(room []byte) (int, error) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(c.fd),
 		uintptr(unsafe.Pointer(&room[0])), uintptr(len(room)), 0, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
 		c.readable = false
-		c.Consume(0)
 		return 0, nil
 	case errno != 0:
 		return 0, errno
 	case n == 0:
 		return 0, io.EOF
 	}
-	c.end += int(n)
 	// A short read has drained the socket, and more input is a new event. The
 	// end of input is not, if it arrived with these bytes.
 	c.readable = int(n) == len(room) || c.hungUp
 	return int(n), nil
 }
 
+func largeMessage(size int) bool { return size > readBufferBytes/2 }
+
+// planRead returns the space that the unread input and the next read need
+// together, and whether the present buffer will do.
+func (c *Conn) planRead(want int) (need int, fits bool) {
+	unread, least, lookahead := c.end-c.start, minReadBytes, lookaheadBytes
+	if c.tls != nil {
+		least, lookahead = maxRecordBytes, maxRecordBytes
+	}
+	need = max(want, unread+least)
+	if largeMessage(want) {
+		// A declared size is believed only as far as the peer has backed it up.
+		need = min(max(want, unread)+lookahead, max(largestPooledBytes, 4*unread))
+	}
+	return need, c.start+min(need, 2*unread+largestPooledBytes/2) <= c.inputCapacity()
+}
+
 // makeRoom returns where the next read goes, directly after the unread input.
 func (c *Conn) makeRoom(want int) []byte {
-	unread := c.Unread()
-	large := want > readBufferBytes/2
-	need := max(want, len(unread)+minReadBytes)
-	if large {
-		// A declared size is believed only as far as the peer has backed it up.
-		need = min(want+lookaheadBytes, max(largestPooledBytes, 4*len(unread)))
-	}
-	if c.in == nil || c.start+min(need, 2*len(unread)+largestPooledBytes/2) > len(c.in.bytes) {
-		fresh := c.poller.buffers.get(max(need, readBufferBytes))
-		copy(fresh.bytes, unread)
-		c.Consume(len(unread))
-		c.in, c.start, c.end = fresh, 0, len(unread)
+	need, fits := c.planRead(want)
+	if !fits {
+		c.moveInput(c.poller.buffers.get(max(need, readBufferBytes)))
 	}
 	room := c.in.bytes[c.end:]
-	if large {
-		room = room[:min(len(room), need-len(unread))]
+	if largeMessage(want) {
+		room = room[:min(len(room), need-(c.end-c.start))]
 	}
 	return room
+}
+
+func (c *Conn) moveInput(to *Buffer) {
+	n := copy(to.bytes, c.Unread())
+	c.Consume(n)
+	c.in, c.start, c.end = c.own(to), 0, n
 }

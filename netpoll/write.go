@@ -24,6 +24,14 @@ type Sent struct {
 // Flush writes as much pending output as the socket takes. If some is left,
 // onReady runs when there is room again.
 func (c *Conn) Flush() (Sent, error) {
+	defer c.countOutput()
+	if c.tls != nil {
+		return c.tls.flush()
+	}
+	return c.flushPlain()
+}
+
+func (c *Conn) flushPlain() (Sent, error) {
 	var sent Sent
 	o := c.out
 	if o == nil || !c.writable {
@@ -70,7 +78,7 @@ func (c *Conn) Flush() (Sent, error) {
 
 // large reports whether the region goes by sendfile.
 func (s splice) large() bool {
-	return s.Pin != nil && s.FD != NoFile && len(s.Bytes) >= sendfileMinBytes
+	return s.inFile() && len(s.Bytes) >= sendfileMinBytes
 }
 
 func (c *Conn) send(b []byte) (uintptr, unix.Errno) {
