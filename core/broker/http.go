@@ -11,6 +11,9 @@ import (
 	"github.com/penstock-io/penstock/core/admin"
 )
 
+// routeTable is the routes of the admin listener.
+type routeTable = http.ServeMux
+
 func (p *parts) listenAdmin() error {
 	p.registry = prometheus.NewRegistry()
 	p.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -25,6 +28,12 @@ func (p *parts) listenAdmin() error {
 	p.adminAddr = server.Addr()
 	p.onClose(server.Close)
 	return nil
+}
+
+// addAdminRoutes adds the routes that need the controller.
+func (p *parts) addAdminRoutes(archives admin.Archives) {
+	admin.ArchiveRoutes(archives)(p.adminRoutes)
+	admin.ClusterRoutes(p.controller)(p.adminRoutes)
 }
 
 func (b *Broker) ready() error {
