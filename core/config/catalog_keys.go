@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -15,26 +14,6 @@ const (
 	oauth2Prefix = "rest.oauth2."
 	sigV4Prefix  = "rest.sigv4."
 )
-
-// catalogsValue is the list of catalogs, each a section with keys of its own.
-func catalogsValue(field *[]Catalog) value {
-	return value{
-		set: func(string) error {
-			return errors.New(`must be a list in the file, with a "- name: ..." line for each catalog`)
-		},
-		addSection: func(prefix string) []key {
-			*field = append(*field, Catalog{})
-			return (*field)[len(*field)-1].keys(prefix)
-		},
-		show: func() string {
-			var text strings.Builder
-			for _, catalog := range *field {
-				text.WriteString("\n  - " + strings.Join(yamlLines(catalog.keys("")), "\n    "))
-			}
-			return text.String()
-		},
-	}
-}
 
 // keys returns a catalog's keys, bound to c's fields.
 func (c *Catalog) keys(prefix string) []key {

@@ -9,10 +9,14 @@ import (
 // checkTogether finds values that are valid alone but not together.
 func (l *loader) checkTogether() {
 	l.checkGateway()
+	l.checkAuth()
+	l.checkListeners()
+	l.checkLimits()
 	if l.cfg.Bus.Type != BusLocal {
 		l.noteBrokerSections()
 		return
 	}
+	l.checkKafkaListeners()
 	l.checkHeartbeat()
 	l.checkStorage()
 	l.checkBuffer()

@@ -45,10 +45,10 @@ func urlsValue(setList func(urls []string) error, list func() []string) value {
 	}
 }
 
-func quotedList(items []string) string {
+func quotedList[T ~string](items []T) string {
 	quoted := make([]string, len(items))
 	for i, item := range items {
-		quoted[i] = strconv.Quote(item)
+		quoted[i] = strconv.Quote(string(item))
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
 }

@@ -33,7 +33,7 @@ func (c *Cluster) keys() []key {
 		{path: clusterPrefix + "session_timeout_ms", value: millisecondsValue(&c.SessionTimeout, 1000, 600_000)},
 		{path: peerListenKey, value: optionalValue(&c.ListenAddr, parseListenAddr)},
 		{path: peerAdvertisedKey, value: optionalValue(&c.AdvertisedAddr, parsePeerAddr)},
-	}, clientKeys(clusterPrefix, &c.Username, &c.Password, &c.TLS))
+	}, c.PeerTLS.keys(), clientKeys(clusterPrefix, &c.Username, &c.Password, &c.TLS))
 }
 
 func etcdEndpointsValue(field *[]string) value {
@@ -108,6 +108,7 @@ func (l *loader) checkCluster() {
 	l.checkClient(c.keys(), clusterPrefix, c.UsesTLS(), "https://")
 	l.needs(c.keys(), clusterPrefix, "password", "username")
 	l.checkMemberAddrs()
+	l.checkPeerTLS()
 	if c.Password != "" && isInTheClear(c.EtcdEndpoints[0]) {
 		l.notice("etcd's password crosses the network unencrypted; use https://.")
 	}

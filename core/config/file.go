@@ -114,13 +114,8 @@ func (f fileReader) readSection(prefix string, section *yaml.Node) {
 			f.fail(at, "a secret with a comma in it needs quotes")
 			continue
 		}
-		feature, isUnbuilt := findUnbuilt(path)
 		inside := slices.IndexFunc(f.keys, func(k key) bool { return strings.HasPrefix(k.path, path+".") })
 		switch {
-		case isUnbuilt:
-			if f.asksForSomething(path, entry[1]) {
-				f.fail(at, "%s: %s", feature.path, lacks(feature.name))
-			}
 		case inside >= 0 && (node.Kind == yaml.MappingNode || isNull(node)):
 			f.sections[path] = true
 			f.readSection(path+".", node)
@@ -222,26 +217,6 @@ func (f fileReader) scalar(node *yaml.Node) (string, error) {
 	return strings.TrimSpace(text), err
 }
 
-// asksForSomething reports whether node, at a path within an unbuilt feature, would turn that feature on.
-func (f fileReader) asksForSomething(path string, node *yaml.Node) bool {
-	switch {
-	case node.Kind == yaml.SequenceNode:
-		return len(node.Content) > 0
-	case node.Kind != yaml.MappingNode:
-		text, err := f.scalar(node)
-		return !isNull(node) && (err != nil || !asksForNothing(text))
-	}
-	asks := false
-	for entry := range slices.Chunk(node.Content, 2) {
-		child := path + "." + entry[0].Value
-		if child == "auth.enabled" && !isNull(entry[1]) { // users may be listed before logins are switched on
-			return f.asksForSomething(child, entry[1])
-		}
-		asks = asks || f.asksForSomething(child, entry[1])
-	}
-	return asks
-}
-
 // keyName matches the start of a key up to where a value may have run into it, as in {license_key:secret}.
 var keyName = regexp.MustCompile(`^[^:=\s]{0,80}`)
 
@@ -257,11 +232,6 @@ func (f fileReader) unknownKey(at origin, path string) {
 			}
 		}
 		valid = append(valid, name)
-	}
-	for _, feature := range unbuiltFeatures {
-		if f.item == "" {
-			valid = append(valid, feature.path)
-		}
 	}
 	f.fail(at, "unknown key %q; the nearest valid name is %s%s", path, f.item, nearest(strings.TrimPrefix(path, f.item), slices.Compact(valid)))
 }

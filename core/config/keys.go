@@ -32,6 +32,27 @@ func (k key) clear() {
 	}
 }
 
+// sectionsValue is a list whose entries have keys of their own, the first of which is name.
+func sectionsValue[T any](field *[]T, noun string, keys func(entry *T, prefix string) []key) value {
+	return value{
+		set: func(string) error {
+			return fmt.Errorf(`must be a list in the file, with a "- name: ..." line for each %s`, noun)
+		},
+		addSection: func(prefix string) []key {
+			var entry T
+			*field = append(*field, entry)
+			return keys(&(*field)[len(*field)-1], prefix)
+		},
+		show: func() string {
+			var text strings.Builder
+			for _, entry := range *field {
+				text.WriteString("\n  - " + strings.Join(yamlLines(keys(&entry, "")), "\n    "))
+			}
+			return text.String()
+		},
+	}
+}
+
 // itemPath names one section in the list at path.
 func itemPath(path string, index int) string {
 	return fmt.Sprintf("%s[%d]", path, index)
@@ -53,7 +74,7 @@ const (
 
 // keys returns every key, bound to c's fields.
 func (c *Config) keys() []key {
-	general := []key{
+	general := slices.Concat([]key{
 		{path: "data_dir", value: textValue(&c.DataDir, parseDirectory),
 			flag: Flag{"data-dir", "`DIR` for metadata and, by default, the WAL"}},
 		{path: "node_id", value: numberValue(&c.NodeID, 0, math.MaxInt32),
@@ -65,6 +86,9 @@ func (c *Config) keys() []key {
 		{path: kafkaListenKey, value: textValue(&c.Kafka.ListenAddr, parseListenAddr),
 			flag: Flag{"kafka-addr", "`HOST:PORT` for Kafka clients"}},
 		{path: "kafka.advertised_addr", value: textValue(&c.Kafka.AdvertisedAddr, optional(parseAdvertisedAddr))},
+	}, c.Kafka.TLS.keys(kafkaPrefix+"tls."), []key{
+		{path: "kafka.logins", value: loginsValue(&c.Kafka.Logins)},
+		{path: listenersKey, value: sectionsValue(&c.Kafka.Listeners, "listener", (*Listener).keys)},
 		{path: "kafka.auto_create_topics", value: switchValue(&c.Kafka.AutoCreateTopics)},
 		{path: "kafka.group_initial_rebalance_delay_ms", value: numberValue(&c.Kafka.GroupInitialRebalanceDelayMs, 0, math.MaxInt32)},
 		{path: "kafka.group_consumer_heartbeat_interval_ms", value: numberValue(&c.Kafka.GroupConsumerHeartbeatIntervalMs, 1, 15_000)},
@@ -73,11 +97,12 @@ func (c *Config) keys() []key {
 		{path: "kafka.retention_check_interval_ms", value: numberValue(&c.Kafka.RetentionCheckIntervalMs, 1, math.MaxInt32)},
 		{path: httpKey, value: textValue(&c.HTTPAddr, optional(parseListenAddr)),
 			flag: Flag{"http-addr", "`HOST:PORT` for publishing and the schema registry; empty turns it off"}},
+	}, c.HTTPTLS.keys(httpTLSPrefix), []key{
 		{path: adminAddrKey, value: textValue(&c.Admin.ListenAddr, parseListenAddr),
 			flag: Flag{"admin-addr", "`HOST:PORT` for health, metrics, profiles and the archive and cluster commands"}},
-	}
+	}, c.Admin.TLS.keys(adminTLSPrefix), c.Auth.keys(), c.Limits.keys())
 	keys := slices.Concat(general, c.storageKeys(), shownIf(c.Cluster.Enabled(), c.Cluster.keys()), []key{
-		{path: catalogsKey, value: catalogsValue(&c.Catalogs)},
+		{path: catalogsKey, value: sectionsValue(&c.Catalogs, "catalog", (*Catalog).keys)},
 	}, c.gatewayKeys(), []key{
 		{path: "log.level", value: levelValue(&c.Log.Level)},
 		{path: "log.format", value: textValue(&c.Log.Format, oneOf(string(LogText), string(LogJSON)))},

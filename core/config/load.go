@@ -16,6 +16,9 @@ type Sources struct {
 	File    string            // empty: the file that PENSTOCK_CONFIG names, if any
 	Environ []string          // as from os.Environ
 	Flags   map[string]string // the flags that were given, by Flag.Name
+
+	// Certificates has Load also read the TLS files that the configuration names, and report those that are unusable.
+	Certificates bool
 }
 
 const (
@@ -28,9 +31,12 @@ const (
 
 // Load builds a configuration. The error has one line for each problem, which starts with where the problem is.
 func Load(sources Sources) (Config, error) {
-	l := read(sources, "")
+	l := read(sources)
 	if len(l.problems) == 0 { // or one bad value would be reported again as a missing one
 		l.checkTogether()
+	}
+	if len(l.problems) == 0 && sources.Certificates {
+		l.checkCertificates()
 	}
 	if err := l.err(); err != nil {
 		return Config{}, err
@@ -38,29 +44,35 @@ func Load(sources Sources) (Config, error) {
 	return *l.cfg, nil
 }
 
-// AdminAddr returns where a client on this machine finds the admin listener of a broker started from sources. The
+// AdminListener returns how a client on this machine finds the admin listener of a broker started from sources. The
 // variables that the file's other keys read need not be set, so an operator's shell needs none of the broker's secrets.
-func AdminAddr(sources Sources) (string, error) {
-	l := read(sources, adminAddrKey)
+func AdminListener(sources Sources) (Admin, error) {
+	l := read(sources, adminAddrKey, adminTLSPrefix+"cert_file")
 	if err := l.err(); err != nil {
-		return "", err
+		return Admin{}, err
 	}
 	host, port, err := splitAddr(l.cfg.Admin.ListenAddr, 1)
 	if err != nil {
 		l.fail(l.origins[adminAddrKey], "%s has port 0; give --admin-addr the address in the broker's log", adminAddrKey)
-		return "", l.err()
+		return Admin{}, l.err()
 	}
 	if isWildcard(host) {
 		host = "127.0.0.1"
 	}
-	return net.JoinHostPort(host, port), nil
+	return Admin{ListenAddr: net.JoinHostPort(host, port), TLS: l.cfg.Admin.TLS}, nil
+}
+
+// AdminAddr is AdminListener's address.
+func AdminAddr(sources Sources) (string, error) {
+	admin, err := AdminListener(sources)
+	return admin.ListenAddr, err
 }
 
 // read checks each key alone.
-func read(sources Sources, onlyKey string) *loader {
+func read(sources Sources, onlyKeys ...string) *loader {
 	cfg := Default()
 	l := &loader{
-		cfg: &cfg, keys: cfg.keys(), onlyKey: onlyKey,
+		cfg: &cfg, keys: cfg.keys(), onlyKeys: onlyKeys,
 		env: map[string]string{}, expanded: map[string]bool{}, origins: map[string]origin{},
 		sections: map[string]bool{}, routes: map[string]*routeDraft{},
 	}
@@ -80,13 +92,15 @@ func read(sources Sources, onlyKey string) *loader {
 type loader struct {
 	cfg      *Config
 	keys     []key
-	onlyKey  string // if not empty, the one key whose variables must be set
+	onlyKeys []string // if not nil, the only keys whose variables must be set
 	env      map[string]string
 	expanded map[string]bool   // the variables that the file has read with ${NAME}
 	origins  map[string]origin // where each key was last set, by path
 	sections map[string]bool   // those that the file opens, even if they are empty
 	routes   map[string]*routeDraft
 	problems []error
+
+	unsetInAuth []error // problems only if auth turns out to be enabled
 }
 
 // origin is a place that sets a key.
@@ -128,7 +142,9 @@ func (l *loader) record(k key, at origin, written string, err error) {
 	switch {
 	case wasSet && earlier.layer == at.layer:
 		l.fail(at, "%s is already set at %s", path, earlier.place)
-	case errors.Is(err, errUnset) && cmp.Or(l.onlyKey, path) != path:
+	case errors.Is(err, errUnset) && l.onlyKeys != nil && !slices.Contains(l.onlyKeys, path):
+	case errors.Is(err, errUnset) && strings.HasPrefix(path, authPrefix) && path != authEnabledKey:
+		l.unsetInAuth = append(l.unsetInAuth, fmt.Errorf("%s: %s: %w", at.place, k.path, err))
 	case err != nil && !k.value.secret && plainValue.MatchString(written):
 		l.fail(at, "%s is %q: %v", k.path, written, err)
 	case err != nil:
@@ -166,20 +182,19 @@ func (l *loader) readVariables() {
 		case isKnown:
 			l.record(k, at, "", k.value.set(text))
 		case !l.expanded[name] && !serviceLink.MatchString(name):
-			l.unknownVariable(at, text, slices.Sorted(maps.Keys(known)))
+			l.unknownVariable(at, slices.Sorted(maps.Keys(known)))
 		}
 	}
 }
 
-// unknownVariable only warns, since other programs share the environment, unless the variable asks for a feature.
-func (l *loader) unknownVariable(at origin, text string, known []string) {
-	for _, feature := range unbuiltFeatures {
-		if strings.HasPrefix(at.place+"_", variableName(feature.path)+"_") {
-			if !asksForNothing(text) {
-				l.fail(at, "%s", lacks(feature.name))
-			}
-			return
-		}
+// securityVariable matches the names that can only be meant to protect the broker.
+var securityVariable = regexp.MustCompile(`^` + variablePrefix + `(AUTH|KAFKA_LOGINS?|KAFKA_LISTENERS|(KAFKA_|ADMIN_|CLUSTER_PEER_)?TLS)(_|$)`)
+
+// unknownVariable only warns, since other programs share the environment, unless a slip would leave the broker open.
+func (l *loader) unknownVariable(at origin, known []string) {
+	if securityVariable.MatchString(at.place) && l.onlyKeys == nil {
+		l.fail(at, "sets nothing; the nearest valid name is %s", nearest(at.place, known))
+		return
 	}
 	l.notice(fmt.Sprintf("The variable %s sets nothing; the nearest valid name is %s.", at.place, nearest(at.place, known)))
 }

@@ -136,3 +136,7 @@ func must[T int64 | float64](number T, err error) T {
 	}
 	return number
 }
+
+func lacks(feature string) string {
+	return "this build does not have " + feature
+}

@@ -3,8 +3,6 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
-	"os"
 )
 
 // TLSClient says how to check a server, and who to be towards it. The zero value trusts the system's authorities.
@@ -16,17 +14,11 @@ type TLSClient struct {
 
 // Load reads the files. The client's certificate is read again for each handshake, so renewing it needs no restart.
 func (t TLSClient) Load() (*tls.Config, error) {
-	settings := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
-	if t.CAFile != "" {
-		authorities, err := os.ReadFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("tls.ca_file: %w", err)
-		}
-		settings.RootCAs = x509.NewCertPool()
-		if !settings.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("tls.ca_file: %s holds no PEM certificate", t.CAFile)
-		}
+	authorities, err := readAuthorities("tls.ca_file", t.CAFile)
+	if err != nil {
+		return nil, err
 	}
+	settings := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName, RootCAs: authorities}
 	if t.CertFile == "" && t.KeyFile == "" {
 		return settings, nil
 	}
@@ -38,9 +30,26 @@ func (t TLSClient) Load() (*tls.Config, error) {
 }
 
 func (t TLSClient) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	certificate, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
+	identity, err := readIdentity(t.CertFile, t.KeyFile, parseIdentity)
+	return identity, inSection("tls.", err)
+}
+
+func readIdentity(certFile, keyFile string, parse func([]pemFile) (*tls.Certificate, error)) (*tls.Certificate, error) {
+	files, err := readPEM(identityFiles(certFile, keyFile)...)
 	if err != nil {
-		return nil, fmt.Errorf("tls.cert_file and tls.key_file: %w", err)
+		return nil, err
 	}
-	return &certificate, nil
+	return parse(files)
+}
+
+// readAuthorities returns nil for an empty path.
+func readAuthorities(key, path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	files, err := readPEM(pemFile{key: key, path: path})
+	if err != nil {
+		return nil, err
+	}
+	return parseAuthorities(files[0])
 }
