@@ -35,6 +35,8 @@ type ClusterOptions struct {
 	CPUs   string // a taskset list for the brokers and Valkey
 	Config string // further YAML for each broker; it may open a section such as storage again
 	Binary string // empty: PenstockBinary
+
+	Security Security // of each broker
 }
 
 // Cluster is brokers with their etcd, Valkey and store. Calls that change it must not overlap.
@@ -167,7 +169,9 @@ func (c *Cluster) Config(index int) string {
 			addr = links.Etcd.Addr
 		}
 		fmt.Fprintf(&text, "cluster:\n  etcd_endpoints: [\"http://%s\"]\n", addr)
+		text.WriteString(c.Options.Security.peersYAML())
 	}
+	text.WriteString(c.Options.Security.brokerYAML())
 	text.WriteString("storage:\n")
 	if store := c.Store; store.Durable.Root != "" {
 		if links.Store != nil {

@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 )
 
 const modulePath = "github.com/penstock-io/penstock"
@@ -23,6 +21,8 @@ type PenstockOptions struct {
 	CPUs   string // a taskset list, such as "0-1", for the whole process
 	Config string // the configuration file, in YAML
 	Binary string // empty: PenstockBinary
+
+	Security Security // goes into the file, before Config
 
 	Addr, HTTPAddr, AdminAddr string // empty: free ports
 }
@@ -37,6 +37,7 @@ func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) 
 	if p.Addr, err = addrOrFree(opts.Addr); err != nil {
 		return nil, err
 	}
+	p.ready, opts.Config = p.answersKafka, opts.Security.brokerYAML()+opts.Config
 	return p.serve(ctx, opts, "--data-dir", p.DataDir, "--kafka-addr", p.Addr)
 }
 
@@ -47,7 +48,8 @@ func StartGateway(ctx context.Context, opts PenstockOptions) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Addr, p.ready = p.HTTPAddr, answersReadyz
+	p.Addr, p.ready = p.HTTPAddr, p.answersReadyz
+	opts.Config = opts.Security.gatewayYAML() + opts.Config
 	return p.serve(ctx, opts)
 }
 
@@ -98,16 +100,6 @@ func addrOrFree(addr string) (string, error) {
 		return "", err
 	}
 	return addr, listener.Close()
-}
-
-func answersReadyz(addr string) bool {
-	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Get("http://" + addr + "/readyz")
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
 }
 
 // ConfigPath is Penstock's configuration file, which Restart reads again.

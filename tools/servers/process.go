@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sys/unix"
 
+	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/tools/wire"
 )
 
@@ -44,6 +45,7 @@ type Process struct {
 	argv    []string
 	ready   func(addr string) bool // whether the server at Addr takes requests
 	current *run
+	config  config.Config // Penstock's, as of its last start
 }
 
 // run is one life of a Process.
@@ -138,13 +140,15 @@ func (p *Process) start(ctx context.Context) error {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.Dir, log, log
 	// Ctrl-C reaches only the caller, which can then stop its servers in order.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	// The caller's own settings must not point a test at real data.
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PENSTOCK_") })
+	cmd.Env = withoutSettings(cmd.Environ())
 	child, err := spawn(cmd)
 	if err != nil {
 		return err
 	}
 	p.current = child
+	if p.AdminAddr != "" {
+		p.config = p.configInForce()
+	}
 	if p.Addr == "" {
 		return nil
 	}
@@ -152,6 +156,11 @@ func (p *Process) start(ctx context.Context) error {
 		return errors.Join(fmt.Errorf("starting the server in %s: %w\n%s", p.Dir, err, p.LogTail()), p.Kill())
 	}
 	return nil
+}
+
+// withoutSettings keeps the caller's own settings from pointing a test at real data.
+func withoutSettings(environ []string) []string {
+	return slices.DeleteFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, "PENSTOCK_") })
 }
 
 func (p *Process) awaitAnswer(ctx context.Context) error {
@@ -170,15 +179,17 @@ func (p *Process) awaitAnswer(ctx context.Context) error {
 	return nil
 }
 
-func answers(addr string) bool {
-	conn, err := wire.Dial(addr)
+func answers(addr string) bool { return askVersions(wire.Dial(addr)) == nil }
+
+// askVersions takes the outcome of a dial.
+func askVersions(conn *wire.Conn, err error) error {
 	if err != nil {
-		return false
+		return err
 	}
 	defer conn.Close()
 	conn.Timeout = time.Second
 	_, err = conn.Do(kmsg.NewPtrApiVersionsRequest())
-	return err == nil
+	return err
 }
 
 // PID is the broker's process id. It changes with Restart.

@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -46,7 +47,15 @@ type awaited struct {
 
 // Dial connects to the broker at addr.
 func Dial(addr string) (*Conn, error) {
-	socket, err := net.DialTimeout("tcp", addr, DefaultTimeout)
+	return over(net.DialTimeout("tcp", addr, DefaultTimeout))
+}
+
+// DialTLS is Dial for a listener with TLS.
+func DialTLS(addr string, settings *tls.Config) (*Conn, error) {
+	return over(tls.DialWithDialer(&net.Dialer{Timeout: DefaultTimeout}, "tcp", addr, settings))
+}
+
+func over(socket net.Conn, err error) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
