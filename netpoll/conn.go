@@ -82,7 +82,7 @@ func (c *Conn) ResetOnClose() {
 	_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // it fails only if the socket is broken already
 }
 
-// Close drops unread input and unsent output, and closes the socket.
+// Close drops unread input and unsent output, and closes the socket, if that is still open.
 func (c *Conn) Close() error {
 	if c.poller != nil {
 		c.Consume(c.end - c.start)
@@ -91,5 +91,10 @@ func (c *Conn) Close() error {
 		}
 		c.Detach()
 	}
-	return unix.Close(c.fd)
+	fd := c.fd
+	if fd == NoFile {
+		return nil
+	}
+	c.fd = NoFile // the number may soon be another's
+	return unix.Close(fd)
 }

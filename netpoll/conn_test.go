@@ -13,15 +13,22 @@ import (
 	"time"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-// connect returns both ends of a loopback connection.
+// connect returns both ends of a loopback connection, the first one attached.
 func connect(t *testing.T) (*Poller, *Conn, net.Conn) {
+	t.Helper()
+	poller, conn, peer := accept(t)
+	must(t, conn.Attach(poller, func() {}))
+	return poller, conn, peer
+}
+
+func accept(t testing.TB) (*Poller, *Conn, net.Conn) {
 	t.Helper()
 	poller, err := NewPoller()
 	must(t, err)
@@ -31,7 +38,6 @@ func connect(t *testing.T) (*Poller, *Conn, net.Conn) {
 	must(t, err)
 	conn, err := listener.Accept()
 	must(t, err)
-	must(t, conn.Attach(poller, func() {}))
 	t.Cleanup(func() {
 		_ = peer.Close() // some tests have closed it
 		must(t, errors.Join(conn.Close(), listener.Close(), poller.Close()))

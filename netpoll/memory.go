@@ -9,7 +9,8 @@ func (p *Poller) HeldBytes() int {
 
 // HeldBytes is the memory that the connection's traffic takes now: the capacity
 // of its input buffers, held ones too, of its output and of its unsent TLS records,
-// and its unsent regions of plain memory. It is zero for an idle connection.
+// and its unsent regions without a pin. Whoever gives out pins counts the others.
+// It is zero for an idle connection.
 func (c *Conn) HeldBytes() int {
 	if c.out != nil {
 		c.countOutput()

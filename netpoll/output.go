@@ -20,8 +20,6 @@ type Region struct {
 	Bytes    []byte
 }
 
-func (r *Region) inFile() bool { return r.Pin != nil && r.FD != NoFile }
-
 func (r *Region) release() {
 	if r.Pin != nil {
 		r.Pin.Release()
@@ -35,21 +33,21 @@ type Output struct {
 
 	splices      []splice
 	splicedBytes int
-	memoryBytes  int // of splicedBytes: unsent regions of plain memory
+	memoryBytes  int // of splicedBytes: unsent regions without a pin
 	sentBytes    int // of Bytes
 	sentSplices  int
 }
 
 type splice struct {
 	at          int // the region goes before Bytes[at]
-	memoryBytes int // its first size, if it is plain memory
+	memoryBytes int // its first size, if it has no pin
 	Region
 }
 
 // Splice appends a region, and takes over its pin.
 func (o *Output) Splice(r Region) {
 	s := splice{at: len(o.Bytes), Region: r}
-	if !r.inFile() {
+	if r.Pin == nil {
 		s.memoryBytes = len(r.Bytes)
 	}
 	o.splices = append(o.splices, s)

@@ -78,7 +78,7 @@ func (c *Conn) flushPlain() (Sent, error) {
 
 // large reports whether the region goes by sendfile.
 func (s splice) large() bool {
-	return s.inFile() && len(s.Bytes) >= sendfileMinBytes
+	return s.Pin != nil && s.FD != NoFile && len(s.Bytes) >= sendfileMinBytes
 }
 
 func (c *Conn) send(b []byte) (uintptr, unix.Errno) {
