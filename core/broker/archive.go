@@ -62,7 +62,7 @@ func (p *parts) openArchiver() (err error) {
 	}
 	workers := pool.New(launch)
 	p.onStop(workers.Close)
-	reader, err := cold.NewReader(p.worker.Store, p.config.Storage.CacheBytes, p.logger)
+	reader, err := cold.NewReader(p.worker.Store, p.budget.CacheBytes, p.logger)
 	if err != nil {
 		return err
 	}

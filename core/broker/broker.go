@@ -6,12 +6,12 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/gateway/bus"
@@ -35,13 +35,13 @@ type Broker struct {
 	bus         bus.Bus
 	poolCommand []string
 	registry    *prometheus.Registry
-	adminRoutes *http.ServeMux // features join it as they start
+	adminRoutes *routeTable // features join it as they start
 
-	kafkaAddr string
-	httpAddr  string
-	adminAddr string
-	serving   atomic.Bool
-	evicted   <-chan error
+	kafkaAddrs map[string]string // by listener
+	httpAddr   string
+	adminAddr  string
+	serving    atomic.Bool
+	evicted    <-chan error
 
 	closers   []func() error // in the order that things were started
 	closeOnce sync.Once
@@ -51,6 +51,8 @@ type Broker struct {
 // Start recovers the stored data and returns once clients are being served.
 func Start(cfg config.Config, opts Options) (*Broker, error) {
 	b := &Broker{config: cfg, fs: opts.FS, logger: cmp.Or(opts.Logger, slog.Default()), poolCommand: opts.PoolCommand}
+	b.registry = prometheus.NewRegistry()
+	b.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if b.fs == nil {
 		b.fs = vfs.OS
 	}
@@ -69,8 +71,11 @@ func (b *Broker) onStop(stop func()) {
 	})
 }
 
-// KafkaAddr is the address that the Kafka listener is bound to.
-func (b *Broker) KafkaAddr() string { return b.kafkaAddr }
+// KafkaAddr is the address that the default Kafka listener is bound to.
+func (b *Broker) KafkaAddr() string { return b.ListenerAddr(config.DefaultListener) }
+
+// ListenerAddr is the address that the Kafka listener of that name is bound to.
+func (b *Broker) ListenerAddr(name string) string { return b.kafkaAddrs[name] }
 
 // Bus is where HTTP publishes go, for a program that embeds the broker and has its own way in.
 func (b *Broker) Bus() bus.Bus { return b.bus }

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-
 	"github.com/penstock-io/penstock/core/admin"
 )
 
@@ -15,8 +12,6 @@ import (
 type routeTable = http.ServeMux
 
 func (p *parts) listenAdmin() error {
-	p.registry = prometheus.NewRegistry()
-	p.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := []admin.Routes{func(mux *http.ServeMux) { p.adminRoutes = mux }}
 	if catalogs := p.worker.Catalogs; catalogs != nil {
 		routes = append(routes, admin.CatalogRoutes(catalogs.Handler(p.config.Storage.Durable)))

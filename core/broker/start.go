@@ -1,30 +1,24 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/archive/mirror"
 	"github.com/penstock-io/penstock/archive/pool"
-	"github.com/penstock-io/penstock/core/admin"
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
-	"github.com/penstock-io/penstock/core/coordinator"
 	"github.com/penstock-io/penstock/core/gateway/bus/pubsub"
-	"github.com/penstock-io/penstock/core/group"
 	"github.com/penstock-io/penstock/core/kafka"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/meta/embedded"
 	"github.com/penstock-io/penstock/core/peer"
 	"github.com/penstock-io/penstock/core/schema/source"
 	"github.com/penstock-io/penstock/core/shard"
-	"github.com/penstock-io/penstock/core/txn"
-	"github.com/penstock-io/penstock/netpoll"
 	"github.com/penstock-io/penstock/wal"
 	"github.com/penstock-io/penstock/wal/valkey"
 )
@@ -32,18 +26,20 @@ import (
 // parts are what the steps of a start hand to later ones.
 type parts struct {
 	*Broker
-	worker        pool.Worker
-	store         meta.Store
-	listener      *netpoll.Listener
-	closeListener func() error
-	peers         *peer.Server // nil for a single broker
-	self          meta.Member
-	cpus          []int
-	archiver      *archive.Archiver
-	buffer        *valkey.Buffer // or nil
-	drives        []*wal.Drive
-	shards        []*shard.Shard
-	controller    *cluster.Controller
+	worker         pool.Worker
+	store          meta.Store
+	budget         budget
+	authority      *auth.Authority
+	listeners      []kafka.Listener
+	closeListeners []func() error
+	peers          *peer.Server // nil for a single broker
+	self           meta.Member
+	cpus           []int
+	archiver       *archive.Archiver
+	buffer         *valkey.Buffer // or nil
+	drives         []*wal.Drive
+	shards         []*shard.Shard
+	controller     *cluster.Controller
 
 	pubsub         *pubsub.Bus // if that is the bus
 	schemas        *source.Sources
@@ -55,11 +51,11 @@ type parts struct {
 func (b *Broker) start() error {
 	began, p := time.Now(), &parts{Broker: b}
 	steps := []func() error{
-		p.openMetadata, p.listen, p.openArchiver, p.openBuffer, p.join, p.openSchemas, p.openDrives, p.startShards, p.openController,
-		p.serveKafka, p.openLocalBus, p.serveHTTP,
+		p.planBudget, p.openMetadata, p.openArchiver, p.mirrorMetadata, p.openAuthority, p.listen, p.openBuffer, p.join,
+		p.openSchemas, p.openDrives, p.startShards, p.openController, p.serveKafka, p.openLocalBus, p.serveHTTP,
 	}
 	if b.config.Bus.Type != config.BusLocal {
-		steps = []func() error{p.listenAdmin, p.openOutsideBus, p.openSchemas, p.serveHTTP}
+		steps = []func() error{p.planBudget, p.openAuthority, p.listenAdmin, p.openOutsideBus, p.openSchemas, p.serveHTTP}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -69,7 +65,7 @@ func (b *Broker) start() error {
 	b.serving.Store(true)
 	logger := b.logger.With("bus", b.config.Bus.Type)
 	if p.controller != nil {
-		logger = b.logger.With("kafka", b.kafkaAddr, "shards", len(p.shards), "cluster_id", p.clusterID(), "topics", len(p.controller.Directory().ByName))
+		logger = b.logger.With("kafka", b.KafkaAddr(), "shards", len(p.shards), "cluster_id", p.clusterID(), "topics", len(p.controller.Directory().ByName))
 	}
 	logger.Info("serving", "http", b.httpAddr, "admin", b.adminAddr, "took", time.Since(began))
 	return nil
@@ -94,20 +90,25 @@ func (p *parts) openMetadata() (err error) {
 	return err
 }
 
+func (p *parts) openAuthority() (err error) {
+	if p.authority, err = auth.New(p.config.Auth, p.store, p.logger); err == nil {
+		p.onStop(p.authority.Close)
+	}
+	return err
+}
+
 func (p *parts) listen() (err error) {
 	if err := p.listenAdmin(); err != nil {
 		return err
 	}
-	if p.listener, err = netpoll.Listen(p.config.Kafka.ListenAddr); err != nil {
-		return fmt.Errorf("listen for Kafka clients: %w", err)
+	if err := p.listenKafka(); err != nil {
+		return err
 	}
-	p.kafkaAddr, p.closeListener = p.listener.Addr(), sync.OnceValue(p.listener.Close)
-	p.onClose(p.closeListener)
-	p.self = meta.Member{KafkaAddr: cmp.Or(p.config.Kafka.AdvertisedAddr, p.kafkaAddr), AdminAddr: p.config.Reachable(p.adminAddr)}
+	p.self.AdminAddr = p.config.Reachable(p.adminAddr)
 	if !p.config.Cluster.Enabled() {
 		return nil
 	}
-	if p.peers, err = peer.Listen(p.config.PeerListenAddr(), p.logger); err != nil {
+	if p.peers, err = peer.Listen(p.config.PeerListenAddr(), p.config.Cluster.PeerTLS, p.logger); err != nil {
 		return fmt.Errorf("listen for other brokers: %w", err)
 	}
 	p.onClose(p.peers.Close)
@@ -133,13 +134,18 @@ func (p *parts) openBuffer() (err error) {
 	return nil
 }
 
-// join makes the broker a member. A single one's metadata is mirrored in the durable store from here on.
-func (p *parts) join() error {
+// mirrorMetadata has a single broker's metadata copied to the durable store from here on.
+func (p *parts) mirrorMetadata() error {
 	if own, single := p.store.(*embedded.Store); single && durable(&p.config) {
 		mirrored := mirror.Wrap(own, p.worker.Store, p.archiver.CheckStamp, p.logger)
 		p.store = mirrored
 		p.registry.MustRegister(mirrored.Collector())
 	}
+	return nil
+}
+
+// join makes the broker a member.
+func (p *parts) join() error {
 	if p.config.Cluster.Enabled() {
 		if err := checkNodeStamps(p.config.WALRoots(), p.config.NodeID); err != nil {
 			return err
@@ -189,37 +195,7 @@ func (p *parts) openController() (err error) {
 	p.evicted = p.controller.Evicted()
 	archives := cluster.NewArchives(p.controller, p.peers)
 	p.onStop(archives.Close)
-	admin.ArchiveRoutes(archives)(p.adminRoutes)
-	admin.ClusterRoutes(p.controller)(p.adminRoutes)
+	p.addAdminRoutes(archives)
 	p.registry.MustRegister(p.controller.Collectors()...)
-	return nil
-}
-
-func (p *parts) serveKafka() error {
-	settings, groupConfig := &p.config.Kafka, group.DefaultConfig()
-	groupConfig.InitialRebalanceDelay = time.Duration(settings.GroupInitialRebalanceDelayMs) * time.Millisecond
-	groupConfig.ConsumerHeartbeatInterval = time.Duration(settings.GroupConsumerHeartbeatIntervalMs) * time.Millisecond
-	groupConfig.ConsumerSessionTimeout = time.Duration(settings.GroupConsumerSessionTimeoutMs) * time.Millisecond
-	groupConfig.OffsetRetention = time.Duration(settings.OffsetsRetentionMinutes) * time.Minute
-	groupConfig.OffsetCheckInterval = min(groupConfig.OffsetCheckInterval, groupConfig.OffsetRetention/10)
-	groups := coordinator.NewGroups(p.controller, groupConfig, p.logger)
-	p.onStop(groups.Close)
-	transactions := coordinator.NewTransactions(p.controller, groups, txn.DefaultConfig(), p.peers, p.logger)
-	p.onStop(transactions.Close)
-
-	connections, err := connectionBudget()
-	if err != nil {
-		return err
-	}
-	server, err := kafka.Serve(p.listener, kafka.Options{
-		Config: *settings, Controller: p.controller, Groups: groups, Transactions: transactions,
-		Shards: p.shards, MaxConnections: connections, Logger: p.logger,
-	})
-	if err != nil {
-		return err
-	}
-	p.onStop(server.Close)
-	p.onClose(p.closeListener)
-	p.onStop(p.controller.Drain)
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // The response header is plain because the client cannot know yet what we speak.
-var apiVersionsAPI = api{min: 0, max: 5, plainResponseHeader: true, serve: serveAPIVersions}
+var apiVersionsAPI = api{min: 0, max: 5, beforeLogin: true, plainResponseHeader: true, serve: serveAPIVersions}
 
 // features switch clients to the newer protocols. Each is in force at its highest level.
 var features = []kmsg.ApiVersionsResponseSupportedFeature{

@@ -14,9 +14,11 @@ type api struct {
 	// overlaps lets a request start while earlier ones of the same API wait. The
 	// handler must then keep their effects in order itself.
 	overlaps            bool
+	beforeLogin         bool // it is open to anyone
 	advertiseFromZero   bool
 	plainResponseHeader bool
 
+	running      chan struct{} // one for each handler on a goroutine
 	key          kmsg.Key
 	flexibleFrom int16
 }
@@ -71,7 +73,12 @@ func newAPITable() apiTable {
 		kmsg.DescribeCluster:            describeClusterAPI,
 		kmsg.ListConfigResources:        listConfigResourcesAPI,
 		kmsg.DescribeTopicPartitions:    describeTopicPartitionsAPI,
+		kmsg.SASLHandshake:              saslHandshakeAPI,
+		kmsg.SASLAuthenticate:           saslAuthenticateAPI,
+		kmsg.DescribeClientQuotas:       describeClientQuotasAPI,
+		kmsg.AlterClientQuotas:          alterClientQuotasAPI,
 	} {
+		declared.running = make(chan struct{}, maxBlockingPerAPI)
 		declared.key, declared.flexibleFrom = key, firstFlexibleVersion(key)
 		table[key] = &declared
 	}

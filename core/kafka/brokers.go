@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/errcode"
 )
@@ -28,9 +29,15 @@ func parseEndpoint(addr string) (endpoint, error) {
 	return endpoint{host: host, port: int32(port)}, nil
 }
 
-// memberEndpoint reports false for a broker of a cluster that is not live.
-func memberEndpoint(topics *cluster.Directory, node int32) (endpoint, bool) {
-	at, err := parseEndpoint(topics.Members[node].KafkaAddr)
+// memberEndpoint is where this listener's clients reach a broker of a cluster. It reports false for one that is not live,
+// or has no listener of that name.
+func (l *Listener) memberEndpoint(topics *cluster.Directory, node int32) (endpoint, bool) {
+	member := topics.Members[node]
+	addr := member.Listeners[l.Name]
+	if l.Name == config.DefaultListener {
+		addr = member.KafkaAddr
+	}
+	at, err := parseEndpoint(addr)
 	return at, err == nil
 }
 
@@ -39,7 +46,7 @@ func (c caller) endpointOf(topics *cluster.Directory, node int32) (endpoint, boo
 	if !c.Controller.Clustered() {
 		return c.self, true
 	}
-	return memberEndpoint(topics, node)
+	return c.listener.memberEndpoint(topics, node)
 }
 
 // eachBroker visits the live brokers in order of id.

@@ -9,11 +9,12 @@ import (
 // call is a request between its start and its answer.
 type call struct {
 	header
-	conn     *conn
-	next     *call
-	answer   answer
-	heldSize int
-	done     bool
+	conn        *conn
+	next        *call
+	answer      answer
+	heldSize    int
+	weightBytes int
+	done        bool
 }
 
 // answer is what a finished call has to say.
@@ -54,6 +55,7 @@ func (c *conn) collectAnswers() {
 		}
 		c.callsInFlight--
 		c.bytesInFlight -= k.heldSize
+		c.station.memory.callBytes -= k.weightBytes
 		if !c.closed {
 			k.answer.writeTo(c.sock.Output())
 		}

@@ -28,6 +28,7 @@ type conn struct {
 	shard.Link
 
 	server     *Server
+	listener   *Listener
 	sock       *netpoll.Conn
 	station    *station
 	self       endpoint
@@ -37,22 +38,28 @@ type conn struct {
 	callsInFlight int
 	bytesInFlight int
 
+	login    login
+	throttle throttle
 	fetcher  *fetcher
 	affinity affinity
+	progress progress
 
 	turn            time.Time // of the loop, in which it has had:
 	reads, requests int
 
 	lastActive time.Time
 	submitting bool  // the newest request starts over several turns, and nothing may overtake it
+	starved    bool  // it waits for memory
 	scheduled  bool  // it is queued on the shard, or running
 	finishing  error // why it takes no more requests, or nil
 	closed     bool
 }
 
-func newConn(server *Server, sock *netpoll.Conn) *conn {
+// newConn takes the name in the client's certificate, if it showed one.
+func newConn(server *Server, l *Listener, sock *netpoll.Conn, certified string) *conn {
 	// The slash is how Kafka's tools show a client's host.
-	c := &conn{server: server, sock: sock, self: server.advertised, clientHost: "/" + sock.Remote.Addr().String()}
+	c := &conn{server: server, listener: l, sock: sock, self: l.advertised, clientHost: "/" + sock.Remote.Addr().String()}
+	c.greet(certified)
 	if c.self.host == "" {
 		c.self = endpoint{host: sock.Local.Addr().String(), port: int32(sock.Local.Port())}
 	}
@@ -63,18 +70,23 @@ func (c *conn) shard() *shard.Shard { return c.station.shard }
 
 // arrive makes st the connection's home.
 func (c *conn) arrive(st *station) {
-	c.station, c.lastActive = st, st.shard.Now()
+	c.station, c.lastActive, c.progress.at = st, st.shard.Now(), st.shard.Now()
+	c.fetcher.enter(st)
 	st.conns[c] = struct{}{}
 	st.shard.Metrics.Connections.Add(1)
 	if err := c.sock.Attach(st.shard.Poller(), c.wake); err != nil {
 		c.close(err)
 	} else if st.draining {
 		c.close(errShuttingDown)
+	} else if !c.login.known {
+		st.awaitLogin(c)
 	}
 }
 
 func (c *conn) leave() {
 	delete(c.station.conns, c)
+	c.fetcher.leave()
+	c.shard().Disarm(&c.throttle.timer)
 	c.shard().Metrics.Connections.Add(-1)
 }
 
@@ -88,6 +100,13 @@ func (c *conn) wake() {
 
 // Run sends the answers that are ready and starts the requests that may start.
 func (c *conn) Run(s *shard.Shard) {
+	var began time.Time
+	if c.throttle.meter.Timed() {
+		began = time.Now()
+	}
+	if c.first == nil && c.sock.PendingBytes() == 0 && len(c.sock.Unread()) == 0 {
+		c.progress.at = s.Now()
+	}
 	more := false
 	if !c.closed {
 		more = c.takeRequests()
@@ -98,13 +117,16 @@ func (c *conn) Run(s *shard.Shard) {
 		c.flush()
 		more = more || (wasFull && c.sock.PendingBytes() == 0)
 	}
+	if !began.IsZero() {
+		c.spendSince(began)
+	}
 
 	idle := c.first == nil && c.sock.PendingBytes() == 0
 	switch {
 	case c.closed:
 	case c.finishing != nil && idle:
 		c.close(c.finishing)
-	case c.affinity.destination != nil && idle:
+	case c.affinity.destination != nil && idle && !c.starved && !c.throttle.timer.Running():
 		c.move()
 		return
 	case more:
@@ -127,7 +149,7 @@ func (c *conn) takeRequests() bool {
 		if !c.hasRoom() {
 			return false
 		}
-		frame, want, err := nextFrame(c.sock.Unread())
+		frame, want, err := c.frameLimits().next(c.sock.Unread())
 		if frame != nil {
 			var started bool
 			if started, err = c.start(frame); !started && err == nil {
@@ -144,6 +166,8 @@ func (c *conn) takeRequests() bool {
 			return false
 		case c.reads == readsPerTurn:
 			return true
+		case !c.mayRead(want):
+			return false
 		default:
 			c.reads++
 			c.fill(want)
@@ -153,21 +177,40 @@ func (c *conn) takeRequests() bool {
 }
 
 func (c *conn) hasRoom() bool {
-	return !c.closed && c.finishing == nil && !c.submitting && c.affinity.destination == nil &&
+	return !c.closed && c.finishing == nil && !c.submitting && c.affinity.destination == nil && !c.throttle.timer.Running() &&
 		c.callsInFlight < maxCallsInFlight && c.bytesInFlight < maxBytesInFlight &&
 		c.sock.PendingBytes() < maxUnsentBytes
 }
 
+func (c *conn) frameLimits() frameLimits {
+	if c.login.known {
+		return c.server.frames
+	}
+	return strangerFrames
+}
+
 // start begins the request in frame, unless it must wait for earlier ones.
 func (c *conn) start(frame []byte) (started bool, err error) {
+	if c.login.unframed {
+		c.startUnframedStep(frame)
+		c.sock.Consume(sizeBytes + len(frame))
+		return true, nil
+	}
 	req, err := c.server.apis.parseHeader(frame)
 	if err != nil {
 		return false, err
 	}
-	if c.last != nil && (c.last.api != req.api || !req.api.overlaps) {
+	if c.last != nil && (c.last.api != req.api || !req.api.overlaps) || !c.mayDecode() {
 		return false, nil
 	}
-	c.shard().Metrics.Requests[req.api.key].Add(1)
+	s := c.shard()
+	if err := c.login.admit(req.api, s.NowMs()); err != nil {
+		return false, err
+	}
+	if !req.api.beforeLogin {
+		c.server.Quotas.Refresh(&c.throttle.meter, c.login.subject.Name(), req.clientID, s.Now())
+	}
+	s.Metrics.Requests[req.api.key].Add(1)
 	err = req.api.serve(c, req)
 	c.sock.Consume(sizeBytes + len(frame))
 	return true, err
@@ -178,6 +221,7 @@ func (c *conn) fill(want int) {
 	switch {
 	case err == nil:
 		c.lastActive = c.shard().Now()
+		c.progress.add(n, c.lastActive)
 		c.shard().Metrics.BytesReceived.Add(uint64(n))
 	case errors.Is(err, io.EOF):
 		c.finish(err) // it may have shut down only its sending side
@@ -190,6 +234,7 @@ func (c *conn) flush() {
 	sent, err := c.sock.Flush()
 	if sent.Bytes > 0 {
 		c.lastActive = c.shard().Now()
+		c.progress.add(sent.Bytes, c.lastActive)
 		c.shard().Metrics.BytesSent.Add(uint64(sent.Bytes))
 	}
 	if sent.SendfileBytes > 0 {
@@ -197,13 +242,15 @@ func (c *conn) flush() {
 	}
 	if err != nil {
 		c.close(err)
+	} else if st := c.station; c.sock.PendingBytes() > 0 && st.heldBytes() > st.memory.largeLimitBytes() {
+		st.watchMemory()
 	}
 }
 
 // refuse ends the connection over a request that cannot be understood.
 func (c *conn) refuse(cause error) {
 	c.shard().Metrics.MalformedRequests.Add(1)
-	c.server.Logger.Info("closing a connection after a bad request", "client", c.sock.Remote, "cause", cause)
+	c.server.complain("closing a connection after a bad request", c.sock.Remote, cause)
 	c.finish(cause)
 }
 
@@ -231,6 +278,5 @@ func (c *conn) close(cause error) {
 	c.hurry()
 	c.leave()
 	c.server.Logger.Debug("connection closed", "client", c.sock.Remote, "cause", errors.Join(cause, c.sock.Close()))
-	<-c.server.slots
-	c.server.conns.Done()
+	c.server.forget(c.sock)
 }

@@ -20,6 +20,7 @@ type fetcher struct {
 
 	session     fetchSession
 	sessionless fetchSet
+	account     fetchAccount
 
 	// The request in flight.
 	set         *fetchSet
@@ -40,6 +41,7 @@ func serveFetch(c *conn, req request) error {
 	if c.fetcher == nil {
 		c.fetcher = new(fetcher)
 		c.fetcher.fetch.Done = c.fetcher.fetched
+		c.fetcher.enter(c.station)
 	}
 	f, topics := c.fetcher, c.server.Controller.Directory()
 
@@ -58,8 +60,11 @@ func serveFetch(c *conn, req request) error {
 	}
 
 	c.enqueue(&f.call, req, f)
+	if !f.afford() {
+		opts.maxWaitMs = 0
+	}
 	f.plan(topics)
-	f.fetch.MaxBytes = min(max(int(opts.maxBytes), 0), maxFetchBytes)
+	f.fetch.MaxBytes = min(max(int(opts.maxBytes), 0), maxFetchBytes, c.throttle.meter.MaxFetchBytes())
 	f.fetch.MinBytes = min(int(opts.minBytes), f.fetch.MaxBytes)
 	f.fetch.MaxWait = time.Duration(opts.maxWaitMs) * time.Millisecond
 	f.fetch.CommittedOnly = opts.committedOnly
@@ -70,7 +75,9 @@ func serveFetch(c *conn, req request) error {
 // plan lists the reads, in their turns.
 func (f *fetcher) plan(topics *cluster.Directory) {
 	set := f.set
-	set.resolve(topics)
+	if set.resolve(topics); f.conn.server.Authority.Enabled() {
+		set.authorize(f.conn.login.subject)
+	}
 	f.fetch.Reads = f.fetch.Reads[:0]
 	for _, position := range set.order {
 		if p := &set.partitions[position]; p.Partition != nil {
@@ -95,6 +102,11 @@ func (f *fetcher) fetched() {
 	if f.incremental {
 		set.sendToBack((*fetchPartition).hasRecords) // so that none can starve
 	}
+	records := 0
+	for _, p := range f.answered {
+		records += len(p.Range.Bytes)
+	}
+	f.conn.pause(f.conn.throttle.meter.Consume(records, f.conn.shard().Now()))
 	f.complete()
 }
 
@@ -121,7 +133,8 @@ func (f *fetcher) release() {
 	for _, p := range f.answered {
 		p.Release()
 	}
-	if f.session.id == noSession && len(f.set.partitions) > maxReusedPartitions {
+	if f.session.id == noSession && (len(f.set.partitions) > maxReusedPartitions || f.account.overdrawn) {
+		f.leave()
 		f.conn.fetcher = nil
 	}
 }

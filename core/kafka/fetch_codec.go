@@ -80,7 +80,7 @@ func (d *decoder) read(version int16, r *shard.Read) {
 
 func (f *fetcher) writeTo(out *netpoll.Output) {
 	r := f.beginResponse(out)
-	r.int32(0) // throttle time
+	r.int32(f.conn.pauseMs())
 	if f.version >= fetchSessionsFrom {
 		r.int16(errcode.Of(f.err))
 		r.int32(f.sessionID)

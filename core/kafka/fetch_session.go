@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/shard"
 )
@@ -176,6 +178,24 @@ func (s *fetchSet) resolve(topics *cluster.Directory) {
 			p.Err = kerr.UnknownTopicOrPartition
 		default:
 			p.Err = kerr.InconsistentTopicID
+		}
+	}
+}
+
+// authorize takes out what who may not read. It follows resolve at every fetch, since rules change.
+func (s *fetchSet) authorize(who auth.Subject) {
+	var (
+		topics  = s.resolvedIn
+		last    *topicRef
+		refused bool
+	)
+	for i := range s.partitions {
+		p := &s.partitions[i]
+		if last == nil || p.ref != *last {
+			last, refused = &p.ref, p.ref.denied(who, kmsg.ACLOperationRead, p.ref.lookup(topics))
+		}
+		if refused {
+			p.Partition, p.Err, s.resolvedIn = nil, kerr.TopicAuthorizationFailed, nil
 		}
 	}
 }

@@ -10,13 +10,24 @@ import (
 const (
 	sizeBytes = 4
 
-	// maxProduceBytes is Kafka's socket.request.max.bytes.
-	maxProduceBytes = 100 << 20
-	// Other requests carry no records, and decode to many times their size.
-	maxRequestBytes = 8 << 20
+	// A request that kmsg decodes may take this many times its size, before its own counts show that it is too short.
+	maxDecodeExpansion = 128
+	// One that it has decoded is taken to hold this many.
+	decodedExpansion = 32
 
 	maxPartitionsPerRequest = 100_000
 )
+
+// frameLimits are the largest requests, in bytes. Only Produce carries records.
+type frameLimits struct{ produce, other int }
+
+// strangerFrames are for a client that has yet to log in. They fit any token.
+var strangerFrames = frameLimits{produce: smallMessageBytes - sizeBytes, other: smallMessageBytes - sizeBytes}
+
+func newFrameLimits(opts Options, stationBytes int) frameLimits {
+	produce := min(opts.Limits.RequestBytes, stationBytes/2)
+	return frameLimits{produce: produce, other: min(max(opts.NetworkBytes/maxDecodeExpansion, 1<<20), 8<<20, produce)}
+}
 
 // header is what a response needs to know of its request.
 type header struct {
@@ -35,16 +46,16 @@ type request struct {
 	body     []byte
 }
 
-// nextFrame returns the frame that input starts with, without its size. If that
+// next returns the frame that input starts with, without its size. If that
 // is incomplete it returns how much input the frame needs, when it can tell.
-func nextFrame(input []byte) (frame []byte, want int, err error) {
+func (l frameLimits) next(input []byte) (frame []byte, want int, err error) {
 	if len(input) < sizeBytes {
 		return nil, 0, nil
 	}
-	size, limit := int(int32(binary.BigEndian.Uint32(input))), maxProduceBytes
+	size, limit := int(int32(binary.BigEndian.Uint32(input))), l.produce
 	rest := input[sizeBytes:]
 	if len(rest) >= 2 && kmsg.Key(binary.BigEndian.Uint16(rest)) != kmsg.Produce {
-		limit = maxRequestBytes
+		limit = l.other
 	}
 	switch {
 	case size <= 0 || size > limit:

@@ -7,14 +7,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/group"
 	"github.com/penstock-io/penstock/netpoll"
 )
 
+// maxBlockingPerAPI bounds the answers that are being built, which no budget counts yet.
+const maxBlockingPerAPI = 128
+
 // kmsgCall is a call whose request and response kmsg codes.
 type kmsgCall struct {
 	call
-	body []byte
+	body    []byte
+	pauseMs int32
 }
 
 func (k *kmsgCall) writeTo(out *netpoll.Output) {
@@ -28,6 +33,9 @@ func (*kmsgCall) release() {}
 // encode may run on any goroutine, before complete.
 func (k *kmsgCall) encode(resp kmsg.Response) {
 	resp.SetVersion(k.version)
+	if throttled, ok := resp.(kmsg.SetThrottleResponse); ok {
+		throttled.SetThrottle(k.pauseMs)
+	}
 	k.body = resp.AppendTo(nil)
 }
 
@@ -39,7 +47,9 @@ func (k *kmsgCall) reply(resp kmsg.Response) {
 // caller is who sent a request, and what serves it.
 type caller struct {
 	*Server
-	client group.Client
+	auth.Subject
+	listener *Listener
+	client   group.Client
 	// self is the address under which this client can reach the broker.
 	self endpoint
 }
@@ -55,11 +65,14 @@ func decoded[Req kmsg.Request](start func(caller, *kmsgCall, Req)) handler {
 			return fmt.Errorf("malformed %s request, version %d: %w", req.api.key.Name(), req.version, err)
 		}
 		who := caller{
-			Server: c.server,
-			client: group.Client{ID: strings.Clone(req.clientID), Host: c.clientHost},
-			self:   c.self,
+			Server:   c.server,
+			Subject:  c.login.subject,
+			listener: c.listener,
+			client:   group.Client{ID: strings.Clone(req.clientID), Host: c.clientHost},
+			self:     c.self,
 		}
-		k := new(kmsgCall)
+		c.pause(c.throttle.meter.Spend(0, c.shard().Now()))
+		k := &kmsgCall{pauseMs: c.pauseMs()}
 		c.enqueue(&k.call, req, k)
 		start(who, k, msg.(Req))
 		return nil
@@ -71,8 +84,11 @@ func decoded[Req kmsg.Request](start func(caller, *kmsgCall, Req)) handler {
 func blocking[Req kmsg.Request, Resp kmsg.Response](handle func(caller, Req) Resp) handler {
 	return decoded(func(who caller, k *kmsgCall, req Req) {
 		home := k.conn.shard()
+		k.weigh(decodedExpansion * k.heldSize)
 		who.handlers.Go(func() {
+			k.api.running <- struct{}{}
 			k.encode(handle(who, req))
+			<-k.api.running
 			home.Post(k.complete)
 		})
 	})

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/cluster"
@@ -65,6 +67,7 @@ type produceTopic struct {
 	ref        topicRef
 	topic      *cluster.Topic
 	partitions int
+	denied     bool
 }
 
 type producePartition struct {
@@ -80,6 +83,12 @@ func serveProduce(c *conn, req request) error {
 		return err
 	}
 	c.enqueue(&p.call, req, p)
+	p.weigh(len(p.partitions)*int(unsafe.Sizeof(producePartition{})) + len(p.topics)*int(unsafe.Sizeof(produceTopic{})))
+	c.pause(c.throttle.meter.Produce(len(req.body), c.shard().Now()))
+	for i := range p.topics {
+		t := &p.topics[i]
+		t.denied = t.ref.denied(c.login.subject, kmsg.ACLOperationWrite, t.topic)
+	}
 	if p.transactional {
 		e := &p.enroller
 		e.Transactions, e.V2, e.Recast, e.Version = c.server.Transactions, p.version >= implicitEnrolmentFrom, txn.ProduceError, p.version
@@ -135,6 +144,8 @@ func (p *produceCall) checkProducer() error {
 			continue
 		case !p.transactional:
 			return errNoTransactionalID
+		case !anyTransactional && !p.conn.login.subject.May(kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTransactionalId, p.enroller.TransactionalID):
+			return kerr.TransactionalIDAuthorizationFailed
 		}
 		anyTransactional = true
 		switch _, b, err := p.locate(part); {
@@ -151,6 +162,9 @@ func (p *produceCall) checkProducer() error {
 // locate finds the partition, and the batch in its payload.
 func (p *produceCall) locate(part *producePartition) (*shard.Partition, batch.Batch, error) {
 	t := &p.topics[part.topic]
+	if t.denied {
+		return nil, nil, kerr.TopicAuthorizationFailed
+	}
 	to, err := t.ref.partition(t.topic, part.index)
 	if err != nil {
 		return nil, nil, err

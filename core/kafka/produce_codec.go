@@ -59,7 +59,7 @@ func (p *produceCall) writeTo(out *netpoll.Output) {
 		rest = rest[t.partitions:]
 		r.noTags()
 	}
-	r.int32(0) // throttle time
+	r.int32(p.conn.pauseMs())
 	redirects.endResponse(r.encoder)
 	r.end()
 }

@@ -61,6 +61,9 @@ func (r *redirects) leader(ref *topicRef, index int32, err error) (node, epoch i
 	if node, epoch = r.topics.Leader(topic, index); moved && node == controller.NodeID() {
 		return meta.NoNode, 0
 	}
+	if _, reachable := r.call.conn.listener.memberEndpoint(r.topics, node); !reachable {
+		return meta.NoNode, 0
+	}
 	return node, epoch
 }
 
@@ -73,7 +76,7 @@ func (r *redirects) endResponse(e encoder) {
 	const endpointsTag, nullRack, noTags = 0, 0, 0
 	field := kbin.AppendCompactArrayLen(nil, len(r.leaders))
 	for _, node := range r.leaders {
-		at, _ := memberEndpoint(r.topics, node) // a leader is live
+		at, _ := r.call.conn.listener.memberEndpoint(r.topics, node) // leader has checked
 		field = kbin.AppendCompactString(kbin.AppendInt32(field, node), at.host)
 		field = append(kbin.AppendInt32(field, at.port), nullRack, noTags)
 	}

@@ -7,28 +7,30 @@
 package kafka
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/coordinator"
+	"github.com/penstock-io/penstock/core/quota"
 	"github.com/penstock-io/penstock/core/shard"
-	"github.com/penstock-io/penstock/netpoll"
 )
 
 const (
-	acceptRetryPause = 100 * time.Millisecond
-
 	// drainTimeout is how long a shutdown waits for answers to requests in flight.
 	drainTimeout = 2 * time.Second
-)
 
-var errTooManyConnections = errors.New("too many connections")
+	// What clients can provoke is logged this often, after a burst.
+	complaintsPerSecond, complaintBurst = 1, 100
+)
 
 // Options is what a Server serves.
 type Options struct {
@@ -36,72 +38,70 @@ type Options struct {
 	Controller   *cluster.Controller
 	Groups       *coordinator.Groups
 	Transactions *coordinator.Transactions
+	Authority    *auth.Authority
+	Quotas       *quota.Quotas
 	Shards       []*shard.Shard
-	// MaxConnections keeps clients from taking the descriptors that logs need.
-	MaxConnections int
-	Logger         *slog.Logger
+	// Limits has a value for each limit that depends on the machine.
+	Limits config.Limits
+	// NetworkBytes is the memory for all requests and answers.
+	NetworkBytes int
+	Logger       *slog.Logger
 }
 
-// Server is a Kafka listener.
+// Server serves Kafka's clients on any number of listeners.
 type Server struct {
 	Options
 
 	apis       apiTable
-	listener   *netpoll.Listener
-	advertised endpoint // no host: the address that the client reached
 	stations   []*station
+	frames     frameLimits
+	census     census
+	dealt      atomic.Uint64 // connections, to the stations in turn
+	complaints *rate.Limiter
 
-	slots     chan struct{} // one for each open connection
+	stopping  context.Context
+	stop      context.CancelFunc
 	accepting sync.WaitGroup
 	conns     sync.WaitGroup
 	handlers  sync.WaitGroup
 }
 
-// Serve starts accepting connections from listener, until that is closed.
-func Serve(listener *netpoll.Listener, opts Options) (*Server, error) {
-	s := &Server{Options: opts, apis: newAPITable(), listener: listener, slots: make(chan struct{}, opts.MaxConnections)}
-	if addr := opts.Config.AdvertisedAddr; addr != "" {
-		var err error
-		if s.advertised, err = parseEndpoint(addr); err != nil {
-			return nil, fmt.Errorf("advertised address: %w", err)
+// Serve starts accepting connections from the listeners, until their sockets are closed.
+func Serve(listeners []Listener, opts Options) (*Server, error) {
+	for i := range listeners {
+		if l := &listeners[i]; l.AdvertisedAddr != "" {
+			var err error
+			if l.advertised, err = parseEndpoint(l.AdvertisedAddr); err != nil {
+				return nil, fmt.Errorf("advertised address of the listener %s: %w", l.Name, err)
+			}
 		}
 	}
-	for _, sh := range opts.Shards {
-		s.stations = append(s.stations, newStation(sh))
+	share := max(opts.NetworkBytes/len(opts.Shards), minStationBytes)
+	s := &Server{
+		Options: opts, apis: newAPITable(), frames: newFrameLimits(opts, share), census: newCensus(opts.Limits),
+		complaints: rate.NewLimiter(complaintsPerSecond, complaintBurst),
 	}
-	s.accepting.Go(s.accept)
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	for _, sh := range opts.Shards {
+		s.stations = append(s.stations, newStation(sh, share, max(opts.Limits.FetchSessions/len(opts.Shards), 1)))
+	}
+	for i := range listeners {
+		s.accepting.Go(func() { s.accept(&listeners[i]) })
+	}
 	return s, nil
 }
 
-func (s *Server) accept() {
-	for dealt := 0; ; dealt++ {
-		sock, err := s.listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			// Usually out of descriptors, which closing connections will cure.
-			s.Logger.Warn("cannot accept a connection", "cause", err)
-			time.Sleep(acceptRetryPause)
-			continue
-		}
-		select {
-		case s.slots <- struct{}{}:
-		default:
-			s.Logger.Warn("refusing a connection; raise the open-file limit to allow more",
-				"client", sock.Remote, "cause", errors.Join(errTooManyConnections, sock.Close()), "limit", s.MaxConnections)
-			time.Sleep(acceptRetryPause)
-			continue
-		}
-		s.conns.Add(1)
-		c, home := newConn(s, sock), s.stations[dealt%len(s.stations)]
-		home.shard.Post(func() { c.arrive(home) })
+// complain logs what a client did, unless there has been too much of that.
+func (s *Server) complain(message string, client fmt.Stringer, cause error) {
+	if s.complaints.Allow() {
+		s.Logger.Warn(message, "client", client, "cause", cause)
 	}
 }
 
 // Close gives requests in flight a moment to be answered, and closes every
-// connection. The listener must be closed, and the shards must still run.
+// connection. The listeners must be closed, and the shards must still run.
 func (s *Server) Close() {
+	s.stop()
 	s.accepting.Wait()
 	for _, st := range s.stations {
 		st.shard.Post(func() { st.drain(drainTimeout) })

@@ -24,10 +24,23 @@ type station struct {
 	checker  batch.Checker
 	produces []*produceCall // free for reuse
 	draining bool
+
+	memory       memory
+	sessionsLeft int // fetch sessions
+
+	strangers  []stranger // oldest first
+	loginTimer timers.Timer
 }
 
-func newStation(s *shard.Shard) *station {
-	st := &station{shard: s, conns: make(map[*conn]struct{})}
+// stranger is a connection that had not logged in when it arrived.
+type stranger struct {
+	conn     *conn
+	deadline time.Time
+}
+
+func newStation(s *shard.Shard, memoryBytes, fetchSessions int) *station {
+	st := &station{shard: s, conns: make(map[*conn]struct{}), memory: memory{limitBytes: memoryBytes}, sessionsLeft: fetchSessions}
+	st.memory.timer.Fire, st.loginTimer.Fire = st.relieve, st.closeStrangers
 	s.Post(func() { s.Every(idleTimeout/10, st.closeIdle) })
 	return st
 }
@@ -37,6 +50,26 @@ func (st *station) closeIdle() {
 		if c.first == nil && st.shard.Now().Sub(c.lastActive) > idleTimeout {
 			c.close(errIdle)
 		}
+	}
+}
+
+func (st *station) awaitLogin(c *conn) {
+	st.strangers = append(st.strangers, stranger{conn: c, deadline: st.shard.Now().Add(loginTimeout)})
+	st.shard.Arm(&st.loginTimer, st.strangers[0].deadline)
+}
+
+func (st *station) closeStrangers(now time.Time) {
+	for ; len(st.strangers) > 0 && !st.strangers[0].deadline.After(now); st.strangers = st.strangers[1:] {
+		c := st.strangers[0].conn
+		// One that has moved to another station had logged in, and is no longer ours to look at.
+		if _, here := st.conns[c]; here && !c.login.known {
+			c.close(errLoginTimeout)
+		}
+	}
+	if len(st.strangers) > 0 {
+		st.shard.Arm(&st.loginTimer, st.strangers[0].deadline)
+	} else {
+		st.strangers = nil
 	}
 }
 

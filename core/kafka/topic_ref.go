@@ -4,7 +4,9 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/shard"
@@ -59,6 +61,15 @@ func (ref *topicRef) lookup(topics *cluster.Directory) *cluster.Topic {
 		return topics.ByID[ref.id]
 	}
 	return topics.ByName[ref.name]
+}
+
+// denied reports whether who may not do op to topic, which is what ref was looked up as. An unknown name is denied like a
+// known one, so a refusal tells nothing.
+func (ref *topicRef) denied(who auth.Subject, op kmsg.ACLOperation, topic *cluster.Topic) bool {
+	if topic != nil {
+		return !who.May(op, kmsg.ACLResourceTypeTopic, topic.Name)
+	}
+	return !ref.byID && !who.May(op, kmsg.ACLResourceTypeTopic, ref.name)
 }
 
 // partition finds a partition of topic, which is what ref was looked up as.

@@ -30,6 +30,10 @@ func (s *Shard) Collectors(index int) []prometheus.Collector {
 		counter("kafka_sendfile_bytes_total", "Bytes written to Kafka clients by sendfile.", &s.SendfileBytes),
 		counter("kafka_connection_moves_total", "Connections handed to the shard that does their work.", &s.ConnectionsMoved),
 		counter("kafka_malformed_requests_total", "Requests that closed their connection.", &s.MalformedRequests),
+		counter("kafka_failed_logins_total", "SASL logins that were refused.", &s.FailedLogins),
+		counter("kafka_throttles_total", "Pauses that quotas asked of clients.", &s.Throttles),
+		counter("kafka_memory_waits_total", "Times that a connection was not read from for lack of memory.", &s.MemoryWaits),
+		counter("kafka_shed_connections_total", "Stalled connections closed for lack of memory.", &s.ConnectionsShed),
 		prometheus.NewGaugeFunc(
 			prometheus.GaugeOpts{Name: "penstock_kafka_connections", Help: "Open Kafka connections.", ConstLabels: labels},
 			func() float64 { return float64(s.Connections.Load()) }),

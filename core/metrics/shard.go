@@ -31,6 +31,10 @@ type Shard struct {
 	Connections       atomic.Int64
 	ConnectionsMoved  atomic.Uint64
 	MalformedRequests atomic.Uint64
+	FailedLogins      atomic.Uint64
+	Throttles         atomic.Uint64
+	MemoryWaits       atomic.Uint64
+	ConnectionsShed   atomic.Uint64
 	Requests          [APIKeys]atomic.Uint64
 
 	_ cpu.CacheLinePad
