@@ -31,7 +31,7 @@ func NewArchives(c *Controller, peers *peer.Server) *Archives {
 	a := &Archives{c: c}
 	if peers != nil {
 		token := c.Directory().PeerToken
-		a.client = peer.NewClient[archiveRequest, archiveResponse](peer.Archives, token)
+		a.client = peer.NewClient[archiveRequest, archiveResponse](peers, peer.Archives, token)
 		peer.Serve(peers, peer.Archives, token, func(req archiveRequest, reply func(archiveResponse)) {
 			go func() { reply(a.answer(req)) }()
 		})

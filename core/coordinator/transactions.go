@@ -30,7 +30,7 @@ func NewTransactions(controller *cluster.Controller, groups *Groups, config txn.
 		return txn.New(config, log, txnEnv{t, log}, log.epoch)
 	}, logger)
 	if token := controller.Directory().PeerToken; peers != nil {
-		t.client = peer.NewClient[peerRequest, peerResponse](peer.Transactions, token)
+		t.client = peer.NewClient[peerRequest, peerResponse](peers, peer.Transactions, token)
 		peer.Serve(peers, peer.Transactions, token, t.servePeer)
 	}
 	t.start()

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/penstock-io/penstock/core/config"
 )
 
 var errClosed = errors.New("this broker is shutting down")
@@ -16,6 +18,7 @@ var errClosed = errors.New("this broker is shutting down")
 type Client[Req, Resp any] struct {
 	token string
 	id    clientID
+	tls   *config.PeerSettings // nil: plain text
 
 	running sync.WaitGroup
 
@@ -34,9 +37,10 @@ type link[Req, Resp any] struct {
 	waiting map[uint64]chan Resp
 }
 
-// NewClient returns a client that dials each broker when it first needs to.
-func NewClient[Req, Resp any](kind Service, token string) *Client[Req, Resp] {
-	return &Client[Req, Resp]{token: token, id: newClientID(kind), links: make(map[string]*link[Req, Resp])}
+// NewClient returns a client that dials each broker when it first needs to. It has the TLS settings of own,
+// this broker's Server.
+func NewClient[Req, Resp any](own *Server, kind Service, token string) *Client[Req, Resp] {
+	return &Client[Req, Resp]{token: token, id: newClientID(kind), tls: own.tls, links: make(map[string]*link[Req, Resp])}
 }
 
 // Call sends req, which must never change afterwards, to the broker at addr. It
@@ -88,14 +92,20 @@ func (c *Client[Req, Resp]) linkTo(addr string) (*link[Req, Resp], error) {
 
 // run connects l, and works it until it fails.
 func (c *Client[Req, Resp]) run(l *link[Req, Resp], addr string) error {
-	conn, err := (&net.Dialer{Timeout: maxSilence}).DialContext(l.alive, "tcp", addr)
+	dialed, err := (&net.Dialer{Timeout: maxSilence}).DialContext(l.alive, "tcp", addr)
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(l.alive, func() { _ = conn.Close() })
-	if err := introduce(conn, c.token, c.id); err != nil {
+	context.AfterFunc(l.alive, func() { _ = dialed.Close() })
+	raw := &socket{Conn: dialed}
+	conn, err := secureClient(raw, c.tls, addr)
+	if err == nil {
+		err = introduce(conn, c.token, c.id)
+	}
+	if err != nil {
 		return fmt.Errorf("handshake: %w", err)
 	}
+	raw.proved.Store(true)
 	c.running.Go(func() { l.fail(l.send(conn)) })
 	return l.receive(conn)
 }

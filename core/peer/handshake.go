@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"time"
 )
@@ -18,7 +20,8 @@ import (
 //	server: proof
 //
 // A proof is an HMAC, keyed with the token, of its sender's role and of all else
-// that was sent. The greeting ends with the version of the protocol.
+// that was sent. With TLS, which comes first, it also covers bindingOf the
+// connection. The greeting ends with the version of the protocol.
 const (
 	greeting = "penstock peer 1\n"
 
@@ -50,9 +53,9 @@ func nonce() []byte {
 	return random
 }
 
-func proof(token, role string, challenge, hello []byte) []byte {
+func proof(token, role string, binding, challenge, hello []byte) []byte {
 	mac := hmac.New(sha256.New, []byte(token))
-	mac.Write(slices.Concat([]byte(role), challenge, hello))
+	mac.Write(slices.Concat([]byte(role), binding, challenge, hello))
 	return mac.Sum(nil)
 }
 
@@ -73,7 +76,14 @@ func exchange(conn net.Conn, message []byte, answerBytes int) ([]byte, error) {
 
 // introduce is the client's side.
 func introduce(conn net.Conn, token string, id clientID) error {
+	binding, err := bindingOf(conn)
+	if err != nil {
+		return err
+	}
 	challenge, err := exchange(conn, nil, len(greeting)+nonceBytes)
+	if binding == nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("it is paused, or expects TLS: %w", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -81,8 +91,8 @@ func introduce(conn net.Conn, token string, id clientID) error {
 		return errGreeting
 	}
 	hello := slices.Concat(id[:], nonce())
-	welcome, err := exchange(conn, slices.Concat(hello, proof(token, clientRole, challenge, hello)), proofBytes)
-	if err == nil && !hmac.Equal(welcome, proof(token, serverRole, challenge, hello)) {
+	welcome, err := exchange(conn, slices.Concat(hello, proof(token, clientRole, binding, challenge, hello)), proofBytes)
+	if err == nil && !hmac.Equal(welcome, proof(token, serverRole, binding, challenge, hello)) {
 		return errProof
 	}
 	return err
@@ -90,14 +100,18 @@ func introduce(conn net.Conn, token string, id clientID) error {
 
 // examine is the server's side but for the last message, which it returns.
 func examine(conn net.Conn, token string) (id clientID, welcome []byte, err error) {
+	binding, err := bindingOf(conn)
+	if err != nil {
+		return id, nil, err
+	}
 	challenge := slices.Concat([]byte(greeting), nonce())
 	answer, err := exchange(conn, challenge, len(id)+nonceBytes+proofBytes)
 	if err != nil {
 		return id, nil, err
 	}
 	hello, shown := answer[:len(id)+nonceBytes], answer[len(id)+nonceBytes:]
-	if !hmac.Equal(shown, proof(token, clientRole, challenge, hello)) {
+	if !hmac.Equal(shown, proof(token, clientRole, binding, challenge, hello)) {
 		return id, nil, errProof
 	}
-	return clientID(hello), proof(token, serverRole, challenge, hello), nil
+	return clientID(hello), proof(token, serverRole, binding, challenge, hello), nil
 }

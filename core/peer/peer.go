@@ -3,6 +3,7 @@
 //
 // A Client has one connection to each broker, with many calls in flight. Both
 // ends prove that they know the cluster's token before anything is decoded.
+// With cluster.peer_tls they do so inside mutual TLS.
 //
 // A call that fails may still be handled, but never after a later call of the
 // same Client to the same Server. So a request that was given up cannot

@@ -11,13 +11,20 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/penstock-io/penstock/core/config"
 )
 
 const token = "a secret of the cluster"
 
 func listen(t *testing.T) *Server {
 	t.Helper()
-	s, err := Listen("127.0.0.1:0", slog.New(slog.DiscardHandler))
+	return listenWith(t, config.PeerTLS{})
+}
+
+func listenWith(t *testing.T, files config.PeerTLS) *Server {
+	t.Helper()
+	s, err := Listen("127.0.0.1:0", files, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +46,7 @@ func serve(t *testing.T, handle Handler[int, int]) *Server {
 func double(n int, reply func(int)) { reply(2 * n) }
 
 func newClient(t *testing.T, token string) *Client[int, int] {
-	c := NewClient[int, int](Transactions, token)
+	c := NewClient[int, int](new(Server), Transactions, token)
 	t.Cleanup(c.Close)
 	return c
 }

@@ -4,19 +4,24 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
-	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/penstock-io/penstock/core/config"
 )
 
 const (
-	// maxConnections bounds what strangers can hold. A broker needs a few for each of the others.
+	// maxConnections bounds brokers and strangers together. A broker needs a few for each of the others.
 	maxConnections = 1024
 
 	acceptRetryPause = 100 * time.Millisecond
+
+	// warningPause keeps strangers from filling the log.
+	warningPause = 10 * time.Second
 )
 
 var errStarting = errors.New("this broker is still starting")
@@ -29,6 +34,7 @@ type Handler[Req, Resp any] func(req Req, reply func(Resp))
 // Server is the listener that other brokers call.
 type Server struct {
 	listener net.Listener
+	tls      *config.PeerSettings // nil: plain text
 	logger   *slog.Logger
 	token    atomic.Pointer[string]
 	services [serviceCount]atomic.Pointer[service]
@@ -39,6 +45,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	sessions map[clientID]*session
+	warnedAt time.Time
 }
 
 // service answers one connection.
@@ -51,12 +58,16 @@ type session struct {
 }
 
 // Listen binds addr. The server hangs up on callers until Serve.
-func Listen(addr string, logger *slog.Logger) (*Server, error) {
+func Listen(addr string, files config.PeerTLS, logger *slog.Logger) (*Server, error) {
+	settings, err := files.Load(logger)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
-		return nil, fmt.Errorf("listen for other brokers: %w", err)
+		return nil, err
 	}
-	s := &Server{listener: listener, logger: logger, sessions: make(map[clientID]*session)}
+	s := &Server{listener: listener, tls: settings, logger: logger, sessions: make(map[clientID]*session)}
 	s.closing, s.cancel = context.WithCancel(context.Background())
 	s.running.Go(s.accept)
 	return s, nil
@@ -88,6 +99,7 @@ func (s *Server) Close() error {
 
 func (s *Server) accept() {
 	slots := make(chan struct{}, maxConnections)
+	var newest arrivals
 	for {
 		slots <- struct{}{}
 		conn, err := s.listener.Accept()
@@ -100,30 +112,46 @@ func (s *Server) accept() {
 			time.Sleep(acceptRetryPause)
 			continue
 		}
+		raw := &socket{Conn: conn}
+		newest.admit(raw)
 		s.running.Go(func() {
-			level, cause := slog.LevelDebug, s.converse(conn)
-			if errors.Is(cause, errProof) {
-				level = slog.LevelWarn
-			}
-			s.logger.Log(s.closing, level, "hung up on a caller at the port for brokers", "caller", conn.RemoteAddr(), "cause", cause)
+			cause := s.converse(raw)
+			s.logger.Log(s.closing, s.levelOf(cause), "hung up on a caller at the port for brokers", "caller", conn.RemoteAddr(), "cause", cause)
 			<-slots
 		})
 	}
 }
 
-func (s *Server) converse(conn net.Conn) error {
+// levelOf has a caller's refusal warned about now and then. A probe that only connects is no refusal.
+func (s *Server) levelOf(cause error) slog.Level {
+	isRefusal := errors.Is(cause, errProof) || errors.Is(cause, errTLS) && !errors.Is(cause, io.EOF) && !errors.Is(cause, net.ErrClosed)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !isRefusal || time.Since(s.warnedAt) < warningPause {
+		return slog.LevelDebug
+	}
+	s.warnedAt = time.Now()
+	return slog.LevelWarn
+}
+
+func (s *Server) converse(raw *socket) error {
 	ctx, hangUp := context.WithCancel(s.closing)
 	defer hangUp()
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	context.AfterFunc(ctx, func() { _ = raw.Close() })
 
 	token := s.token.Load()
 	if token == nil {
 		return errStarting
 	}
+	conn, err := secureServer(raw, s.tls)
+	if err != nil {
+		return err
+	}
 	id, welcome, err := examine(conn, *token)
 	if err != nil {
 		return err
 	}
+	raw.proved.Store(true)
 	if id.service() >= serviceCount {
 		return errGreeting
 	}
