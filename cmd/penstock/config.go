@@ -15,7 +15,7 @@ func newConfigCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Check a configuration file and print the values in force",
 		Long: "Check reads FILE and the PENSTOCK_* variables as serve would, and prints the resulting values.\n" +
-			"It opens no port and no data directory.",
+			"It also reads the TLS files that they name. It opens no port and no data directory.",
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return checkConfig(cmd, args[0]) },
 	})
@@ -25,7 +25,7 @@ func checkConfig(cmd *cobra.Command, file string) error {
 	if file == "" {
 		return errors.New("the name of the file to check is empty")
 	}
-	cfg, err := config.Load(config.Sources{File: file, Environ: os.Environ()})
+	cfg, err := config.Load(config.Sources{File: file, Environ: os.Environ(), Certificates: true})
 	if err != nil {
 		return err
 	}

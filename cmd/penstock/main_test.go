@@ -62,7 +62,8 @@ func TestOutputAndExitStatus(t *testing.T) {
 		{"", "serve --shards many", 1, `--shards: shards.count is "many"`},
 		{"", "serve --port 1", 1, "unknown flag: --port"},
 		{"", "serve penstock.yaml", 1, "penstock serve --help"},
-		{"auth: {enabled: true}", "serve --config penstock.yaml", 1, "this build does not have authentication"},
+		{"auth: {enabled: true}", "serve --config penstock.yaml", 1, "penstock.yaml:1: auth.enabled needs an entry in auth.superusers"},
+		{"\ntls: {cert_file: c.pem, key_file: k.pem}", "config check penstock.yaml", 1, "penstock.yaml:2: tls.cert_file: open c.pem: no such file"},
 	} {
 		cmd := command(t, test.file, strings.Fields(test.args)...)
 		output, err := cmd.CombinedOutput()
