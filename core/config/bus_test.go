@@ -75,7 +75,7 @@ schema_override:
 	if want := (Bus{Type: BusKafka, Tuning: tuning, SchemaRegistryURL: "http://registry:8081"}); !reflect.DeepEqual(cfg.Bus, want) || cfg.SchemasDir != "schemas/" {
 		t.Errorf("got %+v and %q", cfg.Bus, cfg.SchemasDir)
 	}
-	expectEqual(t, "notices", cfg.Notices(), []string{idleLicense})
+	expectEqual(t, "notices", cfg.Notices(), []string{idleLicense, openTo("listen_addr")})
 	expectRoutes(t, cfg, route("clicks", tuning, nil), route("bare", tuning, nil),
 		route("orders", tuning, func(r *Route) {
 			r.Target, r.Tuned, r.Tuning.Linger, r.Tuning.BatchBytes = "shop.orders.v2", true, time.Millisecond, 65536

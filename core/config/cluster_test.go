@@ -28,7 +28,7 @@ cluster:
 		ListenAddr: ":9645", AdvertisedAddr: "b1.inside:19645",
 	}
 	expectEqual(t, "cluster", cfg.Cluster, want)
-	expectEqual(t, "notices", cfg.Notices(), nil)
+	expectEqual(t, "notices", cfg.Notices(), []string{openTo(kafkaListenKey)})
 
 	cfg.Cluster.Username, cfg.Cluster.Password = "", ""
 	expectEqual(t, "printed back", mustLoad(t, cfg.YAML()).Cluster, cfg.Cluster)
@@ -98,6 +98,7 @@ func TestProblemsInACluster(t *testing.T) {
 
 func TestNoticesForAClusterAndABuffer(t *testing.T) {
 	const remote = sharedStore + replicas + "cluster.etcd_endpoints: http://etcd\n"
+	open := openTo(kafkaListenKey)
 	for text, want := range map[string][]string{
 		localEtcd:               {noBuffer},
 		localEtcd + localValkey: {unreplicatedBuffer},
@@ -105,9 +106,9 @@ func TestNoticesForAClusterAndABuffer(t *testing.T) {
 		localValkey + "storage.metadata_prefix: /a":               nil,
 		localValkey + "storage.write_buffer.on_wait_timeout: ack": {idleAck},
 		remote:                             {loopbackMember},
-		remote + "kafka.listen_addr: b1:1": nil,
-		remote + "kafka.listen_addr: b1:1\ncluster.listen_addr: 9645":           {loopbackMember},
-		remote + "kafka.listen_addr: b1:1\ncluster: {username: u, password: p}": {"etcd's password crosses the network unencrypted; use https://."},
+		remote + "kafka.listen_addr: b1:1": {open},
+		remote + "kafka.listen_addr: b1:1\ncluster.listen_addr: 9645":           {open, loopbackMember},
+		remote + "kafka.listen_addr: b1:1\ncluster: {username: u, password: p}": {open, "etcd's password crosses the network unencrypted; use https://."},
 		"storage.write_buffer: {backend: valkey, endpoints: 'redis://:p@v'}":    {"Valkey's password crosses the network unencrypted; use rediss://."},
 	} {
 		cfg := mustLoad(t, text)

@@ -45,7 +45,7 @@ func rowStarts(keys []key) []string {
 
 func TestManualListsEveryKey(t *testing.T) {
 	manual, defaults := readManual(t), Default()
-	var keys, unbuilt []string
+	var keys []string
 	tuning := withOtherNames(new(Tuning).keys())
 	for _, k := range defaults.keys() {
 		switch {
@@ -57,11 +57,9 @@ func TestManualListsEveryKey(t *testing.T) {
 			keys = append(keys, fmt.Sprintf("| `%s` | |", k.path))
 		}
 	}
-	for _, feature := range unbuiltFeatures {
-		unbuilt = append(unbuilt, fmt.Sprintf("| `%s` | %s |", feature.path, feature.name))
-	}
 	expectRowsStartWith(t, manual, "Keys", keys)
 	expectRowsStartWith(t, manual, "Iceberg catalogs", rowStarts(new(Catalog).keys("")))
+	expectRowsStartWith(t, manual, "Kafka listeners", rowStarts(new(Listener).keys("")))
 	expectRowsStartWith(t, manual, "Topics", rowStarts(new(Route).keys()))
 	expectRowsStartWith(t, manual, "Tuning", rowStarts(new(Tuning).keys()))
 	for _, k := range tuning {
@@ -69,7 +67,6 @@ func TestManualListsEveryKey(t *testing.T) {
 			t.Errorf("%s is not in the manual", k.path)
 		}
 	}
-	expectRowsStartWith(t, manual, "Features that this build does not have", unbuilt)
 }
 
 func TestManualListsEveryTopicSetting(t *testing.T) {
@@ -96,6 +93,6 @@ func TestManualExamplesAreValid(t *testing.T) {
 	}
 	for _, example := range examples {
 		mustLoad(t, example[1], "HOSTNAME=broker-1", "MINIO_USER=u", "MINIO_PASSWORD=p", "LAKE_SECRET=s",
-			"NODE_ID=1", "VALKEY_PASSWORD=v", "ETCD_PASSWORD=e", "KAFKA_PASSWORD=k")
+			"NODE_ID=1", "VALKEY_PASSWORD=v", "ETCD_PASSWORD=e", "KAFKA_PASSWORD=k", "ROOT_PASSWORD=r")
 	}
 }

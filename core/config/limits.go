@@ -22,8 +22,10 @@ const (
 	limitsPrefix = "limits."
 
 	leastMemoryBytes = 256 << 20
-	leastSizeBytes   = 1 << 10
-	mostSizeBytes    = 1 << 30
+	leastSizeBytes   = 1 << 20
+	mostRequestBytes = 1 << 30
+	// mostDecompressedBytes is what readers of stored batches allow, so a batch above it could be written but not read.
+	mostDecompressedBytes = 64 << 20
 )
 
 // keys returns the keys under limits, bound to m's fields.
@@ -33,8 +35,8 @@ func (m *Limits) keys() []key {
 		{path: "memory_bytes", value: numberValue(&m.MemoryBytes, 0, 1<<50)},
 		{path: "connections", value: count(&m.Connections)},
 		{path: "connections_per_address", value: count(&m.ConnectionsPerAddress)},
-		{path: "request_bytes", value: numberValue(&m.RequestBytes, leastSizeBytes, mostSizeBytes)},
-		{path: "decompressed_bytes", value: numberValue(&m.DecompressedBytes, leastSizeBytes, mostSizeBytes)},
+		{path: "request_bytes", value: numberValue(&m.RequestBytes, leastSizeBytes, mostRequestBytes)},
+		{path: "decompressed_bytes", value: numberValue(&m.DecompressedBytes, leastSizeBytes, mostDecompressedBytes)},
 		{path: "partitions", value: count(&m.Partitions)},
 		{path: "groups", value: count(&m.Groups)},
 		{path: "transactional_ids", value: count(&m.TransactionalIDs)},
@@ -50,8 +52,14 @@ func (l *loader) checkLimits() {
 	case m.MemoryBytes == 0:
 	case m.MemoryBytes < leastMemoryBytes:
 		l.fail(at, "%s must be at least %d, which is 256 MiB, or 0 to take it from the machine", memory, leastMemoryBytes)
-	case m.MemoryBytes <= int64(max(m.RequestBytes, m.DecompressedBytes)):
-		l.fail(at, "%s must exceed %srequest_bytes and %[2]sdecompressed_bytes", memory, limitsPrefix)
+	case m.MemoryBytes <= int64(m.RequestBytes):
+		l.fail(at, "%s must exceed %srequest_bytes", memory, limitsPrefix)
+	}
+	defaults := Default().Limits
+	for i, k := range m.keys() {
+		if l.cfg.Bus.Type != BusLocal && k.path != memory && k.value.show() != defaults.keys()[i].value.show() {
+			l.ignore(k.path, l.cfg.Bus.Type)
+		}
 	}
 	if m.Connections > 0 && m.ConnectionsPerAddress > m.Connections {
 		l.notice(limitsPrefix + "connections_per_address has nothing to do, since " + limitsPrefix + "connections is lower.")

@@ -103,7 +103,7 @@ func (l *loader) checkListeners() {
 		}
 	}
 	if len(open) > 0 {
-		l.notice("auth.enabled is false, so anyone who can reach " + strings.Join(open, " or ") + " has every right there.")
+		l.notice(openTo(strings.Join(open, " or ")))
 	}
 	for _, s := range l.httpListeners() {
 		if cfg.Auth.Enabled && !isPrivate(s.addr, s.tls) {
@@ -117,6 +117,10 @@ func (l *loader) checkListeners() {
 		sockets = append(sockets, socket{prefix: clusterPrefix, addr: cfg.PeerListenAddr()})
 	}
 	l.checkPorts(sockets)
+}
+
+func openTo(keys string) string {
+	return authEnabledKey + " is false, so anyone who can reach " + keys + " has every right there."
 }
 
 func (l *loader) checkPorts(sockets []socket) {

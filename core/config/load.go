@@ -29,6 +29,9 @@ const (
 	maxProblems = 20
 )
 
+// commandVariables set no key: they name the file, and the login of the commands that call the admin listener.
+var commandVariables = []string{fileVariable, variablePrefix + "USER", variablePrefix + "PASSWORD", variablePrefix + "TOKEN"}
+
 // Load builds a configuration. The error has one line for each problem, which starts with where the problem is.
 func Load(sources Sources) (Config, error) {
 	l := read(sources)
@@ -172,7 +175,7 @@ func (l *loader) readVariables() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.env)) {
 		text := strings.TrimSpace(l.env[name])
-		if !strings.HasPrefix(name, variablePrefix) || text == "" || name == fileVariable {
+		if !strings.HasPrefix(name, variablePrefix) || text == "" || slices.Contains(commandVariables, name) {
 			continue
 		}
 		at := origin{variableLayer, name}

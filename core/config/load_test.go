@@ -75,8 +75,8 @@ log: {level: debug, format: json}
 func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 	want := Config{
 		DataDir: "/data", NodeID: 7, Shards: Shards{Count: 3, CPUs: []int{4, 5, 0}},
-		Kafka:    Kafka{"0.0.0.0:19092", "broker.example:9092", 5000, 45_000, 10_080, false, 3000, 100},
-		HTTPAddr: "[::1]:8080", Admin: Admin{":0"},
+		Kafka:    Kafka{"0.0.0.0:19092", "broker.example:9092", TLSServer{}, nil, nil, 5000, 45_000, 10_080, false, 3000, 100},
+		HTTPAddr: "[::1]:8080", Admin: Admin{ListenAddr: ":0"}, Auth: Default().Auth, Limits: Default().Limits,
 		TopicDefaults: map[string]string{"num.partitions": "6", "cleanup.policy": "compact,delete", "retention.ms": "7200000"},
 		Storage: Storage{
 			Mode: ModeSharedFS, LocalWALRoots: []string{"/a", "/b"}, RotationMaxBytes: 4096, Durable: Durable{Root: "/mnt"},
@@ -86,6 +86,7 @@ func TestEveryKeyHoweverTheFileIsSaved(t *testing.T) {
 		Cluster: Default().Cluster,
 		Log:     Log{slog.LevelDebug, LogJSON},
 		Bus:     Default().Bus,
+		notices: []string{openTo("admin.listen_addr or kafka.listen_addr")},
 	}
 	respelt := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(everyKey) }
 	for name, text := range map[string]string{
@@ -107,7 +108,7 @@ func TestFilesThatAskForNothing(t *testing.T) {
 		"", "\ufeff\r\n", "# nothing\n", "---\n", "{}", "kafka:\nnode_id:\ntopic_defaults:\n",
 		"storage: {mode: local, local_wal_root: '', write_buffer: {}, durable: }",
 		`kafka: {tls: {cert_file: "", key_file: "", client_ca_file: ""}}`,
-		`auth: {enabled: false, superusers: [{name: root, password: "${UNSET}"}]}`,
+		"auth: {enabled: false, superusers: [], oauth: {jwks_url: ''}}\nkafka: {logins: [], listeners: []}\nlimits:",
 		"auth.enabled: off\ncluster: {etcd_endpoints: []}\niceberg: {catalogs: }\nbus: {type: Local}\ntopics: {}\nschema_override:",
 	} {
 		expectEqual(t, text, mustLoad(t, text), Default())
@@ -155,7 +156,7 @@ func TestProblemsInTheFile(t *testing.T) {
 		"a: 1\n\tb: 2":                          "not valid YAML",
 		"node_id: 1\n---\nnode_id: 2":           "p.yaml:3: a second YAML document",
 		"broker.id=1":                           `expected lines of "key: value"`,
-		"auth: &loop {a: *loop}":                "this build does not have",
+		"auth: &loop {a: *loop}":                `unknown key "auth.a"`,
 		strings.Repeat("#", maxFileBytes+1):     "not a configuration file",
 
 		"topic_defaults: {segment.bytes: 1}":                                    "from 1048576 to",
@@ -166,19 +167,6 @@ func TestProblemsInTheFile(t *testing.T) {
 		_, err := load(t, text, nil)
 		expectError(t, text[:min(len(text), 80)], err, want)
 	}
-}
-
-func TestUnbuiltFeaturesAreRefused(t *testing.T) {
-	for text, feature := range map[string]string{
-		"kafka: {tls: {cert_file: c.pem}}":   "TLS",
-		"auth: {enabled: true}":              "authentication",
-		"auth: {superusers: [{name: root}]}": "authentication",
-	} {
-		_, err := load(t, text, nil)
-		expectError(t, text, err, "this build does not have "+feature)
-	}
-	_, err := load(t, "", nil, "PENSTOCK_AUTH_ENABLED=true")
-	expectError(t, "variable", err, "PENSTOCK_AUTH_ENABLED: this build does not have authentication")
 }
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
@@ -193,6 +181,7 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	want.NodeID, want.DataDir, want.Shards.Count, want.HTTPAddr = 4, "/env", 2, ""
 	want.Kafka.ListenAddr, want.Admin.ListenAddr = "127.0.0.1:1", "h:2"
 	want.TopicDefaults["retention.ms"] = "-1"
+	want.notices = []string{openTo(adminAddrKey)}
 	expectEqual(t, "merged", cfg, want)
 
 	_, err = Load(Sources{Environ: []string{"PENSTOCK_SHARDS=1", "PENSTOCK_SHARDS_COUNT=2"}})
@@ -214,7 +203,7 @@ func TestWhatHasNoEffectIsAnnounced(t *testing.T) {
 storage:
   metadata_prefix: /p
   local_retention: {time_minutes: 2880, size_mb: 20480, check_interval_minutes: 5}
-topic_defaults: {log.flush.interval.ms: 1, bufstream.archive.kind: FLAT}`, "PENSTOCK_NODEID=1")
+topic_defaults: {log.flush.interval.ms: 1, bufstream.archive.kind: FLAT}`, "PENSTOCK_NODEID=1", "PENSTOCK_USER=root")
 	expectEqual(t, "notices", cfg.Notices(), []string{
 		idleLicense,
 		"topic_defaults.flush.ms has no meaning in Penstock: " + ownSyncs + ".",
@@ -235,6 +224,8 @@ func TestSecretsAreNeverShown(t *testing.T) {
 		"license_key: hunter2", "license_key: [hunter2]", "license_key: *hunter2", "license_key: hunter2${", "license_key:hunter2",
 		"{license_key:hunter2}", "licence_key: hunter2", "node_id: 1\n  license_key:hunter2", "license_key: 'hunter2",
 		"auth: {superusers: [{password: hunter2}]}", "listen_addr: u:hunter2@h:1",
+		"auth: {enabled: true, superusers: [{name: a, password: hunter2}]}", "auth.superusers: [{name: a, password: a,hunter2}]",
+		"auth.superusers: root:hunter2", "auth.superusers: [root:hunter2]", "auth.oauth.jwks_url: https://u:hunter2@h",
 		"node_id: ${S}", "log.level: ${S}", "listen_addr: h:${S}", "shards.cpus: ['${S}']", "topic_defaults.cleanup.policy: ${S}",
 		s3 + "access_key: hunter2, secret_key: hunter2, session_token: hunter2}", s3 + "account_key: hunter2}", s3 + "secret_key: a,hunter2}",
 		s3 + "secret_key hunter2}", s3 + "endpoint: 'http://u:hunter2/x@h'}", s3 + "endpoint: 'http://h?sig=hunter2'}",

@@ -70,9 +70,9 @@ func TestTLSClientChecksTheServerAndShowsItsRenewedCertificate(t *testing.T) {
 func TestTLSClientNamesTheFileThatIsWrong(t *testing.T) {
 	files, other := writeCertificates(t, t.TempDir()), writeCertificates(t, t.TempDir())
 	for want, client := range map[string]config.TLSClient{
-		"tls.ca_file: open absent.pem":   {CAFile: "absent.pem"},
-		"key.pem holds no PEM":           {CAFile: files.KeyFile},
-		"tls.cert_file and tls.key_file": {CertFile: files.CertFile, KeyFile: other.KeyFile},
+		"tls.ca_file: open absent.pem": {CAFile: "absent.pem"},
+		"key.pem holds no PEM":         {CAFile: files.KeyFile},
+		"key.pem does not go with":     {CertFile: files.CertFile, KeyFile: other.KeyFile},
 	} {
 		if _, err := client.Load(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
