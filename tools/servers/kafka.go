@@ -36,6 +36,7 @@ type KafkaOptions struct {
 	CPUs       string            // a taskset list, such as "0-1", for the whole process
 	Properties map[string]string // added to server.properties, replacing what is there
 	JVMFlags   []string          // come after Kafka's own, so they win: "-Xmx2g"
+	TLSAddr    string            // for a single node: one more listener, named SSL, whose ssl.* settings go in Properties
 }
 
 // StartKafka runs Apache Kafka as one KRaft node with id 1, and returns once
@@ -82,6 +83,10 @@ func startKafkaNodes(ctx context.Context, opts KafkaOptions, dirs []string) ([]*
 	for i, p := range nodes {
 		properties := kafkaProperties(p, i, controllerAddrs)
 		maps.Copy(properties, opts.Properties)
+		if opts.TLSAddr != "" {
+			properties["listeners"] += ",SSL://" + opts.TLSAddr
+			properties["advertised.listeners"] += ",SSL://" + opts.TLSAddr
+		}
 		starting.Go(func() error { return startKafkaNode(ctx, p, classpath, properties, opts) })
 	}
 	if err = starting.Wait(); err == nil {
