@@ -73,13 +73,13 @@ func (t *Transactions) CommitOffsets(from *shard.Shard, client group.Client, req
 		commit := func(refusal error) {
 			tenure.run(func(groups *group.Coordinator, now time.Time) {
 				if refusal != nil {
-					reply(groups.RefuseTxnOffsetCommit(now, req, refusal))
+					reply(groups.RefuseTxnOffsetCommit(now, client, req, refusal))
 					return
 				}
 				groups.TxnOffsetCommit(now, client, req, reply)
 			}, func(error) { reply(nil) }) // the tenure is over, and Ask says so instead
 		}
-		if groups.NeedsEnrolment(req) {
+		if groups.NeedsEnrolment(client, req) {
 			host.partition.Enrol(writer, enroller, commit)
 		} else {
 			commit(nil)

@@ -124,7 +124,7 @@ func (g *classicGroup) restore(value *kmsg.GroupMetadataValue) {
 func (g *classicGroup) restoreMember(recorded *kmsg.GroupMetadataValueMember) *classicMember {
 	m := g.byID[recorded.MemberID]
 	if m == nil {
-		m = g.addMember(recorded.MemberID, recorded.InstanceID, Client{recorded.ClientID, recorded.ClientHost})
+		m = g.addMember(recorded.MemberID, recorded.InstanceID, Client{ID: recorded.ClientID, Host: recorded.ClientHost})
 	}
 	if metadata, offered := m.metadataFor(*g.protocol); !offered || !bytes.Equal(metadata, recorded.Subscription) {
 		g.setTerms(m, terms{protocols: []protocol{{*g.protocol, bytes.Clone(recorded.Subscription)}}})

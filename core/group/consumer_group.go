@@ -35,6 +35,7 @@ type consumerGroup struct {
 	topicsHash    int64  // of the subscribed topics, when the epoch was last raised
 	topicsVersion uint64 // the Coordinator's, when topicsHash was last found to be right
 	members       map[string]*consumerMember
+	lastRights    Rights // of the last heartbeat; see view
 
 	// These follow from the members.
 	byInstanceID   map[string]*consumerMember
@@ -244,6 +245,9 @@ func (g *consumerGroup) setProfile(m *consumerMember, p *profile) {
 	}
 	g.count(p, +1) // first, so that a pattern that stays is not compiled again
 	g.count(&m.profile, -1)
+	if m.regex != p.regex {
+		m.view = view{}
+	}
 	m.profile = *p
 }
 

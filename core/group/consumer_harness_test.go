@@ -33,6 +33,7 @@ type peer struct {
 	topics     []string
 	regex      *string
 	assignor   *string
+	rights     Rights
 
 	epoch          int32
 	granted, owned holdings
@@ -77,7 +78,7 @@ func (w *world) beat(req *beatRequest) *beatResponse {
 }
 
 func (p *peer) beat() *beatResponse {
-	resp := p.w.beat(p.request())
+	resp := call(p.w, p.heartbeat, p.request()).get()
 	p.mustRestate = resp.ErrorCode != 0
 	switch resp.ErrorCode {
 	case 0:

@@ -155,6 +155,7 @@ func (g *consumerGroup) beat(now time.Time, client Client, id string, place *con
 		old = place.profile
 	}
 	p := old.amendedBy(client, req)
+	g.lastRights = client.Rights
 	m, err := g.update(now, id, place, &p)
 	if err != nil {
 		return err
@@ -162,7 +163,11 @@ func (g *consumerGroup) beat(now time.Time, client Client, id string, place *con
 	if old.isClassic() && m.state != memberRevoking { // it no longer owes a JoinGroup or SyncGroup
 		g.c.timers.Stop(&m.rebalance)
 	}
-	reassigned, err := g.reconcile(now, m, reportOf(req), !p.sameSubscription(&old))
+	rightsChanged, err := g.review(now, m, client.Rights)
+	if err != nil {
+		return err
+	}
+	reassigned, err := g.reconcile(now, m, reportOf(req), rightsChanged || !p.sameSubscription(&old))
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type consumerMember struct {
 	target []partition // sorted; what it should own at the group's target epoch
 	progress
 
+	view view
+
 	session timers.Timer
 	// rebalance runs while the group waits for the member: to revoke partitions or, in the classic
 	// protocol, to join or to sync.
@@ -54,7 +56,8 @@ func (p *profile) sameSubscription(other *profile) bool {
 
 func (p *profile) equal(other *profile) bool {
 	return p.sameSubscription(other) && sameName(p.instanceID, other.instanceID) && sameName(p.rackID, other.rackID) &&
-		p.client == other.client && p.assignor == other.assignor && p.rebalanceTimeoutMs == other.rebalanceTimeoutMs &&
+		p.client.ID == other.client.ID && p.client.Host == other.client.Host &&
+		p.assignor == other.assignor && p.rebalanceTimeoutMs == other.rebalanceTimeoutMs &&
 		p.sessionTimeoutMs == other.sessionTimeoutMs && sameProtocols(p.protocols, other.protocols)
 }
 

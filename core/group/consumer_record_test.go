@@ -9,8 +9,8 @@ import (
 func TestConsumerRecordsAreInKafkasFormats(t *testing.T) {
 	w := newWorld(t)
 	first, second := partition{Topic: orders.ID}, partition{Topic: orders.ID, Index: 1}
-	modern := profile{instanceID: new("i"), client: Client{"c", "h"}, topics: []string{"t"}, regex: "r", assignor: "range", rebalanceTimeoutMs: 9}
-	classic := profile{rackID: new("k"), client: Client{"c", "h"}, rebalanceTimeoutMs: 9, sessionTimeoutMs: 8, protocols: []protocol{{"p", []byte{5}}}}
+	modern := profile{instanceID: new("i"), client: Client{ID: "c", Host: "h"}, topics: []string{"t"}, regex: "r", assignor: "range", rebalanceTimeoutMs: 9}
+	classic := profile{rackID: new("k"), client: Client{ID: "c", Host: "h"}, rebalanceTimeoutMs: 9, sessionTimeoutMs: 8, protocols: []protocol{{"p", []byte{5}}}}
 	revoking := progress{epoch: 2, previousEpoch: 1, state: memberRevoking, assigned: holdings{first: 1}, revoking: holdings{second: 2}}
 	b := consumerRecords{&w.c.staged, w.now, testGroup}
 	b.epoch(3, 7)

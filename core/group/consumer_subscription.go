@@ -102,7 +102,7 @@ func (g *consumerGroup) topicsOf(m *consumerMember) []string {
 	if m.regex == "" {
 		return m.topics
 	}
-	return sortedSet(slices.Concat(m.topics, g.matching(m.regex)))
+	return sortedSet(slices.Concat(m.topics, g.visibleMatches(m)))
 }
 
 // subscribedNames has a count above zero for each topic that any member subscribes to.
@@ -111,10 +111,19 @@ func (g *consumerGroup) subscribedNames() tally {
 		return g.subscriptions.names
 	}
 	names := maps.Clone(g.subscriptions.names)
-	for regex := range g.subscriptions.patterns {
-		for _, name := range g.matching(regex) {
+	add := func(matches []string) {
+		for _, name := range matches {
 			names[name]++
 		}
+	}
+	if g.lastRights == nil { // members with one pattern then have the same matches
+		for regex := range g.subscriptions.patterns {
+			add(g.matching(regex))
+		}
+		return names
+	}
+	for _, m := range g.members {
+		add(g.visibleMatches(m))
 	}
 	return names
 }

@@ -81,7 +81,7 @@ func (g *consumerGroup) assign(topics []Topic, members []*consumerMember) [][]pa
 	takers := make([]assignor.Member, len(members))
 	for i, m := range members {
 		takers[i].Previous = m.target
-		if i > 0 && m.sameSubscription(&members[i-1].profile) {
+		if i > 0 && m.sameSubscription(&members[i-1].profile) && slices.Equal(m.view.topics, members[i-1].view.topics) {
 			takers[i].Topics = takers[i-1].Topics
 			continue
 		}

@@ -42,8 +42,9 @@ type Topic struct {
 
 // Client is the sender of a request.
 type Client struct {
-	ID   string
-	Host string
+	ID     string
+	Host   string
+	Rights Rights // nil if the broker checks none
 }
 
 // Config holds the limits and delays of all groups.

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"slices"
 	"time"
 	"unicode/utf16"
@@ -23,16 +24,16 @@ const (
 
 // OffsetCommit serves versions 2 to 10. The reply waits until the offsets are durable.
 //
-// As in Kafka, partitions that do not exist are refused first, whatever the state of the group,
-// and come first in the response. The others are written in one batch.
-func (c *Coordinator) OffsetCommit(now time.Time, _ Client, req *kmsg.OffsetCommitRequest, reply func(*kmsg.OffsetCommitResponse)) {
-	c.commit(now, batch.NoProducer, req, reply)
+// As in Kafka, partitions that do not exist, or that the client may not read, are refused first,
+// whatever the state of the group, and come first in the response. The others are written in one batch.
+func (c *Coordinator) OffsetCommit(now time.Time, client Client, req *kmsg.OffsetCommitRequest, reply func(*kmsg.OffsetCommitResponse)) {
+	c.commit(now, client, batch.NoProducer, req, reply)
 }
 
-func (c *Coordinator) commit(now time.Time, producer batch.Producer, req *kmsg.OffsetCommitRequest, reply func(*kmsg.OffsetCommitResponse)) {
+func (c *Coordinator) commit(now time.Time, client Client, producer batch.Producer, req *kmsg.OffsetCommitRequest, reply func(*kmsg.OffsetCommitResponse)) {
 	resp := &kmsg.OffsetCommitResponse{Version: req.Version, Topics: make([]kmsg.OffsetCommitResponseTopic, 0, len(req.Topics))}
 	answers := commitAnswers{resp: resp}
-	if !c.resolveCommitTopics(req, &answers) {
+	if !c.resolveCommitTopics(client, req, &answers) {
 		reply(resp)
 		return
 	}
@@ -58,26 +59,21 @@ func (c *Coordinator) commit(now time.Time, producer batch.Producer, req *kmsg.O
 }
 
 // resolveCommitTopics fills c.resolved with a Topic for each one in the request, which has no
-// partitions if it is unknown. It answers for partitions that do not exist, and reports whether any do.
-func (c *Coordinator) resolveCommitTopics(req *kmsg.OffsetCommitRequest, answers *commitAnswers) (anyExist bool) {
+// partitions if it is unknown or forbidden. It answers for those, and reports whether any others exist.
+func (c *Coordinator) resolveCommitTopics(client Client, req *kmsg.OffsetCommitRequest, answers *commitAnswers) (anyExist bool) {
 	c.resolved = c.resolved[:0]
 	for i := range req.Topics {
 		requested := &req.Topics[i]
-		code := kerr.UnknownTopicOrPartition.Code
-		topic, found := c.lookUpTopic(req.Version, requested.Topic, requested.TopicID)
-		if !found {
-			topic = Topic{}
+		topic, code := c.readableTopic(client, req.Version, requested.Topic, requested.TopicID)
+		if code != 0 {
 			answers.refusalsFor(requested)
-			if req.Version >= firstTopicIDVersion {
-				code = kerr.UnknownTopicID.Code
-			}
 		}
 		c.resolved = append(c.resolved, topic)
 		for j := range requested.Partitions {
 			if partition := requested.Partitions[j].Partition; topic.has(partition) {
 				anyExist = true
 			} else {
-				addCommitAnswer(answers.refusalsFor(requested), partition, code)
+				addCommitAnswer(answers.refusalsFor(requested), partition, cmp.Or(code, kerr.UnknownTopicOrPartition.Code))
 			}
 		}
 	}

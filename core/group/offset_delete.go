@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -10,10 +11,10 @@ import (
 )
 
 // OffsetDelete serves version 0. It deletes offsets, pending ones too, in topics that no member
-// subscribes to. As in Kafka, partitions that do not exist come first in the response.
-func (c *Coordinator) OffsetDelete(now time.Time, _ Client, req *kmsg.OffsetDeleteRequest, reply func(*kmsg.OffsetDeleteResponse)) {
+// subscribes to. As in Kafka, partitions that do not exist or may not be read come first in the response.
+func (c *Coordinator) OffsetDelete(now time.Time, client Client, req *kmsg.OffsetDeleteRequest, reply func(*kmsg.OffsetDeleteResponse)) {
 	resp := &kmsg.OffsetDeleteResponse{Version: req.Version}
-	c.replyWhenSafe(c.deleteOffsets(now, req, resp), func(err error) {
+	c.replyWhenSafe(c.deleteOffsets(now, client, req, resp), func(err error) {
 		if err != nil {
 			resp.ErrorCode, resp.Topics = errcode.Of(err), nil
 		}
@@ -21,7 +22,7 @@ func (c *Coordinator) OffsetDelete(now time.Time, _ Client, req *kmsg.OffsetDele
 	})
 }
 
-func (c *Coordinator) deleteOffsets(now time.Time, req *kmsg.OffsetDeleteRequest, resp *kmsg.OffsetDeleteResponse) error {
+func (c *Coordinator) deleteOffsets(now time.Time, client Client, req *kmsg.OffsetDeleteRequest, resp *kmsg.OffsetDeleteResponse) error {
 	g, classic := c.group(req.Group), c.classicGroups[req.Group]
 	switch {
 	case req.Group == "":
@@ -35,15 +36,15 @@ func (c *Coordinator) deleteOffsets(now time.Time, req *kmsg.OffsetDeleteRequest
 	answers, subscribed := deleteAnswers{resp, make(map[string]int)}, g.subscription()
 	existing := make([][]offsetKey, len(req.Topics))
 	for i, requested := range req.Topics {
-		topic, found := c.topics.ByName(requested.Topic)
-		if !found {
+		topic, code := c.readableTopic(client, req.Version, requested.Topic, [16]byte{})
+		if code != 0 {
 			answers.section(requested.Topic)
 		}
 		for _, p := range requested.Partitions {
-			if key := (offsetKey{req.Group, requested.Topic, p.Partition}); found && topic.has(p.Partition) {
+			if key := (offsetKey{req.Group, requested.Topic, p.Partition}); topic.has(p.Partition) {
 				existing[i] = append(existing[i], key)
 			} else {
-				answers.add(key, kerr.UnknownTopicOrPartition.Code)
+				answers.add(key, cmp.Or(code, kerr.UnknownTopicOrPartition.Code))
 			}
 		}
 	}

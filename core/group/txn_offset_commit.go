@@ -16,23 +16,23 @@ const firstTxnTopicIDVersion = 6
 
 // TxnOffsetCommit serves versions 0 to 6. The caller has made sure that the Coordinator's partition
 // is in the producer's transaction. The offsets stay pending until Replay sees its marker.
-func (c *Coordinator) TxnOffsetCommit(now time.Time, _ Client, req *kmsg.TxnOffsetCommitRequest, reply func(*kmsg.TxnOffsetCommitResponse)) {
+func (c *Coordinator) TxnOffsetCommit(now time.Time, client Client, req *kmsg.TxnOffsetCommitRequest, reply func(*kmsg.TxnOffsetCommitResponse)) {
 	version := req.Version
 	producer := batch.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch, Transactional: true}
-	c.commit(now, producer, asOffsetCommit(req), func(resp *kmsg.OffsetCommitResponse) {
+	c.commit(now, client, producer, asOffsetCommit(req), func(resp *kmsg.OffsetCommitResponse) {
 		reply(asTxnResponse(version, resp))
 	})
 }
 
 // NeedsEnrolment is false of a request that TxnOffsetCommit refuses whatever its transaction.
-func (c *Coordinator) NeedsEnrolment(req *kmsg.TxnOffsetCommitRequest) bool {
-	return req.Group != "" && c.resolveCommitTopics(asOffsetCommit(req), &commitAnswers{resp: new(kmsg.OffsetCommitResponse)})
+func (c *Coordinator) NeedsEnrolment(client Client, req *kmsg.TxnOffsetCommitRequest) bool {
+	return req.Group != "" && c.resolveCommitTopics(client, asOffsetCommit(req), &commitAnswers{resp: new(kmsg.OffsetCommitResponse)})
 }
 
 // RefuseTxnOffsetCommit answers with cause's code for the partitions that exist.
-func (c *Coordinator) RefuseTxnOffsetCommit(now time.Time, req *kmsg.TxnOffsetCommitRequest, cause error) *kmsg.TxnOffsetCommitResponse {
+func (c *Coordinator) RefuseTxnOffsetCommit(now time.Time, client Client, req *kmsg.TxnOffsetCommitRequest, cause error) *kmsg.TxnOffsetCommitResponse {
 	plain, answers := asOffsetCommit(req), commitAnswers{resp: new(kmsg.OffsetCommitResponse)}
-	c.resolveCommitTopics(plain, &answers)
+	c.resolveCommitTopics(client, plain, &answers)
 	c.answerAndStage(now, plain, &answers, errcode.Of(cause))
 	return asTxnResponse(req.Version, answers.resp)
 }
