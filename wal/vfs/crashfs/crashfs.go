@@ -36,6 +36,7 @@ type FS struct {
 	ignoreSyncs   bool
 	capacityBytes int64
 	failures      []*rule
+	glitches      []*Glitch
 	stalls        []*Stall
 }
 

@@ -55,6 +55,11 @@ func (f *FS) failure(ops Ops, path string) error {
 	if slices.ContainsFunc(f.failures, func(r *rule) bool { return r.matches(ops, path) }) {
 		return unix.EIO
 	}
+	for _, glitch := range f.glitches {
+		if glitch.strikes(ops, path) {
+			return glitchError{glitch.errno}
+		}
+	}
 	return nil
 }
 

@@ -44,7 +44,7 @@ func (f *file) ReadAt(data []byte, offset int64) (int, error) {
 
 func (f *file) WriteAt(data []byte, offset int64) (int, error) {
 	if err := f.fs.admit(Writes, "write", f.path); err != nil {
-		return 0, err
+		return f.writePart(data, offset, err)
 	}
 	written, at, err := f.write(data, offset)
 	if err == nil && f.writeThrough {

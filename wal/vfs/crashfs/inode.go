@@ -123,10 +123,14 @@ func (n *inode) setPage(index int, now *content, at tick) {
 	if index >= len(n.pages) && *now == *zeros {
 		return
 	}
+	n.extendTo(index)
+	n.pages[index].set(now, at)
+}
+
+func (n *inode) extendTo(index int) {
 	for index >= len(n.pages) {
 		n.pages = append(n.pages, page{history: untouched})
 	}
-	n.pages[index].set(now, at)
 }
 
 // set records a copy of what the page holds now, if that is a change.

@@ -42,6 +42,8 @@ func (q *queue) Submit(target vfs.File, data []byte, offset int64) error {
 	w := &queuedWrite{file: f, data: data, sent: bytes.Clone(data), offset: offset}
 	if w.err = q.fs.check(Writes, "write", f.path); w.err == nil {
 		_, w.at, w.err = f.write(data, offset)
+	} else {
+		_, w.err = f.writePart(data, offset, w.err)
 	}
 	q.inFlight = w
 	q.wake()
