@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	alterConfigsAPI            = api{min: 0, max: 2, serve: blocking(caller.alterConfigs)}
-	incrementalAlterConfigsAPI = api{min: 0, max: 1, serve: blocking(caller.incrementalAlterConfigs)}
+	alterConfigsAPI            = api{min: 0, max: 2, serve: blocking(forSettings(opAlterConfigs, caller.alterConfigs))}
+	incrementalAlterConfigsAPI = api{min: 0, max: 1, serve: blocking(forSettings(opAlterConfigs, caller.incrementalAlterConfigs))}
 )
 
 type (
@@ -27,7 +27,7 @@ type resourceKey struct {
 }
 
 // alterConfigs is the incremental API, starting from nothing and only setting.
-func (c caller) alterConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
+func (c caller) alterConfigs(allow settingsGuard, req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	resources := make([]alteredResource, len(req.Resources))
 	for i, r := range req.Resources {
 		resources[i] = alteredResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
@@ -36,23 +36,23 @@ func (c caller) alterConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsRe
 		}
 	}
 	resp := kmsg.NewPtrAlterConfigsResponse()
-	for _, outcome := range c.alterAll(resources, cluster.Alteration{Replace: true, DryRun: req.ValidateOnly}) {
+	for _, outcome := range c.alterAll(allow, resources, cluster.Alteration{Replace: true, DryRun: req.ValidateOnly}) {
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource(outcome))
 	}
 	return resp
 }
 
-func (c caller) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
-	return &kmsg.IncrementalAlterConfigsResponse{Resources: c.alterAll(req.Resources, cluster.Alteration{DryRun: req.ValidateOnly})}
+func (c caller) incrementalAlterConfigs(allow settingsGuard, req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+	return &kmsg.IncrementalAlterConfigsResponse{Resources: c.alterAll(allow, req.Resources, cluster.Alteration{DryRun: req.ValidateOnly})}
 }
 
-func (s *Server) alterAll(resources []alteredResource, how cluster.Alteration) (outcomes []kmsg.IncrementalAlterConfigsResponseResource) {
+func (s *Server) alterAll(allow settingsGuard, resources []alteredResource, how cluster.Alteration) (outcomes []kmsg.IncrementalAlterConfigsResponseResource) {
 	keyOf := func(r alteredResource) resourceKey { return resourceKey{r.ResourceType, r.ResourceName} }
 	repeated := repeats(resources, keyOf)
 	for _, r := range resources {
 		err := errRepeated
 		if !repeated[keyOf(r)] {
-			err = s.alter(r, how)
+			err = s.alter(allow, r, how)
 		}
 		outcomes = append(outcomes, kmsg.IncrementalAlterConfigsResponseResource{
 			ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
@@ -61,8 +61,11 @@ func (s *Server) alterAll(resources []alteredResource, how cluster.Alteration) (
 	return outcomes
 }
 
-func (s *Server) alter(r alteredResource, how cluster.Alteration) (err error) {
+func (s *Server) alter(allow settingsGuard, r alteredResource, how cluster.Alteration) (err error) {
 	if how.Edits, err = readEdits(r.Configs); err != nil {
+		return err
+	}
+	if err := allow(r.ResourceType, r.ResourceName); err != nil {
 		return err
 	}
 	switch r.ResourceType {

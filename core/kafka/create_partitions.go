@@ -8,14 +8,14 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var createPartitionsAPI = api{min: 0, max: 3, serve: caughtUp(caller.createPartitions)}
+var createPartitionsAPI = api{min: 0, max: 3, serve: caughtUp(forEach(onTopic(opAlter), caller.createPartitions))}
 
-func (c caller) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+func (c caller) createPartitions(allow guard, req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	nameOf := func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }
 	repeated := repeats(req.Topics, nameOf)
 	topics, added := c.Controller.Directory(), 0
 	for _, t := range req.Topics {
-		if topic := topics.ByName[t.Topic]; topic != nil && !repeated[t.Topic] {
+		if topic := topics.ByName[t.Topic]; topic != nil && !repeated[t.Topic] && allow(t.Topic) == nil {
 			added += max(int(t.Count)-len(topic.Partitions), 0)
 		}
 	}
@@ -26,13 +26,13 @@ func (c caller) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.Create
 
 	resp := kmsg.NewPtrCreatePartitionsResponse()
 	for _, t := range req.Topics {
-		var err error
+		err := allow(t.Topic)
 		switch {
 		case tooMany:
 			err = cluster.ErrTooManyAtOnce
 		case repeated[t.Topic]:
 			err = errRepeated
-		default:
+		case err == nil:
 			err = c.growTopic(t, req.ValidateOnly)
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{

@@ -13,19 +13,26 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-var createTopicsAPI = api{min: 2, max: 7, serve: blocking(caller.createTopics)}
+var createTopicsAPI = api{min: 2, max: 7, serve: blocking(forEach(mayCreate, caller.createTopics))}
+
+// mayCreate is the right to create a topic, on request or automatically.
+var mayCreate = onTopic(opCreate).orOnCluster(opCreate)
 
 const defaultReplication = -1
 
-func (c caller) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+func (c caller) createTopics(allow guard, req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	nameOf := func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }
 	repeated := repeats(req.Topics, nameOf)
 
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	var specs []cluster.TopicSpec
 	for _, t := range distinctBy(slices.Clone(req.Topics), nameOf) {
-		if repeated[t.Topic] {
-			resp.Topics = append(resp.Topics, c.createdTopic(t.Topic, cluster.Created{Err: errRepeated}))
+		err := errRepeated
+		if !repeated[t.Topic] {
+			err = allow(t.Topic)
+		}
+		if err != nil {
+			resp.Topics = append(resp.Topics, c.createdTopic(t.Topic, cluster.Created{Err: err}))
 			continue
 		}
 		specs = append(specs, c.topicSpec(t))
@@ -39,10 +46,10 @@ func (c caller) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsRe
 	return resp
 }
 
-func (s *Server) refuseCreateTopics(req *kmsg.CreateTopicsRequest, err error) *kmsg.CreateTopicsResponse {
+func (c caller) refuseCreateTopics(req *kmsg.CreateTopicsRequest, err error) *kmsg.CreateTopicsResponse {
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	for _, t := range req.Topics {
-		resp.Topics = append(resp.Topics, s.createdTopic(t.Topic, cluster.Created{Err: err}))
+		resp.Topics = append(resp.Topics, c.createdTopic(t.Topic, cluster.Created{Err: err}))
 	}
 	return resp
 }
@@ -85,15 +92,19 @@ func (s *Server) assignedOwners(t kmsg.CreateTopicsRequestTopic) ([]int32, error
 	return owners, nil
 }
 
-func (s *Server) createdTopic(name string, created cluster.Created) kmsg.CreateTopicsResponseTopic {
+func (c caller) createdTopic(name string, created cluster.Created) kmsg.CreateTopicsResponseTopic {
 	t := kmsg.NewCreateTopicsResponseTopic()
 	t.Topic, t.ErrorCode, t.ErrorMessage = name, errcode.Of(created.Err), errcode.Message(created.Err)
 	t.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 	if created.Err != nil {
 		return t
 	}
-	t.TopicID, t.NumPartitions, t.ReplicationFactor = created.Topic.ID, int32(len(created.Topic.Partitions)), 1
-	for setting, values := range config.DescribeTopic(s.Controller.TopicDefaults(), created.Topic.Settings) {
+	t.TopicID = created.Topic.ID
+	if t.ConfigErrorCode = errcode.Of(c.need(onTopic(opDescribeConfigs), name)); t.ConfigErrorCode != 0 {
+		return t
+	}
+	t.NumPartitions, t.ReplicationFactor = int32(len(created.Topic.Partitions)), 1
+	for setting, values := range config.DescribeTopic(c.Controller.TopicDefaults(), created.Topic.Settings) {
 		t.Configs = append(t.Configs, kmsg.CreateTopicsResponseTopicConfig{
 			Name: setting.Name, Value: &values[0].Value, Source: int8(values[0].Source),
 		})

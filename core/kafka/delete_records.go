@@ -8,9 +8,9 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var deleteRecordsAPI = api{min: 0, max: 2, serve: blocking(caller.deleteRecords)}
+var deleteRecordsAPI = api{min: 0, max: 2, serve: blocking(forEach(onTopic(opDelete), caller.deleteRecords))}
 
-func (c caller) deleteRecords(req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+func (c caller) deleteRecords(allow guard, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	type askedPartition = kmsg.DeleteRecordsRequestTopicPartition
 	topics := mergeTopics(req.Topics,
 		func(t *kmsg.DeleteRecordsRequestTopic) (string, *[]askedPartition) { return t.Topic, &t.Partitions },
@@ -19,7 +19,7 @@ func (c caller) deleteRecords(req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecord
 	for _, t := range topics {
 		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
-			start, err := c.deleteRecordsOf(t.Topic, asked)
+			start, err := c.deleteRecordsOf(allow, t.Topic, asked)
 			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{
 				Partition: asked.Partition, LowWatermark: start, ErrorCode: errcode.Of(err),
 			})
@@ -29,8 +29,8 @@ func (c caller) deleteRecords(req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecord
 	return resp
 }
 
-func (s *Server) deleteRecordsOf(topic string, asked kmsg.DeleteRecordsRequestTopicPartition) (start int64, err error) {
-	p, err := s.partition(topic, asked.Partition)
+func (s *Server) deleteRecordsOf(allow guard, topic string, asked kmsg.DeleteRecordsRequestTopicPartition) (start int64, err error) {
+	p, err := s.allowedPartition(allow, topic, asked.Partition)
 	switch {
 	case err != nil:
 		return -1, err

@@ -1,16 +1,19 @@
 package kafka
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-var deleteTopicsAPI = api{min: 1, max: 6, serve: caughtUp(caller.deleteTopics)}
+var deleteTopicsAPI = api{min: 1, max: 6, serve: caughtUp(forEach(onTopic(opDelete).orOnCluster(opDelete), caller.deleteTopics))}
 
-func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+func (c caller) deleteTopics(allow guard, req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	answer := func(name *string, id meta.TopicID, err error) {
 		resp.Topics = append(resp.Topics, kmsg.DeleteTopicsResponseTopic{
@@ -44,8 +47,8 @@ func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsRe
 			answer(name, ref.id, errRepeated)
 			continue
 		}
-		if _, missing := ref.partition(topic, 0); missing != nil {
-			answer(name, ref.id, missing)
+		if shown, err := c.checkDeletion(allow, ref, topic); err != nil {
+			answer(shown, ref.id, err)
 			continue
 		}
 		_, named := repeated[topicRef{name: topic.Name}]
@@ -61,4 +64,20 @@ func (c caller) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsRe
 		answer(&topics.ByID[id].Name, id, outcomes[id])
 	}
 	return resp
+}
+
+// checkDeletion returns why topic, which ref was looked up as, cannot be deleted, and the name to
+// answer under. Only a caller who may describe it learns whether a name exists, or an id's name.
+func (c caller) checkDeletion(allow guard, ref topicRef, topic *cluster.Topic) (shown *string, err error) {
+	mayKnow := onTopic(opDescribe).orOnCluster(opDelete)
+	_, missing := ref.partition(topic, 0)
+	switch {
+	case !ref.byID:
+		return &ref.name, cmp.Or(c.need(mayKnow, ref.name), missing, allow(ref.name))
+	case missing != nil:
+		return nil, missing
+	case c.need(mayKnow, topic.Name) == nil:
+		shown = &topic.Name
+	}
+	return shown, allow(topic.Name)
 }

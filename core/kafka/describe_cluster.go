@@ -3,8 +3,11 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/auth"
 )
 
+// Whoever has logged in may see the brokers, as in Metadata.
 var describeClusterAPI = api{min: 0, max: 2, serve: unlessOutdated(blocking(caller.describeCluster))}
 
 const brokerEndpoint, controllerEndpoint = 1, 2
@@ -23,6 +26,6 @@ func (c caller) describeCluster(req *kmsg.DescribeClusterRequest) *kmsg.Describe
 	c.eachBroker(topics, func(node int32, at endpoint) {
 		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: node, Host: at.host, Port: at.port})
 	})
-	resp.ClusterAuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
+	resp.ClusterAuthorizedOperations = c.operationsIf(req.IncludeClusterAuthorizedOperations, kmsg.ACLResourceTypeCluster, auth.ClusterName)
 	return resp
 }

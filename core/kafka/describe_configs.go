@@ -13,7 +13,7 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-var describeConfigsAPI = api{min: 1, max: 4, serve: caughtUp(caller.describeConfigs)}
+var describeConfigsAPI = api{min: 1, max: 4, serve: caughtUp(forSettings(opDescribeConfigs, caller.describeConfigs))}
 
 type describedConfig = kmsg.DescribeConfigsResponseResourceConfig
 
@@ -23,7 +23,7 @@ var resourceTypes = []kmsg.ConfigResourceType{
 	kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig,
 }
 
-func (c caller) describeConfigs(req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+func (c caller) describeConfigs(allow settingsGuard, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	keyOf := func(r kmsg.DescribeConfigsRequestResource) resourceKey {
 		return resourceKey{r.ResourceType, r.ResourceName}
@@ -31,7 +31,12 @@ func (c caller) describeConfigs(req *kmsg.DescribeConfigsRequest) *kmsg.Describe
 	unknown := slices.IndexFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool {
 		return !slices.Contains(resourceTypes, r.ResourceType)
 	})
-	configsOf := c.configsOf
+	configsOf := func(kind kmsg.ConfigResourceType, name string) ([]describedConfig, error) {
+		if err := allow(kind, name); err != nil {
+			return nil, err
+		}
+		return c.configsOf(kind, name)
+	}
 	if unknown >= 0 {
 		// As in Kafka, this fails the whole request.
 		refusal := errNoSettings(req.Resources[unknown].ResourceType)

@@ -8,7 +8,10 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
-var describeLogDirsAPI = api{min: 1, max: 5, serve: blocking(caller.describeLogDirs)}
+var describeLogDirsAPI = api{min: 1, max: 5, serve: blocking(forAll(onCluster(opDescribe), caller.describeLogDirs,
+	func(_ *kmsg.DescribeLogDirsRequest, code int16) *kmsg.DescribeLogDirsResponse {
+		return &kmsg.DescribeLogDirsResponse{ErrorCode: code}
+	}))}
 
 func (c caller) describeLogDirs(req *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
 	asked := make(map[topicPartition]bool)

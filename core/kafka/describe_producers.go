@@ -7,16 +7,16 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var describeProducersAPI = api{min: 0, max: 0, serve: blocking(caller.describeProducers)}
+var describeProducersAPI = api{min: 0, max: 0, serve: blocking(forEach(onTopic(opRead), caller.describeProducers))}
 
 type activeProducer = kmsg.DescribeProducersResponseTopicPartitionActiveProducer
 
-func (c caller) describeProducers(req *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
+func (c caller) describeProducers(allow guard, req *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
 	resp := kmsg.NewPtrDescribeProducersResponse()
 	for _, t := range req.Topics {
 		topic := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
 		for _, index := range t.Partitions {
-			active, err := c.activeProducers(t.Topic, index)
+			active, err := c.activeProducers(allow, t.Topic, index)
 			topic.Partitions = append(topic.Partitions, kmsg.DescribeProducersResponseTopicPartition{
 				Partition: index, ActiveProducers: active, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 			})
@@ -26,11 +26,11 @@ func (c caller) describeProducers(req *kmsg.DescribeProducersRequest) *kmsg.Desc
 	return resp
 }
 
-func (s *Server) activeProducers(topic string, index int32) (active []activeProducer, err error) {
+func (s *Server) activeProducers(allow guard, topic string, index int32) (active []activeProducer, err error) {
 	if err := cluster.CheckTopicName(topic); err != nil {
 		return nil, err
 	}
-	p, err := s.partition(topic, index)
+	p, err := s.allowedPartition(allow, topic, index)
 	if err != nil {
 		return nil, err
 	}

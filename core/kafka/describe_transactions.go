@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,26 +12,27 @@ import (
 )
 
 var (
-	describeTransactionsAPI = api{min: 0, max: 0, serve: blocking(caller.describeTransactions)}
-	listTransactionsAPI     = api{min: 0, max: 2, serve: blocking(caller.listTransactions)}
+	describeTransactionsAPI = api{min: 0, max: 0, serve: blocking(forEach(onTransaction(opDescribe), caller.describeTransactions))}
+	listTransactionsAPI     = api{min: 0, max: 2, serve: blocking(forEach(onTransaction(opDescribe), caller.listTransactions))}
 )
 
-func (c caller) describeTransactions(req *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
+func (c caller) describeTransactions(allow guard, req *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
 	type description = kmsg.DescribeTransactionsResponseTransactionState
 	resp := kmsg.NewPtrDescribeTransactionsResponse()
 	for _, id := range distinct(req.TransactionalIDs) {
-		described, err := coordinator.Await(c.Transactions.For(id), func(transactions *txn.Coordinator, now time.Time, reply func(description)) {
+		described, err := awaitIf(allow, c.Transactions.Service, id, func(transactions *txn.Coordinator, now time.Time, reply func(description)) {
 			transactions.Describe(now, id, reply)
 		})
 		if err != nil {
 			described = description{TransactionalID: id, ErrorCode: errcode.Of(err)}
 		}
+		described.Topics = slices.DeleteFunc(described.Topics, func(t kmsg.DescribeTransactionsResponseTransactionStateTopic) bool { return c.hidden(t.Topic) })
 		resp.TransactionStates = append(resp.TransactionStates, described)
 	}
 	return resp
 }
 
-func (c caller) listTransactions(req *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
+func (c caller) listTransactions(allow guard, req *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
 	type listing = []kmsg.ListTransactionsResponseTransactionState
 	resp := kmsg.NewPtrListTransactionsResponse()
 	filter, unknownStates, err := txn.ParseFilter(req)
@@ -40,6 +42,9 @@ func (c caller) listTransactions(req *kmsg.ListTransactionsRequest) *kmsg.ListTr
 			transactions.List(now, filter, reply)
 		})
 	}
+	resp.TransactionStates = slices.DeleteFunc(resp.TransactionStates, func(t kmsg.ListTransactionsResponseTransactionState) bool {
+		return allow(t.TransactionalID) != nil
+	})
 	resp.ErrorCode = errcode.Of(err)
 	return resp
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
+// It needs Describe on each group or transactional id.
 var findCoordinatorAPI = api{min: 0, max: 6, serve: unlessOutdated(blocking(caller.findCoordinator))}
 
 const groupCoordinator, transactionCoordinator = 0, 1
@@ -31,9 +32,13 @@ func (c caller) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorRespons
 	)
 	switch kind {
 	case groupCoordinator:
-		node, err = c.Groups.Locate(key)
+		if err = c.need(onGroup(opDescribe), key); err == nil {
+			node, err = c.Groups.Locate(key)
+		}
 	case transactionCoordinator:
-		node, err = c.Transactions.Locate(key)
+		if err = c.need(onTransaction(opDescribe), key); err == nil {
+			node, err = c.Transactions.Locate(key)
+		}
 	default:
 		err = errcode.Newf(kerr.InvalidRequest, "this broker has no coordinator of type %d", kind)
 	}

@@ -11,12 +11,19 @@ import (
 	"github.com/penstock-io/penstock/core/txn"
 )
 
-var initProducerIDAPI = api{min: 0, max: 5, serve: blocking(caller.initProducerID)}
+// Without a transactional id it needs IdempotentWrite on the cluster, or Write on some topic.
+var initProducerIDAPI = api{min: 0, max: 5, serve: blocking(forEach(onTransaction(opWrite), caller.initProducerID))}
 
-func (c caller) initProducerID(req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	var err error
+func (c caller) initProducerID(allow guard, req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+	id, err := req.TransactionalID, error(nil)
+	if id != nil {
+		err = allow(*id)
+	} else if !c.MayCluster(opIdempotentWrite) && !c.MayAny(opWrite, kmsg.ACLResourceTypeTopic) {
+		err = kerr.ClusterAuthorizationFailed
+	}
 	resp := kmsg.NewPtrInitProducerIDResponse()
-	switch id := req.TransactionalID; {
+	switch {
+	case err != nil:
 	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), id != nil && *id == "":
 		err = kerr.InvalidRequest
 	case id == nil:

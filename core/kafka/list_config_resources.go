@@ -9,7 +9,10 @@ import (
 )
 
 // Version 0 lists only client metrics subscriptions, of which there are none.
-var listConfigResourcesAPI = api{min: 0, max: 1, serve: caughtUp(caller.listConfigResources)}
+var listConfigResourcesAPI = api{min: 0, max: 1, serve: caughtUp(forAll(onCluster(opDescribeConfigs), caller.listConfigResources,
+	func(_ *kmsg.ListConfigResourcesRequest, code int16) *kmsg.ListConfigResourcesResponse {
+		return &kmsg.ListConfigResourcesResponse{ErrorCode: code}
+	}))}
 
 func (c caller) listConfigResources(req *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	resp := kmsg.NewPtrListConfigResourcesResponse()

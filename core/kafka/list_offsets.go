@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -8,7 +10,7 @@ import (
 	"github.com/penstock-io/penstock/core/shard"
 )
 
-var listOffsetsAPI = api{min: 1, max: 11, serve: blocking(caller.listOffsets)}
+var listOffsetsAPI = api{min: 1, max: 11, serve: blocking(forEach(onTopic(opDescribe), caller.listOffsets))}
 
 // Negative timestamps ask for something other than a time.
 const (
@@ -31,7 +33,7 @@ type topicPartition struct {
 	index int32
 }
 
-func (c caller) listOffsets(req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+func (c caller) listOffsets(allow guard, req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	asked := make(map[topicPartition]int)
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
@@ -44,10 +46,10 @@ func (c caller) listOffsets(req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRespo
 		func(p askedPartition) int32 { return p.Partition })
 	resp := kmsg.NewPtrListOffsetsResponse()
 	for _, t := range topics {
-		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
+		topic, forbidden := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}, allow(t.Topic)
 		for _, p := range t.Partitions {
-			found, err := shard.Nowhere, error(kerr.InvalidRequest)
-			if asked[topicPartition{t.Topic, p.Partition}] == 1 {
+			found, err := shard.Nowhere, cmp.Or(forbidden, error(kerr.InvalidRequest))
+			if forbidden == nil && asked[topicPartition{t.Topic, p.Partition}] == 1 {
 				found, err = c.findOffset(req, t.Topic, p)
 			}
 			if err != nil {

@@ -8,16 +8,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/meta"
 )
 
-var metadataAPI = api{min: 0, max: 13, serve: unlessOutdated(blocking(caller.metadata))}
+var metadataAPI = api{min: 0, max: 13, serve: unlessOutdated(blocking(forEach(onTopic(opDescribe), caller.metadata)))}
 
-func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+func (c caller) metadata(allow guard, req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	resp := kmsg.NewPtrMetadataResponse()
-	resp.AuthorizedOperations = operationsIf(req.IncludeClusterAuthorizedOperations, clusterOperations)
+	resp.AuthorizedOperations = c.operationsIf(req.IncludeClusterAuthorizedOperations, kmsg.ACLResourceTypeCluster, auth.ClusterName)
 
 	var (
 		names   []string
@@ -38,19 +39,20 @@ func (c caller) metadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	var topics *cluster.Directory
 	switch {
 	case len(ids) > 0:
-		topics, resp.Topics = c.metadataByID(distinct(ids))
+		topics, resp.Topics = c.metadataByID(allow, distinct(ids))
 	case req.Topics == nil || (req.Version == 0 && len(req.Topics) == 0):
-		topics, resp.Topics = c.metadataOfAll()
+		topics, resp.Topics = c.metadataOfAll(allow)
 	default:
-		topics, resp.Topics = c.metadataByName(distinct(names), c.Config.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation))
+		topics, resp.Topics = c.metadataByName(allow, distinct(names), c.Config.AutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation))
 	}
 	resp.ClusterID, resp.ControllerID = new(c.Controller.ClusterID()), topics.ControllerID
 	c.eachBroker(topics, func(node int32, at endpoint) {
 		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: node, Host: at.host, Port: at.port})
 	})
 	for i := range resp.Topics {
-		named := resp.Topics[i].Topic != nil
-		resp.Topics[i].AuthorizedOperations = operationsIf(req.IncludeTopicAuthorizedOperations && named, topicOperations)
+		if t := &resp.Topics[i]; t.Topic != nil && t.ErrorCode != kerr.TopicAuthorizationFailed.Code {
+			t.AuthorizedOperations = c.operationsIf(req.IncludeTopicAuthorizedOperations, kmsg.ACLResourceTypeTopic, *t.Topic)
+		}
 	}
 	return resp
 }
@@ -64,40 +66,58 @@ func refuseMetadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	return resp
 }
 
-func (s *Server) metadataOfAll() (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
+func (s *Server) metadataOfAll(allow guard) (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
 	s.Controller.CatchUp()
 	topics = s.Controller.Directory()
 	for _, name := range topics.Names() {
-		described = append(described, describeTopic(topics, topics.ByName[name]))
+		if allow(name) == nil {
+			described = append(described, describeTopic(topics, topics.ByName[name]))
+		}
 	}
 	return topics, described
 }
 
-func (s *Server) metadataByID(ids []meta.TopicID) (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
+func (s *Server) metadataByID(allow guard, ids []meta.TopicID) (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
 	if slices.ContainsFunc(ids, func(id meta.TopicID) bool { return s.Controller.Directory().ByID[id] == nil }) {
 		s.Controller.CatchUp()
 	}
 	topics = s.Controller.Directory()
 	for _, id := range ids {
-		if t := topics.ByID[id]; t != nil {
-			described = append(described, describeTopic(topics, t))
-		} else {
+		if t := topics.ByID[id]; t == nil {
 			described = append(described, missingTopic(nil, id, kerr.UnknownTopicID))
+		} else if err := allow(t.Name); err != nil {
+			described = append(described, missingTopic(nil, id, err))
+		} else {
+			described = append(described, describeTopic(topics, t))
 		}
 	}
 	return topics, described
 }
 
-func (s *Server) metadataByName(names []string, create bool) (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
-	if slices.ContainsFunc(names, func(name string) bool { return s.Controller.Directory().ByName[name] == nil }) {
-		if create {
-			s.autoCreate(names)
-		}
-		s.Controller.CatchUp()
-	}
-	topics = s.Controller.Directory()
+func (c caller) metadataByName(allow guard, names []string, create bool) (topics *cluster.Directory, described []kmsg.MetadataResponseTopic) {
+	var unknown []string
 	for _, name := range names {
-		described = append(described, describeNamedTopic(topics, name))
+		if c.Controller.Directory().ByName[name] == nil && allow(name) == nil {
+			unknown = append(unknown, name)
+		}
+	}
+	if len(unknown) > 0 {
+		if create {
+			c.autoCreate(slices.DeleteFunc(unknown, func(name string) bool { return c.need(mayCreate, name) != nil }))
+		}
+		c.Controller.CatchUp()
+	}
+	topics = c.Controller.Directory()
+	for _, name := range names {
+		err := allow(name)
+		if err == nil && create && topics.ByName[name] == nil {
+			err = c.need(mayCreate, name)
+		}
+		if err != nil {
+			described = append(described, missingTopic(&name, meta.TopicID{}, err))
+		} else {
+			described = append(described, describeNamedTopic(topics, name))
+		}
 	}
 	return topics, described
 }
@@ -115,7 +135,7 @@ func describeNamedTopic(topics *cluster.Directory, name string) kmsg.MetadataRes
 func (s *Server) autoCreate(names []string) {
 	var specs []cluster.TopicSpec
 	for _, name := range names {
-		if s.Controller.Directory().ByName[name] == nil && cluster.CheckTopicName(name) == nil {
+		if cluster.CheckTopicName(name) == nil {
 			specs = append(specs, cluster.DefaultSpec(name))
 		}
 	}

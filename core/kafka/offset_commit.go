@@ -6,8 +6,9 @@ import (
 	"github.com/penstock-io/penstock/core/group"
 )
 
-// Commits may overlap: those of one group travel to one shard, in order.
-var offsetCommitAPI = api{min: 2, max: 10, overlaps: true, serve: toGroup(
+// Commits may overlap: those of one group travel to one shard, in order. The coordinator asks for
+// Read on each topic.
+var offsetCommitAPI = api{min: 2, max: 10, overlaps: true, serve: toGroup(opRead,
 	func(req *kmsg.OffsetCommitRequest) string { return req.Group },
 	(*group.Coordinator).OffsetCommit,
 	refuseOffsetCommit)}

@@ -6,15 +6,15 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var offsetForLeaderEpochAPI = api{min: 2, max: 4, serve: blocking(caller.offsetForLeaderEpoch)}
+var offsetForLeaderEpochAPI = api{min: 2, max: 4, serve: blocking(forEach(onTopic(opDescribe).orOnCluster(opClusterAction), caller.offsetForLeaderEpoch))}
 
-func (c caller) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+func (c caller) offsetForLeaderEpoch(allow guard, req *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
 	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, t := range req.Topics {
 		topic := kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
 			answer := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: asked.Partition, LeaderEpoch: -1, EndOffset: -1}
-			p, err := c.partition(t.Topic, asked.Partition)
+			p, err := c.allowedPartition(allow, t.Topic, asked.Partition)
 			if err == nil {
 				answer.LeaderEpoch, answer.EndOffset, err = p.EpochEnd(asked.CurrentLeaderEpoch, asked.LeaderEpoch)
 			}

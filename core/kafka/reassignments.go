@@ -13,8 +13,8 @@ import (
 
 // The two APIs that move partitions between brokers. The first replica that is named becomes the owner.
 var (
-	alterReassignmentsAPI = api{min: 0, max: 1, serve: caughtUp(caller.alterReassignments)}
-	listReassignmentsAPI  = api{min: 0, max: 0, serve: caughtUp(caller.listReassignments)}
+	alterReassignmentsAPI = api{min: 0, max: 1, serve: caughtUp(forAll(onCluster(opAlter), caller.alterReassignments, refuseAlterReassignments))}
+	listReassignmentsAPI  = api{min: 0, max: 0, serve: caughtUp(forAll(onCluster(opDescribe), caller.listReassignments, refuseListReassignments))}
 )
 
 type reassignedPartition = kmsg.AlterPartitionAssignmentsResponseTopicPartition
@@ -39,6 +39,19 @@ func (c caller) alterReassignments(req *kmsg.AlterPartitionAssignmentsRequest) *
 	}
 	for i, err := range c.Controller.Reassign(moves) {
 		answers[i].ErrorCode, answers[i].ErrorMessage = errcode.Of(err), errcode.Message(err)
+	}
+	return resp
+}
+
+func refuseAlterReassignments(req *kmsg.AlterPartitionAssignmentsRequest, code int16) *kmsg.AlterPartitionAssignmentsResponse {
+	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
+	resp.ErrorCode = code
+	for _, t := range req.Topics {
+		topic := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, reassignedPartition{Partition: p.Partition, ErrorCode: code})
+		}
+		resp.Topics = append(resp.Topics, topic)
 	}
 	return resp
 }
@@ -81,4 +94,8 @@ func (c caller) listReassignments(req *kmsg.ListPartitionReassignmentsRequest) *
 		}
 	}
 	return resp
+}
+
+func refuseListReassignments(_ *kmsg.ListPartitionReassignmentsRequest, code int16) *kmsg.ListPartitionReassignmentsResponse {
+	return &kmsg.ListPartitionReassignmentsResponse{ErrorCode: code}
 }

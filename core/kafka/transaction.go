@@ -1,12 +1,14 @@
 package kafka
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/cluster"
-	"github.com/penstock-io/penstock/core/coordinator"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/txn"
 )
@@ -14,20 +16,39 @@ import (
 // The three APIs with which a producer builds and ends a transaction are the
 // coordinator's alone.
 
-// From version 4 this API is one between Kafka's brokers.
-var addPartitionsToTxnAPI = api{min: 0, max: 3, serve: toTransaction(
+// From version 4 this API is one between Kafka's brokers. It also needs Write on each topic.
+var addPartitionsToTxnAPI = api{min: 0, max: 3, serve: inTransaction(opWrite,
 	func(req *kmsg.AddPartitionsToTxnRequest) string { return req.TransactionalID },
-	(*txn.Coordinator).AddPartitionsToTxn,
-	refuseAddPartitions)}
+	addPartitionsToTxn, refuseAddPartitions)}
 
-var addOffsetsToTxnAPI = api{min: 0, max: 4, serve: decoded(addOffsetsToTxn)}
+// It also needs Read on the group.
+var addOffsetsToTxnAPI = api{min: 0, max: 4, serve: inTransaction(opWrite,
+	func(req *kmsg.AddOffsetsToTxnRequest) string { return req.TransactionalID },
+	addOffsetsToTxn, refuseAddOffsets)}
 
-var endTxnAPI = api{min: 0, max: 5, serve: toTransaction(
+var endTxnAPI = api{min: 0, max: 5, serve: inTransaction(opWrite,
 	func(req *kmsg.EndTxnRequest) string { return req.TransactionalID },
-	(*txn.Coordinator).EndTxn,
-	func(_ *kmsg.EndTxnRequest, code int16) *kmsg.EndTxnResponse {
-		return &kmsg.EndTxnResponse{ErrorCode: code, ProducerID: -1, ProducerEpoch: -1}
-	})}
+	endTxn, refuseEndTxn)}
+
+// addPartitionsToTxn adds none if one is forbidden.
+func addPartitionsToTxn(who caller, k *kmsgCall, req *kmsg.AddPartitionsToTxnRequest) {
+	forbidden := func(topic string) bool { return who.need(onTopic(opWrite), topic) != nil }
+	if !slices.ContainsFunc(req.Topics, func(t kmsg.AddPartitionsToTxnRequestTopic) bool { return len(t.Partitions) > 0 && forbidden(t.Topic) }) {
+		askTransaction(who, k, req.TransactionalID, req, (*txn.Coordinator).AddPartitionsToTxn, refuseAddPartitions)
+		return
+	}
+	resp := refuseAddPartitions(req, kerr.TopicAuthorizationFailed.Code)
+	for _, t := range resp.Topics {
+		if forbidden(t.Topic) || cluster.IsInternal(t.Topic) {
+			continue
+		}
+		for i, p := range t.Partitions {
+			_, missing := who.partition(t.Topic, p.Partition)
+			t.Partitions[i].ErrorCode = cmp.Or(errcode.Of(missing), kerr.OperationNotAttempted.Code)
+		}
+	}
+	k.reply(resp)
+}
 
 func refuseAddPartitions(req *kmsg.AddPartitionsToTxnRequest, code int16) *kmsg.AddPartitionsToTxnResponse {
 	resp := kmsg.NewPtrAddPartitionsToTxnResponse()
@@ -42,15 +63,25 @@ func refuseAddPartitions(req *kmsg.AddPartitionsToTxnRequest, code int16) *kmsg.
 }
 
 func addOffsetsToTxn(who caller, k *kmsgCall, req *kmsg.AddOffsetsToTxnRequest) {
+	if err := who.need(onGroup(opRead), req.Group); err != nil {
+		k.reply(refuseAddOffsets(req, errcode.Of(err)))
+		return
+	}
 	offsets := txn.Partition{Topic: cluster.OffsetsTopic, Index: int32(who.Groups.PartitionFor(req.Group))}
-	coordinator.Ask(k.conn.shard(), who.Transactions.For(req.TransactionalID),
-		func(transactions *txn.Coordinator, now time.Time, reply func(*kmsg.AddOffsetsToTxnResponse)) {
+	askTransaction(who, k, req.TransactionalID, req,
+		func(transactions *txn.Coordinator, now time.Time, req *kmsg.AddOffsetsToTxnRequest, reply func(*kmsg.AddOffsetsToTxnResponse)) {
 			transactions.AddOffsetsToTxn(now, req, offsets, reply)
-		},
-		func(resp *kmsg.AddOffsetsToTxnResponse, err error) {
-			if err != nil {
-				resp = &kmsg.AddOffsetsToTxnResponse{ErrorCode: errcode.Of(err)}
-			}
-			k.reply(resp)
-		})
+		}, refuseAddOffsets)
+}
+
+func refuseAddOffsets(_ *kmsg.AddOffsetsToTxnRequest, code int16) *kmsg.AddOffsetsToTxnResponse {
+	return &kmsg.AddOffsetsToTxnResponse{ErrorCode: code}
+}
+
+func endTxn(who caller, k *kmsgCall, req *kmsg.EndTxnRequest) {
+	askTransaction(who, k, req.TransactionalID, req, (*txn.Coordinator).EndTxn, refuseEndTxn)
+}
+
+func refuseEndTxn(_ *kmsg.EndTxnRequest, code int16) *kmsg.EndTxnResponse {
+	return &kmsg.EndTxnResponse{ErrorCode: code, ProducerID: -1, ProducerEpoch: -1}
 }

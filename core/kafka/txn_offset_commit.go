@@ -2,11 +2,16 @@ package kafka
 
 import "github.com/twmb/franz-go/pkg/kmsg"
 
-var txnOffsetCommitAPI = api{min: 0, max: 6, serve: informed(txnOffsetCommit)}
+// It also needs Read on the group, and the coordinator asks for Read on each topic.
+var txnOffsetCommitAPI = api{min: 0, max: 6, serve: inTransaction(opWrite,
+	func(req *kmsg.TxnOffsetCommitRequest) string { return req.TransactionalID },
+	txnOffsetCommit, refuseTxnOffsetCommit)}
 
 func txnOffsetCommit(who caller, k *kmsgCall, req *kmsg.TxnOffsetCommitRequest) {
 	var refuse refusal[*kmsg.TxnOffsetCommitRequest, *kmsg.TxnOffsetCommitResponse] = refuseTxnOffsetCommit
-	who.Transactions.CommitOffsets(k.conn.shard(), who.client, req, refuse.replyTo(k, req))
+	if !refuse.answers(k, req, who.need(onGroup(opRead), req.Group)) {
+		who.Transactions.CommitOffsets(k.conn.shard(), who.groupClient(), req, refuse.replyTo(k, req))
+	}
 }
 
 func refuseTxnOffsetCommit(req *kmsg.TxnOffsetCommitRequest, code int16) *kmsg.TxnOffsetCommitResponse {

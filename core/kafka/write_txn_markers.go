@@ -9,9 +9,9 @@ import (
 
 // Between Kafka's brokers this API ends every transaction. Here only an operator
 // uses it, to abort one that hangs.
-var writeTxnMarkersAPI = api{min: 1, max: 2, serve: blocking(caller.writeTxnMarkers)}
+var writeTxnMarkersAPI = api{min: 1, max: 2, serve: blocking(forEach(onCluster(opAlter).orOnCluster(opClusterAction), caller.writeTxnMarkers))}
 
-func (c caller) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+func (c caller) writeTxnMarkers(allow guard, req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
 	resp := kmsg.NewPtrWriteTxnMarkersResponse()
 	for _, m := range req.Markers {
 		marker := batch.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
@@ -22,7 +22,7 @@ func (c caller) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxn
 		for _, t := range topics {
 			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
 			for _, index := range t.Partitions {
-				p, err := c.partition(t.Topic, index)
+				p, err := c.allowedPartition(allow, t.Topic, index)
 				if err == nil {
 					err = c.Transactions.ForceMarker(p, marker, m.TransactionVersion >= 2)
 				}
