@@ -86,6 +86,7 @@ func startKafkaNodes(ctx context.Context, opts KafkaOptions, dirs []string) ([]*
 		if opts.TLSAddr != "" {
 			properties["listeners"] += ",SSL://" + opts.TLSAddr
 			properties["advertised.listeners"] += ",SSL://" + opts.TLSAddr
+			properties["listener.security.protocol.map"] = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL"
 		}
 		starting.Go(func() error { return startKafkaNode(ctx, p, classpath, properties, opts) })
 	}
