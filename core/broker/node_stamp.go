@@ -29,7 +29,7 @@ func checkNodeStamps(roots []string, nodeID int32) error {
 
 // stampNode marks a WAL directory that this member has opened.
 func stampNode(root string, nodeID int32) error {
-	stamp, err := os.OpenFile(filepath.Join(root, nodeStampPrefix+strconv.Itoa(int(nodeID))), os.O_CREATE|os.O_WRONLY, 0o640)
+	stamp, err := os.OpenFile(filepath.Join(root, nodeStampPrefix+strconv.Itoa(int(nodeID))), os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}

@@ -27,9 +27,9 @@ func (osFS) Open(path string, mode Mode) (File, error) {
 		flags |= unix.O_DSYNC
 	}
 	// Not os.OpenFile, which spends five more system calls on the runtime's poller.
-	fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o640)
+	fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o600)
 	for errors.Is(err, unix.EINTR) {
-		fd, err = unix.Open(path, flags|unix.O_CLOEXEC, 0o640)
+		fd, err = unix.Open(path, flags|unix.O_CLOEXEC, 0o600)
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
@@ -52,7 +52,7 @@ func (o osFS) MkdirAll(path string) error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(path, 0o750); err != nil {
+	if err := os.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
 	return o.SyncDir(parent)

@@ -26,7 +26,7 @@ func (s *Store) Create(ctx context.Context, key string, write func(io.Writer) er
 		return err
 	}
 	temp := s.tempPath()
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	file, err := createFile(temp, os.O_EXCL)
 	if err != nil {
 		return err
 	}

@@ -150,7 +150,7 @@ func parentsOf(key string) []string {
 
 func (s *Store) makeDirs(dirs []string) error {
 	for _, dir := range dirs {
-		if err := os.Mkdir(s.path(dir), dirMode); err != nil && !errors.Is(err, os.ErrExist) {
+		if err := makeDir(s.path(dir)); err != nil && !errors.Is(err, os.ErrExist) {
 			return err
 		}
 	}
@@ -202,7 +202,7 @@ func makeSynced(dir string) error {
 	if err := makeSynced(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, dirMode); err != nil && !errors.Is(err, os.ErrExist) {
+	if err := makeDir(dir); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
 	return syncPath(filepath.Dir(dir))
@@ -210,7 +210,7 @@ func makeSynced(dir string) error {
 
 // writeSynced makes a file and its name durable.
 func writeSynced(name string, data []byte) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE, fileMode)
+	file, err := createFile(name, 0)
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,6 @@ const (
 	versionPrefix = ownPrefix + "v"
 )
 
-// The umask decides who else, such as a query engine, has access.
-const (
-	fileMode = 0o666
-	dirMode  = 0o777
-)
-
 // Store is an objstore.Store in a directory.
 type Store struct {
 	root string

@@ -106,11 +106,11 @@ func (s *Store) Swap(ctx context.Context, key string, data []byte, old objstore.
 func (s *Store) writeFirst(key string, data []byte, first objstore.Version) error {
 	temp := s.tempPath()
 	defer func() { _ = os.RemoveAll(temp) }() // a sweep gets what stays
-	if err := os.Mkdir(temp, dirMode); err != nil {
+	if err := makeDir(temp); err != nil {
 		return err
 	}
 	dir := versionDir(temp, first)
-	if err := os.Mkdir(dir, dirMode); err != nil {
+	if err := makeDir(dir); err != nil {
 		return err
 	}
 	if err := errors.Join(writeSynced(filepath.Join(dir, string(first)), data), syncPath(temp)); err != nil {
