@@ -2,12 +2,14 @@ package broker_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,6 +17,7 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/broker"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/tools/wire"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
@@ -33,15 +36,21 @@ func start(t *testing.T, shards int, partitions int32) *broker.Broker {
 	return startOn(t, vfs.OS, shards, partitions)
 }
 
-func startOn(t *testing.T, fs vfs.FS, shards int, partitions int32) *broker.Broker {
+func startWith(t *testing.T, fs vfs.FS, adjust func(*config.Config)) *broker.Broker {
 	t.Helper()
 	cfg := config.Default()
-	cfg.DataDir, cfg.Shards.Count = t.TempDir(), shards
+	cfg.DataDir, cfg.Shards.Count = t.TempDir(), 1
 	cfg.Kafka.ListenAddr, cfg.Admin.ListenAddr, cfg.HTTPAddr = "127.0.0.1:0", "127.0.0.1:0", ""
+	adjust(&cfg)
 	b, err := broker.Start(cfg, broker.Options{FS: fs, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
+	return b
+}
 
+func startOn(t *testing.T, fs vfs.FS, shards int, partitions int32) *broker.Broker {
+	t.Helper()
+	b := startWith(t, fs, func(cfg *config.Config) { cfg.Shards.Count = shards })
 	resp := kmsg.CreateTopicsResponse{Version: 4}
 	dial(t, b).do(&kmsg.CreateTopicsRequest{Version: 4, Topics: []kmsg.CreateTopicsRequestTopic{
 		{Topic: topic, NumPartitions: partitions, ReplicationFactor: 1},
@@ -134,4 +143,27 @@ func metric(t *testing.T, b *broker.Broker, prefix string) (sum float64) {
 		}
 	}
 	return sum
+}
+
+// connect is dial for tests that need tagged fields, or expect to be hung up on.
+func connect(t *testing.T, addr string) *wire.Conn {
+	t.Helper()
+	conn, err := wire.Dial(addr)
+	must(t, err)
+	t.Cleanup(func() { must(t, conn.Close()) })
+	return conn
+}
+
+func ask[Resp kmsg.Response](t *testing.T, conn *wire.Conn, req kmsg.Request) Resp {
+	t.Helper()
+	resp, err := conn.Do(req)
+	must(t, err)
+	return resp.(Resp)
+}
+
+func mustBeHungUp(t *testing.T, conn *wire.Conn) {
+	t.Helper()
+	if frame, err := conn.ReadRaw(); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
+		t.Fatalf("got %d bytes and error %v, want the connection closed", len(frame), err)
+	}
 }

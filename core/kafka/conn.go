@@ -242,7 +242,7 @@ func (c *conn) flush() {
 	}
 	if err != nil {
 		c.close(err)
-	} else if st := c.station; c.sock.PendingBytes() > 0 && st.heldBytes() > st.memory.largeLimitBytes() {
+	} else if st := c.station; c.sock.PendingBytes() > 0 && st.heldBytes() > st.memory.shortFromBytes() {
 		st.watchMemory()
 	}
 }

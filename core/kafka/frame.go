@@ -25,7 +25,7 @@ type frameLimits struct{ produce, other int }
 var strangerFrames = frameLimits{produce: smallMessageBytes - sizeBytes, other: smallMessageBytes - sizeBytes}
 
 func newFrameLimits(opts Options, stationBytes int) frameLimits {
-	produce := min(opts.Limits.RequestBytes, stationBytes/2)
+	produce := min(opts.Limits.RequestBytes, stationBytes/5*2) // leaves room in the half that large messages may have
 	return frameLimits{produce: produce, other: min(max(opts.NetworkBytes/maxDecodeExpansion, 1<<20), 8<<20, produce)}
 }
 

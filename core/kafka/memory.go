@@ -14,6 +14,8 @@ const (
 
 	// smallMessageBytes fits the buffer that any read takes.
 	smallMessageBytes = 64 << 10
+	// usualMessageBytes is above what clients send by default.
+	usualMessageBytes = 2 << 20
 	// A connection that holds memory keeps up if it moves this much in each grace period.
 	progressBytes = 64 << 10
 
@@ -27,9 +29,9 @@ var errStalled = errors.New("memory is short, and the client held some without s
 
 // memory is a station's share of the budget for requests and answers.
 //
-// Large messages may fill three quarters of it, so small ones go on beside them. A connection that would take more is
-// not read from. That alone would let stalled clients keep the others out, so while memory is short their buffers are
-// cut to size, and then they are closed, largest first.
+// Usual messages may fill three quarters of it and larger ones half, so smaller ones go on beside them. A connection
+// that would take more is not read from. That alone would let stalled clients keep the others out, so while memory is
+// short their buffers are cut to size, and then they are closed, largest first.
 type memory struct {
 	limitBytes int
 	callBytes  int // of decoded requests that finish without their client's help
@@ -40,15 +42,17 @@ type memory struct {
 	sweptAt time.Time
 }
 
-func (m *memory) largeLimitBytes() int { return m.limitBytes / 4 * 3 }
+func (m *memory) shortFromBytes() int { return m.limitBytes / 4 * 3 }
 
 func (st *station) heldBytes() int { return st.shard.Poller().HeldBytes() + st.memory.callBytes }
 
 // mayRead reports whether there is memory for Fill(want). If not, the connection is woken when there may be.
 func (c *conn) mayRead(want int) bool {
 	st, limit := c.station, c.station.memory.limitBytes
-	if want > smallMessageBytes {
-		limit = st.memory.largeLimitBytes()
+	if want > usualMessageBytes {
+		limit /= 2
+	} else if want > smallMessageBytes {
+		limit = st.memory.shortFromBytes()
 	}
 	if growth := c.sock.Growth(want); growth == 0 || st.heldBytes()+growth <= limit {
 		return true
@@ -89,7 +93,7 @@ func (st *station) relieve(now time.Time) {
 		m.sweptAt = now
 		st.sweep(now)
 	}
-	short := st.heldBytes() > m.largeLimitBytes()
+	short := st.heldBytes() > m.shortFromBytes()
 	if swept || !short {
 		for _, c := range m.starved {
 			c.starved = false
@@ -103,7 +107,7 @@ func (st *station) relieve(now time.Time) {
 	}
 }
 
-// sweep frees what stalled connections hold, until half of the memory is free.
+// sweep frees what stalled connections hold, until three quarters of the memory is free.
 func (st *station) sweep(now time.Time) {
 	grace := shortGrace
 	if st.heldBytes() > st.memory.limitBytes-2*smallMessageBytes {
