@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/penstock-io/penstock/archive"
@@ -41,9 +40,8 @@ type parts struct {
 	shards         []*shard.Shard
 	controller     *cluster.Controller
 
-	pubsub         *pubsub.Bus // if that is the bus
-	schemas        *source.Sources
-	schemaRegistry http.Handler // nil without the built-in one
+	pubsub  *pubsub.Bus // if that is the bus
+	schemas *source.Sources
 }
 
 // start listens before recovery, so that a taken port fails fast and probes can tell a slow start from a dead process.
@@ -52,7 +50,7 @@ func (b *Broker) start() error {
 	began, p := time.Now(), &parts{Broker: b}
 	steps := []func() error{
 		p.planBudget, p.openMetadata, p.openArchiver, p.mirrorMetadata, p.openAuthority, p.listen, p.openBuffer, p.join,
-		p.openSchemas, p.openDrives, p.startShards, p.openController, p.serveKafka, p.openLocalBus, p.serveHTTP,
+		p.openSchemas, p.openDrives, p.startShards, p.openController, p.openLocalBus, p.serveKafka, p.serveHTTP,
 	}
 	if b.config.Bus.Type != config.BusLocal {
 		steps = []func() error{p.planBudget, p.openAuthority, p.listenAdmin, p.openOutsideBus, p.openSchemas, p.serveHTTP}
