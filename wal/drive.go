@@ -37,6 +37,8 @@ type Drive struct {
 	unopened map[ID][]segmentKey
 	// unrecovered has the logs that an unclean shutdown left and OpenLog has not mended.
 	unrecovered map[ID]bool
+	// notes has the logs that were set aside, by serial.
+	notes map[uint64]asideNote
 }
 
 // OpenDrive locks a directory, making it if need be, and stamps or checks its
@@ -67,7 +69,9 @@ func (d *Drive) start(clusterID string) error {
 	if err := d.fs.MkdirAll(d.segments.path); err != nil {
 		return err
 	}
-	if err := d.replay(c); err != nil {
+	if err := d.replay(c); errors.Is(err, journal.ErrCorrupt) {
+		return fmt.Errorf("%w; stop the broker, and see penstock wal salvage --help", err)
+	} else if err != nil {
 		return err
 	}
 	if !d.wasClean {
@@ -80,7 +84,10 @@ func (d *Drive) start(clusterID string) error {
 			return err
 		}
 	}
-	var err error
+	err := d.readNotes()
+	if err != nil {
+		return err
+	}
 	if d.unopened, err = d.segments.sweep(c); err != nil {
 		return err
 	}
@@ -186,7 +193,7 @@ func (d *Drive) forget(ids []ID, names []segmentName) (err error) {
 	d.mu.Unlock()
 	for _, name := range names {
 		if doomed[name.id] {
-			err = cmp.Or(err, d.segments.remove(name.path))
+			err = cmp.Or(err, d.segments.dispose(name))
 		}
 	}
 	return err

@@ -64,12 +64,14 @@ type manifest struct {
 	reservedBytes int64
 }
 
+func manifestName(index int) string { return fmt.Sprintf("manifest-%d", index) }
+
 // open reads the newest intact copy, and reports whether there was one.
 func (m *manifest) open() (found bool, err error) {
 	m.catalog, m.reservedBytes = catalog{logs: map[ID]*logRecord{}}, math.MaxInt64
 	newest := -1
 	for i := range m.copies {
-		path := filepath.Join(m.drive.path, fmt.Sprintf("manifest-%d", i))
+		path := filepath.Join(m.drive.path, manifestName(i))
 		if m.copies[i], err = m.drive.fs.Open(path, vfs.Create); err != nil {
 			return false, err
 		}

@@ -69,13 +69,11 @@ func (r *recovery) run(id ID) error {
 // and so is one to append to behind a compacted one.
 func (r *recovery) findSegments(id ID) error {
 	d, known := r.drive, false
-	d.manifest.with(func(c *catalog) {
-		if known = c.logs[id] != nil; known {
-			r.record = *c.logs[id]
-		}
-	})
-	if !known {
+	if r.record, known = d.recordOf(id); !known {
 		return fmt.Errorf("%w: the directory has no such log", ErrCorrupt)
+	}
+	if r.record.Durable == unknownEnd {
+		return fmt.Errorf("%w: the journal was damaged, so the log may have lost its end", ErrCorrupt)
 	}
 	d.mu.Lock()
 	keys, listed := d.unopened[id]

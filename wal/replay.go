@@ -36,10 +36,14 @@ type restoredFile struct {
 	written  bool
 }
 
+func newReplayer(d *Drive, c *catalog) *replayer {
+	return &replayer{drive: d, logs: c.bySerial(), durable: map[uint64]int64{}, segments: map[segmentID]*[2]restoredFile{}}
+}
+
 // replay makes durable in the segments everything that the journals hold, and
 // notes that in c.
 func (d *Drive) replay(c *catalog) error {
-	r := replayer{drive: d, logs: c.bySerial(), durable: map[uint64]int64{}, segments: map[segmentID]*[2]restoredFile{}}
+	r := newReplayer(d, c)
 	if err := journal.Replay(d.fs, d.path, c.journalFiles, c.streams, r.apply); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package wal
 
 import (
 	"errors"
-	"log/slog"
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/wal/vfs"
@@ -59,10 +58,8 @@ func (s *Shelf) Close() {
 
 // image reaches the files through a drive of its own, which only sorts their errors.
 func (s Sealed) image(fs vfs.FS) *segmentImage {
-	d := &Drive{fs: fs, logger: slog.New(slog.DiscardHandler)}
-	d.segments.drive = d
 	return &segmentImage{
-		files: &segmentFiles{drive: d, key: newSegmentKey(s.BaseOffset, s.EndOffset, s.Generation), stem: s.Stem},
+		files: &segmentFiles{drive: looseDrive(fs, ""), key: newSegmentKey(s.BaseOffset, s.EndOffset, s.Generation), stem: s.Stem},
 		base:  s.BaseOffset,
 		summary: summary{
 			EndOffset: s.EndOffset, Size: s.Bytes, NewestMs: s.NewestMs, MarksBytes: s.MarksBytes,

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -32,14 +33,18 @@ func (sd *segmentDir) files(id ID, serial uint64, key segmentKey) *segmentFiles 
 }
 
 // list returns the segments' files, and ignores any other.
-func (sd *segmentDir) list() ([]segmentName, error) {
+func (sd *segmentDir) list() ([]segmentName, error) { return sd.listWith("") }
+
+// listWith is list for the files whose names have a prefix.
+func (sd *segmentDir) listWith(prefix string) ([]segmentName, error) {
 	entries, err := sd.drive.fs.List(sd.path)
 	if err != nil {
 		return nil, sd.drive.check(err)
 	}
 	names := make([]segmentName, 0, len(entries))
 	for _, entry := range entries {
-		if name, ok := parseSegmentName(entry); ok {
+		rest, prefixed := strings.CutPrefix(entry, prefix)
+		if name, ok := parseSegmentName(rest); ok && prefixed {
 			name.path = filepath.Join(sd.path, entry)
 			names = append(names, name)
 		}
@@ -69,7 +74,7 @@ func (sd *segmentDir) sweep(c *catalog) (map[ID][]segmentKey, error) {
 		keys := live[name.id]
 		i, found := slices.BinarySearchFunc(keys, name.key.base, func(k segmentKey, base int64) int { return cmp.Compare(k.base, base) })
 		if !found || keys[i] != name.key || !name.belongsTo(c.logs[name.id]) {
-			if err := sd.remove(name.path); err != nil {
+			if err := sd.dispose(name); err != nil {
 				return nil, err
 			}
 		}

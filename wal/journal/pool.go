@@ -34,9 +34,10 @@ func NewPool(fs vfs.FS, dir string, files int, record func(files int) error) *Po
 	return &Pool{fs: fs, dir: dir, files: files, record: record}
 }
 
-func filePath(dir string, number int) string {
-	return filepath.Join(dir, fmt.Sprintf("journal-%06d", number))
-}
+// FileName returns the name of a directory's journal file.
+func FileName(number int) string { return fmt.Sprintf("journal-%06d", number) }
+
+func filePath(dir string, number int) string { return filepath.Join(dir, FileName(number)) }
 
 // take blocks. size applies only if the file has to be made.
 func (p *Pool) take(size int64) (*file, error) {
