@@ -64,17 +64,19 @@ func (c *Controller) Status() Status {
 func (r *replica) whyOffline(d *Directory, a *meta.Partition) string {
 	_, live := d.Members[a.Owner]
 	ours := a.Owner == r.c.opts.NodeID
-	switch loss, failure := r.loss.Load(), r.steward.Err(); {
+	switch loss, damage, failure := r.loss.Load(), r.damage.Load(), r.steward.Err(); {
 	case a.Stranded && ours && loss != nil:
 		return (*loss).Error()
 	case a.Stranded:
-		return fmt.Sprintf("%v; broker %d's log says why", errTailGone, a.Owner)
+		return fmt.Sprintf("%v; broker %d says which, in its status and its log", errTailGone, a.Owner)
 	case !live:
 		return fmt.Sprintf("its owner, broker %d, is gone", a.Owner)
-	case r.offline(a):
-		return "its log has failed"
 	case ours && failure != nil && a.Target == meta.NoNode:
 		return failure.Error()
+	case r.offline(a) && damage != nil:
+		return fmt.Sprintf("%v; run %s", *damage, r.command("repair"))
+	case r.offline(a):
+		return "its log has failed"
 	}
 	return ""
 }
@@ -85,8 +87,8 @@ func (c *Controller) tailMissing(members map[int32]meta.Member, p *meta.Partitio
 	return p.Stranded || !live && c.opts.Buffer == nil && !p.Vouched
 }
 
-// AcceptLoss lets offline partitions go on with what the store and the buffer have, and returns those that will. It
-// takes one partition, or with -1 all of a topic, or with no topic all there are.
+// AcceptLoss lets offline partitions go on with what the store, the buffer and their damaged logs have, and returns
+// those that will. It takes one partition, or with -1 all of a topic, or with no topic all there are.
 func (c *Controller) AcceptLoss(ctx context.Context, topic string, partition int32) (accepted []Offline, err error) {
 	var touched []string
 	err = c.change(func(s *meta.Snapshot) (change meta.Change, _ error) {
@@ -98,7 +100,7 @@ func (c *Controller) AcceptLoss(ctx context.Context, topic string, partition int
 			edited := withPartitions(s.Topics[name], func(index int32, p *meta.Partition) {
 				chosen := cmp.Or(topic, name) == name && (partition < 0 || partition == index)
 				if chosen && c.tailMissing(s.Members, p) {
-					accepted = append(accepted, Offline{Topic: name, Partition: index, Holder: p.Holder, Reason: errTailGone.Error(), TailMissing: true})
+					accepted = append(accepted, Offline{Topic: name, Partition: index, Holder: p.Holder, Reason: c.whatIsLost(name, index, p), TailMissing: true})
 					p.Epoch, p.Stranded, p.Vouched, p.VouchedOffset = p.Epoch+1, false, true, 0
 				}
 			})
@@ -112,10 +114,18 @@ func (c *Controller) AcceptLoss(ctx context.Context, topic string, partition int
 		return nil, err
 	}
 	for _, lost := range accepted {
-		c.opts.Logger.Warn("an operator has accepted the loss of a partition's tail", "topic", lost.Topic, "partition", lost.Partition)
+		c.opts.Logger.Warn("an operator has accepted the loss of a partition's tail", "topic", lost.Topic, "partition", lost.Partition, "cause", lost.Reason)
 	}
 	c.settle(touched...)
 	return accepted, nil
+}
+
+func (c *Controller) whatIsLost(topic string, index int32, p *meta.Partition) string {
+	d := c.Directory()
+	if t := d.ByName[topic]; t.Partition(index) != nil {
+		return t.replicas[index].whyOffline(d, p)
+	}
+	return errTailGone.Error()
 }
 
 // Collectors returns the cluster's metrics.

@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/wal"
 	"github.com/penstock-io/penstock/wal/valkey"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 // errTailGone means that no broker can know that it has all of a partition's acknowledged records.
-var errTailGone = errors.New("its newest records cannot be found")
+var errTailGone = errors.New("not all of its records can be found")
 
 // opening is one attempt to serve a partition. The order of its steps is what makes a takeover safe: earlier owners are
 // fenced out of the manifest and then the stream, both are read only then, and the metadata confirms the epoch last, so
@@ -36,12 +37,14 @@ type opening struct {
 	claimErr error
 	stream   *valkey.Stream // nil without a buffer
 	tail     valkey.Tail
+	remains  remains
 }
 
 func (r *replica) open(ctx context.Context, a meta.Partition) error {
 	o := &opening{replica: r, a: a}
 	err := o.run(ctx)
 	if err == nil {
+		r.forgetDamage()
 		if r.servingEpoch = a.Epoch; a.Holder != r.c.opts.NodeID {
 			r.movePause, r.moveAfter = 0, time.Time{}
 		}
@@ -54,8 +57,9 @@ func (r *replica) open(ctx context.Context, a meta.Partition) error {
 		return err
 	}
 	r.loss.Store(&err)
-	r.c.opts.Logger.Error("partition is offline", "partition", r.partition.Name(), "cause", err)
-	if !r.loaded {
+	r.c.opts.Logger.Error("partition is offline", "partition", r.partition.Name(), "cause", err,
+		"remedy", "bring its drive or files back and restart, or go on without those records: "+r.command("accept-loss"))
+	if !r.loaded || r.damage.Load() != nil {
 		r.partition.TakeOffline()
 	}
 	return r.edit(ctx, a.Epoch, func(_ *meta.Snapshot, p *meta.Partition) {
@@ -70,9 +74,6 @@ func (o *opening) run(ctx context.Context) error {
 	noLog := o.loadOwn(ctx)
 	if err := ctx.Err(); err != nil {
 		return err
-	}
-	if noLog != nil && o.c.opts.Buffer == nil && !o.a.Vouched && !neverServed(o.a) {
-		return fmt.Errorf("%w: %w", errTailGone, noLog)
 	}
 	// A log that has been through a restart may be an old copy, which only the store or the buffer can show.
 	if noLog != nil || !o.c.alone() || o.c.opts.Archiver.Durable && o.a.Epoch > 0 {
@@ -100,11 +101,13 @@ func (o *opening) run(ctx context.Context) error {
 
 // loadOwn loads this broker's log if that is the partition's, or says why there is none.
 func (o *opening) loadOwn(ctx context.Context) error {
-	switch {
+	switch damage := o.damage.Load(); {
 	case o.a.Holder == meta.NoNode:
 		return errors.New("no broker has its log")
 	case o.a.Holder != o.c.opts.NodeID:
 		return fmt.Errorf("broker %d has its log", o.a.Holder)
+	case o.loaded && damage != nil:
+		return *damage
 	case o.loaded && o.partition.Offline():
 		return errors.New("its log has failed")
 	case o.loaded:
@@ -124,49 +127,81 @@ func (r *replica) load(ctx context.Context) error {
 	defer r.c.recoveries.Release(1)
 	state := partition.New()
 	log, err := drive.OpenLog(r.id, state)
+	if errors.Is(err, wal.ErrCorrupt) {
+		r.damage.Store(&err)
+	}
 	if err != nil {
 		return err
 	}
+	r.damage.Store(nil)
 	r.partition.Load(shard.Storage{Log: log, State: state, Writer: drive.writers[r.partition.Owner().Index()]}, r)
 	r.loaded = true
 	return nil
 }
 
-// rebuild leaves a loaded log that has all that the store and the buffer have.
+// rebuild leaves a loaded log that has all that the store, the buffer and the remains of this broker's own log have.
 func (o *opening) rebuild(ctx context.Context, noLog error) error {
-	if err := o.fence(ctx, noLog == nil); err != nil {
+	// Without a buffer such a partition is offline unless the store shows otherwise, so it does not wait for the store.
+	unaided := noLog != nil && o.c.opts.Buffer == nil && !o.a.Vouched && !neverServed(o.a)
+	if err := o.fence(ctx, noLog == nil || unaided); err != nil {
 		return err
 	}
+	if unaided && o.claimErr != nil {
+		return fmt.Errorf("%w: %w, and the store cannot say what it has: %w", errTailGone, noLog, o.claimErr)
+	}
+	var err error
 	if noLog == nil {
-		var err error
-		if noLog, err = o.outdated(ctx); err != nil {
-			return err
-		}
+		noLog, err = o.outdated(ctx)
+	} else if err = o.examine(ctx, noLog); err != nil && ctx.Err() == nil && !o.a.Vouched {
+		err = fmt.Errorf("%w: %w, and what is left of it cannot be read: %w", errTailGone, noLog, err)
+	}
+	if err != nil {
+		return err
 	}
 	if noLog != nil {
-		if err := o.adopt(ctx, noLog); err != nil {
-			return err
-		}
+		return o.replace(ctx, noLog)
 	}
-	// A gap in the stream costs nothing where there is a log that had everything, or the loss is accepted.
-	err := o.replay(ctx)
-	if !errors.Is(err, valkey.ErrGone) {
+	// A gap in the stream costs nothing where there is a log that had everything.
+	if err = o.replay(ctx); !errors.Is(err, valkey.ErrGone) {
 		return err
 	}
-	if o.tail.Doubt = err; noLog != nil && !o.lossAccepted() {
-		return fmt.Errorf("%w: %w, and %w", errTailGone, noLog, err)
-	}
+	o.tail.Doubt = err
 	return nil
+}
+
+// replace makes a new log from the store's end on: of the stream where that has the records, and else of the remains.
+func (o *opening) replace(ctx context.Context, noLog error) error {
+	if o.remains.log != nil && o.tail.WriterEpoch < o.a.ServedEpoch { // unlike the remains, it may be of another history
+		o.tail = valkey.Tail{Doubt: o.tail.Doubt}
+	}
+	if err := o.adopt(ctx, noLog); err != nil {
+		return err
+	}
+	lost, endOffset := o.lost()
+	if err := o.salvage(ctx, o.tail.FirstOffset); err != nil {
+		return err
+	}
+	if err := o.replay(ctx); errors.Is(err, valkey.ErrGone) {
+		if o.tail.Doubt = err; !o.lossAccepted() && !o.remains.sure {
+			return fmt.Errorf("%w: %w, and %w", errTailGone, noLog, err)
+		}
+	} else if err != nil {
+		return err
+	}
+	if len(lost) > 0 {
+		o.c.opts.Logger.Warn("a partition goes on without some of its records", "partition", o.partition.Name(), "offsets", nameRanges(lost))
+	}
+	return o.salvage(ctx, endOffset)
 }
 
 func (o *opening) lossAccepted() bool { return o.a.Vouched && o.a.VouchedOffset == 0 }
 
-func (o *opening) fence(ctx context.Context, hasLog bool) (err error) {
+func (o *opening) fence(ctx context.Context, storeOptional bool) (err error) {
 	c := o.c
 	switch {
 	case neverServed(o.a):
 		o.claim.Whole = true
-	case !hasLog:
+	case !storeOptional:
 		bounded, cancel := context.WithTimeout(ctx, claimTimeout)
 		defer cancel()
 		if o.claim, err = c.opts.Archiver.Claim(bounded, o.id, o.a.Epoch); err != nil {
@@ -204,52 +239,49 @@ func (o *opening) fence(ctx context.Context, hasLog bool) (err error) {
 	return nil
 }
 
-// adopt replaces whatever log this broker has by one that starts where the store ends, if the stream then completes it.
+// adopt replaces whatever log this broker has by one that starts where the store ends, if that can be completed.
 func (o *opening) adopt(ctx context.Context, noLog error) error {
 	err := o.claimErr
-	if hole := o.tail.FirstOffset > o.claim.EndOffset; err == nil && hole && o.lossAccepted() {
+	if hole := o.tail.FirstOffset > o.claim.EndOffset; err == nil && hole && o.lossAccepted() && o.remains.log == nil {
 		o.claim, err = o.c.opts.Archiver.Forgo(ctx, o.id, o.a.Epoch, o.tail.FirstOffset)
 	}
 	if err != nil {
 		return err
 	}
 	if lack := o.lack(); lack != nil {
-		return fmt.Errorf("%w: %w, and %w", errTailGone, noLog, lack)
+		return fmt.Errorf("%w: %w (%w)", errTailGone, lack, noLog)
 	}
 	if !o.c.placement.works() { // the old log may work again after a restart, so it is not given up for nothing
 		return errNoDrive
 	}
-	// Until it is complete, the new log must not pass for the one that served.
-	if o.a.Holder == o.c.opts.NodeID {
-		o.c.opts.Logger.Warn("rebuilding a partition from the store and the buffer", "partition", o.partition.Name(), "cause", noLog)
-		if err := o.edit(ctx, o.a.Epoch, func(_ *meta.Snapshot, p *meta.Partition) { p.Holder = meta.NoNode }); err != nil {
+	if o.holds() {
+		o.c.opts.Logger.Warn("rebuilding a partition", "partition", o.partition.Name(), "cause", noLog)
+		if err := o.disown(ctx); err != nil {
 			return err
 		}
 	}
 	o.unload()
-	if err := o.c.placement.adopt(ctx, o.id, o.claim.Origin); err != nil {
+	if err := o.c.placement.adopt(ctx, o.id, o.origin()); err != nil {
 		return err
+	}
+	if o.salvaging = o.remains.log != nil; o.salvaging {
+		if o.remains.log, err = o.remains.log.Moved(); err != nil {
+			return err
+		}
 	}
 	return o.load(ctx)
 }
 
-// lack says why the store and the stream together may not have every acknowledged record.
-func (o *opening) lack() error {
-	reach, joined := o.claim.EndOffset, o.tail.FirstOffset <= o.claim.EndOffset
-	if joined {
-		reach = max(reach, o.tail.EndOffset)
+// disown keeps the old log's files, and sees to it that the new one cannot pass for it until it is complete.
+func (o *opening) disown(ctx context.Context) error {
+	tag := int32(unwanted)
+	if o.remains.log != nil {
+		tag = o.servedEpoch()
 	}
-	switch {
-	case neverServed(o.a) || o.lossAccepted():
-		return nil
-	case !o.claim.Whole:
-		return errors.New("the store lacks its producers and transactions")
-	case o.a.Vouched && reach >= o.a.VouchedOffset:
-		return nil
-	case !joined:
-		return fmt.Errorf("offsets %d to %d are in neither the store nor the buffer", o.claim.EndOffset, o.tail.FirstOffset)
+	if err := o.setAside(tag); err != nil {
+		return err
 	}
-	return o.tail.Doubt
+	return o.edit(ctx, o.a.Epoch, func(_ *meta.Snapshot, p *meta.Partition) { p.Holder, p.ServedEpoch = meta.NoNode, o.servedEpoch() })
 }
 
 // confirm makes this broker the holder, which lets the last one discard its log.

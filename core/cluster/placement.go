@@ -105,6 +105,27 @@ func (p *placement) holder(id wal.ID) (*drive, error) {
 	}
 }
 
+// working returns the drives that hold a log of id, and have not failed.
+func (p *placement) working(id wal.ID) []*drive {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(p.holders[id]), func(d *drive) bool { return d.Err() != nil })
+}
+
+// aside returns the logs of id that working drives have set aside under tag.
+func (p *placement) aside(id wal.ID, tag int32) (logs []*wal.StoredLog, err error) {
+	for _, d := range p.drives {
+		if d.Err() == nil {
+			found, err := d.Aside(id, tag)
+			if err != nil {
+				return nil, err
+			}
+			logs = append(logs, found...)
+		}
+	}
+	return logs, nil
+}
+
 // create makes empty logs. One that an unfinished attempt left behind has never served, and is used as it is.
 func (p *placement) create(ids []wal.ID) error {
 	return p.make(slices.DeleteFunc(slices.Clone(ids), p.has), (*drive).CreateLogs)

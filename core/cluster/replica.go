@@ -38,9 +38,12 @@ type replica struct {
 
 	interruption atomic.Pointer[error] // why the tenure has ended by itself
 	loss         atomic.Pointer[error] // why the partition was last found stranded
+	damage       atomic.Pointer[error] // why its log cannot serve
+	repairing    atomic.Bool           // an operator wants a failed log rebuilt here
 
 	// The steward owns the rest.
 	loaded       bool
+	salvaging    bool               // its log is set aside, and has records that no other broker could find
 	tier         *archive.Partition // nil outside a tenure
 	servingEpoch int32
 	spentEpoch   int32 // the last under which it may have written, and must not again
@@ -88,6 +91,9 @@ func (r *replica) Interrupted(cause error) {
 	if errors.Is(cause, valkey.ErrFenced) {
 		r.c.fenced.Store(true)
 	}
+	if r.partition.Offline() {
+		r.noteDamage(cause)
+	}
 	r.interruption.Store(&cause)
 	r.steward.Hurry()
 }
@@ -126,7 +132,7 @@ func (r *replica) step(ctx context.Context) error {
 	if r.failingSince.IsZero() {
 		r.failingSince = time.Now()
 	}
-	hasLog := a.Holder == r.c.opts.NodeID && !r.partition.Offline()
+	hasLog := a.Holder == r.c.opts.NodeID && !r.partition.Offline() || r.salvaging
 	if !hasLog && r.servingEpoch == noEpoch && time.Since(r.failingSince) > patience {
 		return errors.Join(err, r.passOn(ctx, a))
 	}
@@ -142,7 +148,7 @@ func (r *replica) pursue(ctx context.Context, a meta.Partition) error {
 	if r.tier != nil && (a.Owner != self || a.Epoch != r.servingEpoch) {
 		r.resign()
 	}
-	failed := r.loaded && r.partition.Offline() && a.Holder == self && !a.Vouched
+	failed := r.loaded && r.partition.Offline() && a.Holder == self && !a.Vouched && !r.repairing.Load()
 	switch {
 	case a.Owner != self && a.Holder != self: // a later epoch has served
 		return r.discard(ctx)
@@ -179,6 +185,12 @@ func (r *replica) unload() {
 }
 
 func (r *replica) discard(ctx context.Context) error {
+	if r.damage.Load() != nil {
+		if err := r.setAside(unwanted); err != nil {
+			return err
+		}
+	}
+	r.forgetDamage()
 	if r.unload(); !r.c.placement.has(r.id) {
 		return nil
 	}

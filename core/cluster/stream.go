@@ -88,28 +88,14 @@ func (o *opening) replay(ctx context.Context) error {
 		return err
 	}
 	defer o.c.recoveries.Release(1)
-	var (
-		page   []byte
-		pageMs int64
-	)
-	flush := func() error {
-		defer func() { page = page[:0] }()
-		return o.partition.Replay(page, pageMs)
-	}
-	next := log.EndOffset
-	err = o.stream.Scan(ctx, next, func(b batch.Batch, ingestedMs int64) error {
-		if b.BaseOffset() != next {
-			return fmt.Errorf("%w: it has a batch at offset %d, where the log goes on at %d", valkey.ErrGone, b.BaseOffset(), next)
+	p := pager{partition: o.partition, next: log.EndOffset}
+	err = o.stream.Scan(ctx, p.next, func(b batch.Batch, ingestedMs int64) error {
+		if b.BaseOffset() != p.next {
+			return fmt.Errorf("%w: it has a batch at offset %d, where the log goes on at %d", valkey.ErrGone, b.BaseOffset(), p.next)
 		}
-		if len(page) >= replayPageBytes || len(page) > 0 && ingestedMs/1000 != pageMs/1000 {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-		page, pageMs, next = append(page, b...), ingestedMs, b.NextOffset()
-		return nil
+		return p.add(b, ingestedMs)
 	})
-	if failure := flush(); failure != nil {
+	if failure := p.flush(); failure != nil {
 		return failure
 	}
 	return err
