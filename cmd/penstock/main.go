@@ -34,7 +34,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(withHelpHint)
-	root.AddCommand(newServeCommand(), newConfigCommand(), newArchiveCommand(), newClusterCommand(), newRestoreCommand())
+	root.AddCommand(newServeCommand(), newConfigCommand(), newArchiveCommand(), newClusterCommand(), newRestoreCommand(), newWALCommand())
 	return root
 }
 
