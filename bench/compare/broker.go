@@ -34,6 +34,7 @@ const (
 type broker struct {
 	label     string
 	cluster   *load.Cluster
+	tls       *tlsEndpoint     // nil unless it has such a listener
 	processID int              // zero if unknown
 	process   *servers.Process // nil if somebody else started it
 	idleBytes int64
@@ -50,14 +51,48 @@ func connectBroker(addr string, pid int) (*broker, error) {
 	return &broker{label: addr, cluster: cluster, processID: pid}, nil
 }
 
-// adoptBroker takes over a broker that has just started.
-func adoptBroker(ctx context.Context, label string, process *servers.Process) (*broker, error) {
+func (s *session) startPenstock(ctx context.Context) (*broker, error) {
+	options := servers.PenstockOptions{Dir: filepath.Join(s.dir, Penstock), Shards: s.Shards, CPUs: s.serverCPUList()}
+	tlsAddr := ""
+	if s.tls != nil {
+		options.Config, tlsAddr = s.tls.penstockConfig(), s.tls.penstockAddr
+	}
+	process, err := servers.StartPenstock(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return s.adoptBroker(ctx, penstockName, process, tlsAddr)
+}
+
+func (s *session) startKafka(ctx context.Context) (*broker, error) {
+	s.progress("starting Apache Kafka %s", servers.KafkaVersion)
+	options := kafkaOptions(filepath.Join(s.dir, Kafka), s.serverCPUList())
+	if s.tls != nil {
+		if err := s.tls.configureKafka(&options); err != nil {
+			return nil, err
+		}
+	}
+	process, err := servers.StartKafka(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return s.adoptBroker(ctx, kafkaName, process, options.TLSAddr)
+}
+
+// adoptBroker takes over a broker that has just started. tlsAddr may be empty.
+func (s *session) adoptBroker(ctx context.Context, label string, process *servers.Process, tlsAddr string) (*broker, error) {
 	b, err := connectBroker(process.Addr, process.PID())
 	if err != nil {
 		return nil, errors.Join(err, process.Kill())
 	}
 	b.label, b.process = label, process
-	if err = b.rest(ctx); err == nil {
+	if tlsAddr != "" {
+		b.tls, err = s.tls.probe(ctx, tlsAddr)
+	}
+	if err == nil {
+		err = b.rest(ctx)
+	}
+	if err == nil {
 		b.idleBytes, err = machine.AnonymousBytes(b.processID)
 	}
 	if err != nil {

@@ -92,8 +92,9 @@ func (s *session) syncDisk() (diskWork, error) {
 
 // watcher is the load.Watcher of one run.
 type watcher struct {
-	pid     int    // zero if there is no process to measure
-	dir     string // for a stock client's files
+	pid     int          // zero if there is no process to measure
+	dir     string       // for a stock client's files
+	tls     *tlsEndpoint // for a stock client with TLS
 	reserve *machine.Reserve
 	copies  int      // that the servers keep of each byte sent; zero means one
 	profile *profile // nil unless one is wanted
@@ -103,7 +104,7 @@ type watcher struct {
 }
 
 func (s *session) watch(t target) *watcher {
-	return &watcher{pid: t.pid(), dir: s.dir, reserve: s.reserve}
+	return &watcher{pid: t.pid(), dir: s.dir, tls: tlsOf(t), reserve: s.reserve}
 }
 
 func (w *watcher) WindowOpened() error {

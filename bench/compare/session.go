@@ -52,6 +52,7 @@ type session struct {
 	began   time.Time
 	targets []target
 	reserve *machine.Reserve
+	tls     *tlsListeners // nil unless a workload needs them
 
 	loadCPU    int
 	serverCPUs []int // with the load's among them only if the machine has no other
@@ -89,6 +90,9 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 	for i := 0; i < len(opts.Workloads) && ctx.Err() == nil; i++ {
 		w := &opts.Workloads[i]
 		result := &Result{Workload: w.Name, Description: w.Description, goals: w.Goals}
+		if w.TLS && !s.starts(Penstock) && !s.starts(Kafka) {
+			continue
+		}
 		if w.Scenario != nil {
 			if !s.starts(Penstock) {
 				continue
@@ -126,24 +130,19 @@ func (s *session) start(ctx context.Context) error {
 	return machine.Pin(os.Getpid(), s.loadCPU)
 }
 
-func (s *session) startTargets(ctx context.Context) error {
-	if s.starts(Penstock) {
-		options := servers.PenstockOptions{Dir: filepath.Join(s.dir, Penstock), Shards: s.Shards, CPUs: s.serverCPUList()}
-		process, err := servers.StartPenstock(ctx, options)
-		if err != nil {
+func (s *session) startTargets(ctx context.Context) (err error) {
+	if slices.ContainsFunc(s.Workloads, func(w Workload) bool { return w.TLS }) {
+		if s.tls, err = newTLSListeners(filepath.Join(s.dir, "tls")); err != nil {
 			return err
 		}
-		if _, err := s.add(adoptBroker(ctx, penstockName, process)); err != nil {
+	}
+	if s.starts(Penstock) {
+		if _, err := s.add(s.startPenstock(ctx)); err != nil {
 			return err
 		}
 	}
 	if s.starts(Kafka) {
-		s.progress("starting Apache Kafka %s", servers.KafkaVersion)
-		process, err := servers.StartKafka(ctx, kafkaOptions(filepath.Join(s.dir, Kafka), s.serverCPUList()))
-		if err != nil {
-			return err
-		}
-		if s.kafka, err = s.add(adoptBroker(ctx, kafkaName, process)); err != nil {
+		if s.kafka, err = s.add(s.startKafka(ctx)); err != nil {
 			return err
 		}
 	}
@@ -243,10 +242,13 @@ func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) 
 		plan.Ramp, plan.Window = plan.Ramp/2, plan.Window/2
 		result.Description += " Its runs are half as long."
 	}
+	if w.TLS {
+		result.Description += s.describeTLS()
+	}
 	for run := 1; run <= s.Runs; run++ {
 		for _, t := range s.targets {
 			name := t.describe().Name
-			if name == floorName && (run > floorRuns || w.Floor == "") {
+			if name == floorName && (run > floorRuns || w.Floor == "") || w.TLS && tlsOf(t) == nil {
 				continue
 			}
 			sample, err := s.measure(ctx, t, w, plan, run)

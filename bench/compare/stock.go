@@ -22,6 +22,9 @@ const (
 // timeStock has a stock client fill an empty topic and then read it.
 func (w *watcher) timeStock(ctx context.Context, workload *Workload, topic *load.Topic, plan load.Plan) (Sample, error) {
 	job := stock.Job{Addr: topic.Leaders[0].Addr, Topic: topic.Name, Passes: 1, Dir: w.dir}
+	if workload.TLS {
+		job.Addr, job.CAFile = w.tls.addr, w.tls.caFile
+	}
 	job.Passes = max(1, min(int(workload.PassesPerSecond*plan.Window.Seconds()), int(plan.MaxBytes/job.PayloadBytes())))
 	ctx, cancel := context.WithTimeout(ctx, plan.Window+clientLimit)
 	defer cancel()

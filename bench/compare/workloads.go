@@ -25,6 +25,8 @@ type Workload struct {
 	// PassesPerSecond for each second of the window, however long that takes.
 	Stock           stock.Client
 	PassesPerSecond float64
+	// TLS has the stock client use it. Only brokers that are started here take part.
+	TLS bool
 	// KafkaSyncs gives Kafka's topic, and the internal one that the load writes
 	// to, flush.messages=1: Penstock's durability.
 	KafkaSyncs bool
@@ -36,7 +38,7 @@ type Workload struct {
 
 // Workloads are all of them, in the order of the table. What most users will
 // see comes first.
-var Workloads = slices.Concat(brokerWorkloads, []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
+var Workloads = slices.Concat(brokerWorkloads, tlsWorkloads(), []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
 
 var brokerWorkloads = []Workload{
 	{
@@ -185,6 +187,19 @@ func stockClient(name, subject string, client stock.Client, passesPerSecond floa
 		PassesPerSecond: passesPerSecond,
 		Goals:           []Goal{{Metric: producedPerCPU, Ratio: 2}, {Metric: consumedPerCPU, Ratio: 2}},
 	}
+}
+
+// tlsWorkloads are those of the stock clients again, as the family "tls".
+func tlsWorkloads() (workloads []Workload) {
+	for _, w := range brokerWorkloads {
+		if w.Stock != nil {
+			w.Description = fmt.Sprintf("The load of `%s`, over TLS 1.3. Both brokers have the same certificate, "+
+				"and Kafka is held to AES-128-GCM, which costs it less than its own choice.", w.Name)
+			w.Name, w.TLS = strings.Replace(w.Name, "stock", "tls", 1), true
+			workloads = append(workloads, w)
+		}
+	}
+	return workloads
 }
 
 // SelectWorkloads returns the workloads with these names, in the table's

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/penstock-io/penstock/bench/events"
+	"github.com/penstock-io/penstock/tools/servers"
 )
 
 // FranzGo is franz-go, in this process.
@@ -14,7 +15,7 @@ type FranzGo struct{}
 
 // Produce implements Client.
 func (FranzGo) Produce(ctx context.Context, job Job) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(job.Addr))
+	client, err := newFranzClient(job)
 	if err != nil {
 		return err
 	}
@@ -30,7 +31,7 @@ func (FranzGo) Produce(ctx context.Context, job Job) error {
 
 // Consume implements Client.
 func (FranzGo) Consume(ctx context.Context, job Job) (consumed int64, err error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(job.Addr), kgo.ConsumerGroup(job.Topic), kgo.ConsumeTopics(job.Topic))
+	client, err := newFranzClient(job, kgo.ConsumerGroup(job.Topic), kgo.ConsumeTopics(job.Topic))
 	if err != nil {
 		return 0, err
 	}
@@ -40,4 +41,15 @@ func (FranzGo) Consume(ctx context.Context, job Job) (consumed int64, err error)
 		consumed, err = consumed+int64(fetches.NumRecords()), fetches.Err()
 	}
 	return consumed, err
+}
+
+func newFranzClient(job Job, opts ...kgo.Opt) (*kgo.Client, error) {
+	if job.CAFile != "" {
+		config, err := servers.Certificates{CAFile: job.CAFile}.ClientConfig()
+		if err != nil {
+			return nil, err
+		}
+		opts = append(opts, kgo.DialTLSConfig(config))
+	}
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(job.Addr))...)
 }

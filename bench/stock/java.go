@@ -41,6 +41,14 @@ func (Java) Consume(ctx context.Context, job Job) (int64, error) {
 
 func runTool(ctx context.Context, tool string, job Job, args ...string) (string, error) {
 	args = append(args, "--bootstrap-server", job.Addr, "--topic", job.Topic, "--num-records", strconv.FormatInt(job.Records(), 10))
+	if job.CAFile != "" {
+		path := filepath.Join(job.Dir, "tls.properties")
+		properties := "security.protocol=SSL\nssl.truststore.type=PEM\nssl.truststore.location=" + job.CAFile + "\n"
+		if err := os.WriteFile(path, []byte(properties), 0o600); err != nil {
+			return "", err
+		}
+		args = append(args, "--command-config", path)
+	}
 	cmd, err := servers.Java(ctx, "org.apache.kafka.tools."+tool, args...)
 	if err != nil {
 		return "", err

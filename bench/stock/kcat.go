@@ -19,7 +19,7 @@ func (Librdkafka) Produce(ctx context.Context, job Job) error {
 	for i := range passes {
 		passes[i] = bytes.NewReader(lines)
 	}
-	cmd := exec.CommandContext(ctx, "kcat", "-b", job.Addr, "-P", "-t", job.Topic)
+	cmd := kcat(ctx, job, "-P", "-t", job.Topic)
 	cmd.Stdin = io.MultiReader(passes...)
 	_, err := output(cmd)
 	return err
@@ -27,7 +27,15 @@ func (Librdkafka) Produce(ctx context.Context, job Job) error {
 
 // Consume implements Client. kcat prints an empty line for each record.
 func (Librdkafka) Consume(ctx context.Context, job Job) (int64, error) {
-	lines, err := output(exec.CommandContext(ctx, "kcat", "-b", job.Addr, "-c", strconv.FormatInt(job.Records(), 10),
+	lines, err := output(kcat(ctx, job, "-c", strconv.FormatInt(job.Records(), 10),
 		"-f", `\n`, "-X", "auto.offset.reset=earliest", "-G", job.Topic, job.Topic))
 	return int64(strings.Count(lines, "\n")), err
+}
+
+func kcat(ctx context.Context, job Job, args ...string) *exec.Cmd {
+	connection := []string{"-b", job.Addr}
+	if job.CAFile != "" {
+		connection = append(connection, "-X", "security.protocol=ssl", "-X", "ssl.ca.location="+job.CAFile)
+	}
+	return exec.CommandContext(ctx, "kcat", append(connection, args...)...)
 }

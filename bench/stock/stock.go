@@ -1,5 +1,6 @@
 // Package stock drives ordinary Kafka clients with their default settings. The
-// only setting given is that a consumer starts from the beginning.
+// only settings given are that a consumer starts from the beginning, and whom to
+// trust for TLS.
 //
 // Child processes inherit the caller's processors. The package measures nothing.
 package stock
@@ -27,6 +28,7 @@ type Client interface {
 // Job is the work for a client: JSON events without keys.
 type Job struct {
 	Addr   string
+	CAFile string // if set, Addr speaks TLS, with a certificate from this authority
 	Topic  string // also the consumer's group
 	Passes int    // over all the events
 	Dir    string // for the client's files
