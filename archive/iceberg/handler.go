@@ -12,7 +12,10 @@ import (
 	icecatalog "github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/penstock-io/penstock/core/auth"
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/meta"
 )
 
 const namespaceSeparator = "\x1f"
@@ -48,30 +51,40 @@ type (
 	}
 )
 
-// Handler serves the local catalog below /iceberg/v1/ as a read-only Iceberg REST catalog. Of durable it tells clients
-// only an S3 endpoint and region: they bring their own credentials.
-func (c *Catalogs) Handler(durable config.Durable) http.Handler {
+// API is the local catalog, below /iceberg/v1/, as a read-only Iceberg REST catalog. A user gets the tables of those of
+// topics that it may read. Of durable it tells clients only an S3 endpoint and region: they bring their own credentials.
+func (c *Catalogs) API(durable config.Durable, topics func() *meta.Snapshot) guard.API {
 	const namespace = "/iceberg/v1/namespaces/{namespace}"
 	settings := configAnswer{Defaults: clientDefaults(durable), Overrides: map[string]string{}}
-	mux := http.NewServeMux()
-	mux.Handle("GET /iceberg/v1/config", route(c, func(*http.Request) (configAnswer, error) { return settings, nil }))
-	mux.Handle("GET /iceberg/v1/namespaces", route(c, c.local.serveNamespaces))
-	mux.Handle("GET "+namespace, route(c, c.local.serveNamespace))
-	mux.Handle("GET "+namespace+"/tables", route(c, c.local.serveTables))
-	mux.Handle("GET "+namespace+"/tables/{table}", route(c, c.local.serveTable))
-	// Java's client reports every scan, and logs a refusal with a stack trace.
-	mux.HandleFunc("POST "+namespace+"/tables/{table}/metrics", func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(http.StatusNoContent)
-	})
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet || r.Method == http.MethodHead {
-			fail(w, failure{"this catalog has no such route", "NotFoundException", http.StatusNotFound})
-			return
-		}
-		fail(w, failure{"Penstock's built-in catalog is read-only; to change tables, use an outside catalog (iceberg.catalogs)",
-			"ForbiddenException", http.StatusForbidden})
-	})
-	return mux
+	served := &servedCatalog{localCatalog: c.local, topics: topics, owners: map[string]string{}}
+	return guard.API{Refuse: turnAway, Authorization: headerLogin, Routes: []guard.Route{
+		route(c, "GET /iceberg/v1/config", func(*http.Request) (configAnswer, error) { return settings, nil }),
+		route(c, "GET /iceberg/v1/namespaces", served.serveNamespaces),
+		route(c, "GET "+namespace, served.serveNamespace),
+		route(c, "GET "+namespace+"/tables", served.serveTables),
+		route(c, "GET "+namespace+"/tables/{table}", served.serveTable),
+		// Java's client reports every scan, and logs a refusal with a stack trace.
+		{Pattern: "POST " + namespace + "/tables/{table}/metrics", Needs: guard.AnyUser, Serve: func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusNoContent)
+		}},
+		{Pattern: "/iceberg/", Needs: guard.AnyUser, Serve: serveNoRoute},
+	}}
+}
+
+func serveNoRoute(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		fail(w, failure{"this catalog has no such route", "NotFoundException", http.StatusNotFound})
+		return
+	}
+	fail(w, failure{"Penstock's built-in catalog is read-only; to change tables, use an outside catalog (iceberg.catalogs)",
+		"ForbiddenException", http.StatusForbidden})
+}
+
+func turnAway(w http.ResponseWriter, refusal *guard.RefusedError) {
+	types := map[int]string{
+		http.StatusUnauthorized: "NotAuthorizedException", http.StatusForbidden: "ForbiddenException", http.StatusServiceUnavailable: "ServiceUnavailableException",
+	}
+	fail(w, failure{refusal.Reason, types[refusal.Status], refusal.Status})
 }
 
 func clientDefaults(durable config.Durable) map[string]string {
@@ -88,13 +101,15 @@ func clientDefaults(durable config.Durable) map[string]string {
 	return defaults
 }
 
-// route answers GET with what serve returns, and HEAD with whether it succeeds.
-func route[Answer any](c *Catalogs, serve func(*http.Request) (Answer, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
+// route answers GET with what serve returns, and HEAD with whether it succeeds. What a user may see is for serve to say.
+func route[Answer any](c *Catalogs, pattern string, serve func(*http.Request) (Answer, error)) guard.Route {
+	return guard.Route{Pattern: pattern, Needs: guard.AnyUser, Serve: func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
 		answer, err := serve(r.WithContext(ctx))
 		switch {
+		case errors.Is(err, errForbidden):
+			turnAway(w, &guard.RefusedError{Status: http.StatusForbidden, Reason: err.Error()})
 		case errors.Is(err, icecatalog.ErrNoSuchTable):
 			fail(w, failure{err.Error(), "NoSuchTableException", http.StatusNotFound})
 		case errors.Is(err, icecatalog.ErrNoSuchNamespace):
@@ -107,7 +122,7 @@ func route[Answer any](c *Catalogs, serve func(*http.Request) (Answer, error)) h
 		default:
 			reply(w, http.StatusOK, answer)
 		}
-	}
+	}}
 }
 
 func fail(w http.ResponseWriter, f failure) { reply(w, f.Code, map[string]failure{"error": f}) }
@@ -127,8 +142,8 @@ func levels(namespace string) []string {
 	return strings.Split(strings.ReplaceAll(namespace, namespaceSeparator, "."), ".")
 }
 
-// below lists the tables at any depth of a namespace, which exists only as long as there is one.
-func (l *localCatalog) below(ctx context.Context, namespace []string) ([]table.Identifier, error) {
+// below lists the tables that the sender sees at any depth of a namespace, which exists only as long as there is one.
+func (l *servedCatalog) below(ctx context.Context, namespace []string) ([]table.Identifier, error) {
 	names, err := l.list(ctx)
 	if err != nil {
 		return nil, err
@@ -136,13 +151,16 @@ func (l *localCatalog) below(ctx context.Context, namespace []string) ([]table.I
 	names = slices.DeleteFunc(names, func(name table.Identifier) bool {
 		return len(name) <= len(namespace) || !slices.Equal(name[:len(namespace)], namespace)
 	})
+	if names, err = l.visible(ctx, names); err != nil {
+		return nil, err
+	}
 	if len(names) == 0 && len(namespace) > 0 {
 		return nil, fmt.Errorf("%w: %s", icecatalog.ErrNoSuchNamespace, joinName(namespace))
 	}
 	return names, nil
 }
 
-func (l *localCatalog) serveNamespaces(r *http.Request) (namespacesAnswer, error) {
+func (l *servedCatalog) serveNamespaces(r *http.Request) (namespacesAnswer, error) {
 	parent := levels(r.URL.Query().Get("parent"))
 	names, err := l.below(r.Context(), parent)
 	children := [][]string{}
@@ -154,13 +172,13 @@ func (l *localCatalog) serveNamespaces(r *http.Request) (namespacesAnswer, error
 	return namespacesAnswer{slices.CompactFunc(children, slices.Equal)}, err
 }
 
-func (l *localCatalog) serveNamespace(r *http.Request) (namespaceAnswer, error) {
+func (l *servedCatalog) serveNamespace(r *http.Request) (namespaceAnswer, error) {
 	namespace := levels(r.PathValue("namespace"))
 	_, err := l.below(r.Context(), namespace)
 	return namespaceAnswer{namespace, map[string]string{}}, err
 }
 
-func (l *localCatalog) serveTables(r *http.Request) (tablesAnswer, error) {
+func (l *servedCatalog) serveTables(r *http.Request) (tablesAnswer, error) {
 	namespace := levels(r.PathValue("namespace"))
 	names, err := l.below(r.Context(), namespace)
 	tables := []tableName{}
@@ -172,12 +190,15 @@ func (l *localCatalog) serveTables(r *http.Request) (tablesAnswer, error) {
 	return tablesAnswer{tables}, err
 }
 
-func (l *localCatalog) serveTable(r *http.Request) (tableAnswer, error) {
+func (l *servedCatalog) serveTable(r *http.Request) (tableAnswer, error) {
 	name, err := parseName(joinName(append(levels(r.PathValue("namespace")), r.PathValue("table"))))
 	if err != nil {
 		return tableAnswer{}, icecatalog.ErrNoSuchTable
 	}
 	current, err := l.load(r.Context(), name)
+	if err == nil && !l.readableBy(auth.SubjectOf(r.Context()))(l.noteOwner(current)) {
+		err = errForbidden
+	}
 	if err != nil {
 		return tableAnswer{}, fmt.Errorf("%w: %s", err, joinName(name))
 	}

@@ -6,12 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/meta"
 )
+
+func noTopics() *meta.Snapshot { return &meta.Snapshot{} }
 
 func TestHandlerServesTheLocalCatalogReadOnly(t *testing.T) {
 	f := newFixture(t)
-	handler := f.Handler(config.Durable{Backend: config.BackendS3, Endpoint: "http://s3.example", AccessKey: "id", SecretKey: "secret"})
+	handler := guardtest.Handler(t, f.API(config.Durable{Backend: config.BackendS3, Endpoint: "http://s3.example", AccessKey: "id", SecretKey: "secret"}, noTopics))
 	const orders = "namespaces/shop%1Feu/tables/orders"
 	for _, c := range []struct {
 		method, path string

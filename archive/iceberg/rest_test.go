@@ -14,20 +14,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 	"github.com/penstock-io/penstock/core/config"
 )
 
-// guard stands in front of a catalog that has another topic's table, so ErrTaken proves that a request got through. It
+// doorman stands in front of a catalog that has another topic's table, so ErrTaken proves that a request got through. It
 // quotes the credentials that it refuses, as some real servers do.
-type guard struct {
+type doorman struct {
 	*fixture
 	mux *http.ServeMux
 	url string
 }
 
-func newGuard(t *testing.T, admits func(*http.Request) bool) *guard {
-	g := &guard{fixture: newFixture(t), mux: http.NewServeMux()}
-	catalog := g.Handler(config.Durable{})
+func newDoorman(t *testing.T, admits func(*http.Request) bool) *doorman {
+	g := &doorman{fixture: newFixture(t), mux: http.NewServeMux()}
+	catalog := guardtest.Handler(t, g.API(config.Durable{}, noTopics))
 	g.mux.HandleFunc("/iceberg/", func(w http.ResponseWriter, r *http.Request) {
 		if admits(r) {
 			catalog.ServeHTTP(w, r)
@@ -41,7 +42,7 @@ func newGuard(t *testing.T, admits func(*http.Request) bool) *guard {
 	return g
 }
 
-func (g *guard) client(settings config.Catalog) (ask func(context.Context) error) {
+func (g *doorman) client(settings config.Catalog) (ask func(context.Context) error) {
 	settings.Name, settings.URL = "lake", g.url+"/iceberg"
 	catalogs := Open([]config.Catalog{settings}, g.store, g.logger)
 	return func(ctx context.Context) error {
@@ -57,14 +58,14 @@ func expectAdmitted(t *testing.T, err error) {
 }
 
 func TestBearerToken(t *testing.T) {
-	g := newGuard(t, func(r *http.Request) bool { return r.Header.Get("Authorization") == "Bearer right" })
+	g := newDoorman(t, func(r *http.Request) bool { return r.Header.Get("Authorization") == "Bearer right" })
 	expectAdmitted(t, g.client(config.Catalog{Token: "right"})(t.Context()))
 	expectError(t, g.client(config.Catalog{Token: "wrong"})(t.Context()), "not valid: Bearer ***")
 }
 
 func TestOAuth2(t *testing.T) {
 	var issued, lifeSeconds atomic.Int64
-	g := newGuard(t, func(r *http.Request) bool {
+	g := newDoorman(t, func(r *http.Request) bool {
 		return r.Header.Get("Authorization") == fmt.Sprint("Bearer t", issued.Load())
 	})
 	g.mux.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
@@ -98,7 +99,7 @@ func TestOAuth2(t *testing.T) {
 }
 
 func TestSigV4(t *testing.T) {
-	g := newGuard(t, func(r *http.Request) bool {
+	g := newDoorman(t, func(r *http.Request) bool {
 		got := r.Header.Get("Authorization")
 		at, err := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
 		again := r.Clone(r.Context())
@@ -119,7 +120,7 @@ func TestSigV4(t *testing.T) {
 
 func TestSilentCatalogDoesNotHoldTheCaller(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	g := newGuard(t, func(r *http.Request) bool {
+	g := newDoorman(t, func(r *http.Request) bool {
 		cancel()
 		<-r.Context().Done()
 		return false

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/admin"
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
 )
@@ -31,27 +33,67 @@ type adminCall struct {
 // withAdminFlags makes cmd find the broker from the same sources as serve, and then run.
 func withAdminFlags(cmd *cobra.Command, run func(call adminCall, args []string) error) *cobra.Command {
 	call := adminCall{cmd: cmd}
-	var file string
+	var (
+		file string
+		as   login
+	)
 	cmd.Flags().SortFlags = false
-	cmd.Flags().String(adminAddrFlag, "", "`HOST:PORT` of the broker's admin listener (default: "+config.Default().Admin.ListenAddr+")")
+	cmd.Flags().String(adminAddrFlag, "", "`[https://]HOST:PORT` of the broker's admin listener (default: "+config.Default().Admin.ListenAddr+")")
 	cmd.Flags().StringVar(&file, "config", "", "the broker's configuration `FILE`, to read that address from")
 	cmd.Flags().BoolVar(&call.asJSON, "json", false, "print JSON, with exact numbers")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		addr, err := config.AdminAddr(config.Sources{File: file, Environ: os.Environ(), Flags: givenFlags(cmd)})
-		if err != nil {
+	as.addFlags(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		if call.client, err = newAdminClient(config.Sources{File: file, Environ: os.Environ(), Flags: givenFlags(cmd)}, &as); err != nil {
 			return err
 		}
-		call.client = admin.NewClient(addr)
-		switch err := run(call, args); {
-		case errors.Is(err, admin.ErrUnreachable):
-			return fmt.Errorf("%w\nStart the broker, or say where it is with --%s or --config", err, adminAddrFlag)
-		case err != nil:
-			return errors.New(asText(err.Error()))
-		default:
-			return nil
-		}
+		return withAdvice(run(call, args))
 	}
 	return cmd
+}
+
+// newAdminClient uses TLS if the address, a flag or the broker's configuration says so.
+func newAdminClient(sources config.Sources, as *login) (*admin.Client, error) {
+	scheme, addr, found := strings.Cut(sources.Flags[adminAddrFlag], "://")
+	switch {
+	case !found:
+		scheme = ""
+	case scheme == "http" || scheme == "https":
+		sources.Flags[adminAddrFlag] = strings.TrimSuffix(addr, "/")
+	default:
+		return nil, fmt.Errorf("--%s takes HOST:PORT, after http:// or https:// if you like", adminAddrFlag)
+	}
+	listener, err := config.AdminListener(sources)
+	if err = cmp.Or(err, as.readVariables()); err != nil {
+		return nil, err
+	}
+	secured, err := as.tlsConfig(scheme == "https" || scheme == "" && listener.TLS.Enabled())
+	switch {
+	case err != nil:
+		return nil, err
+	case secured != nil && scheme == "http":
+		return nil, errors.New("the --tls flags do not go with an http:// address")
+	case secured == nil && scheme == "" && as.hasSecret() && !guard.IsLoopbackHost([]byte(listener.ListenAddr)):
+		return nil, fmt.Errorf("the login would cross the network as plain text; give --%s as https://%s, or as http://%[2]s if you mean that",
+			adminAddrFlag, listener.ListenAddr)
+	}
+	return admin.NewClient(listener.ListenAddr, admin.Access{TLS: secured, User: as.user, Password: as.password, Token: as.token}), nil
+}
+
+// withAdvice makes a call's error safe to print, and adds what to do about it.
+func withAdvice(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := asText(err.Error())
+	switch {
+	case errors.Is(err, admin.ErrUnreachable):
+		text += "\nStart the broker, or say where it is with --" + adminAddrFlag + " or --config"
+	case errors.Is(err, admin.ErrNeedsTLS):
+		text += "\nGive --tls-ca, or put https:// before the --" + adminAddrFlag
+	case errors.Is(err, admin.ErrLogin):
+		text += "\nLog in with --user and " + passwordVariable + ", with " + tokenVariable + ", or with --tls-cert and --tls-key"
+	}
+	return errors.New(text)
 }
 
 // report prints a broker's answer as JSON if that was asked for, and else as layOut has it.

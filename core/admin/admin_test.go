@@ -4,21 +4,27 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/penstock-io/penstock/core/auth/guard"
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
 
 func alwaysReady() error { return nil }
 
-func listen(t *testing.T, handler http.Handler) *Server {
+func listen(t *testing.T, apis ...guard.API) *Server {
 	t.Helper()
-	server, err := Listen("127.0.0.1:0", handler, quiet)
+	server, err := Listen(Options{Addr: "127.0.0.1:0", Logger: quiet}, apis...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +60,7 @@ func expect(t *testing.T, server *Server, method, path string, wantStatus int, w
 func TestRoutes(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "answer"}, func() float64 { return 42 }))
-	full, probes := listen(t, Handler(registry, alwaysReady)), listen(t, ProbeHandler(registry, alwaysReady))
+	full, probes := listen(t, ProbeAPI(registry, alwaysReady), ProfileAPI()), listen(t, ProbeAPI(registry, alwaysReady))
 	for _, server := range []*Server{full, probes} {
 		expect(t, server, "GET", "/healthz", 200, "ok")
 		expect(t, server, "HEAD", "/readyz", 200, "")
@@ -69,7 +75,7 @@ func TestRoutes(t *testing.T) {
 
 func TestReadinessGivesTheReasonAndLeavesHealthAlone(t *testing.T) {
 	var recovered atomic.Bool
-	server := listen(t, Handler(prometheus.NewRegistry(), func() error {
+	server := listen(t, ProbeAPI(prometheus.NewRegistry(), func() error {
 		if recovered.Load() {
 			return nil
 		}
@@ -82,8 +88,8 @@ func TestReadinessGivesTheReasonAndLeavesHealthAlone(t *testing.T) {
 }
 
 func TestTakenPortIsNamed(t *testing.T) {
-	addr := listen(t, http.NotFoundHandler()).Addr()
-	if _, err := Listen(addr, http.NotFoundHandler(), quiet); err == nil || !strings.Contains(err.Error(), addr) {
+	addr := listen(t).Addr()
+	if _, err := Listen(Options{Addr: addr, Logger: quiet}); err == nil || !strings.Contains(err.Error(), addr) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -91,12 +97,12 @@ func TestTakenPortIsNamed(t *testing.T) {
 // An hour is beyond the write timeout too, so this also shows that the timeout does not refuse long profiles.
 func TestCloseEndsALongProfile(t *testing.T) {
 	started, finished := make(chan struct{}), make(chan struct{})
-	handler := Handler(prometheus.NewRegistry(), alwaysReady)
-	server := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := guardtest.Handler(t, ProfileAPI())
+	server := listen(t, guard.API{Routes: []guard.Route{{Pattern: "/", Needs: guard.AnyUser, Serve: func(w http.ResponseWriter, r *http.Request) {
 		close(started)
 		handler.ServeHTTP(w, r)
 		close(finished)
-	}))
+	}}}})
 	answered := make(chan int)
 	go func() {
 		status, _, _ := request(t, server, "GET", "/debug/pprof/profile?seconds=3600") // Close may cut the answer off
@@ -109,5 +115,36 @@ func TestCloseEndsALongProfile(t *testing.T) {
 	<-finished
 	if status := <-answered; status >= http.StatusBadRequest {
 		t.Errorf("the profile was refused with status %d", status)
+	}
+}
+
+func TestOnlyProbesAnswerToAForeignHost(t *testing.T) {
+	server := listen(t, ProbeAPI(prometheus.NewRegistry(), alwaysReady), ProfileAPI(), ClusterAPI(echoCluster{}))
+	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/metrics": 403, "/cluster/status": 403, "/debug/pprof/": 403, "/elsewhere": 403} {
+		answer := httptest.NewRecorder()
+		if server.Routes().ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), "GET", "http://page.example"+path, nil)); answer.Code != want {
+			t.Errorf("%s: status %d, want %d", path, answer.Code, want)
+		}
+	}
+}
+
+func TestSilentConnectionsMakeWayForAProbe(t *testing.T) {
+	server := listen(t, ProbeAPI(prometheus.NewRegistry(), alwaysReady))
+	var silent []net.Conn
+	for range maxConnections {
+		conn, err := net.Dial("tcp", server.Addr())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		silent = append(silent, conn)
+	}
+	expect(t, server, "GET", "/healthz", 200, "ok")
+	// Left alone, it would last for the whole read timeout.
+	if err := silent[0].SetReadDeadline(time.Now().Add(readTimeout / 2)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := silent[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("the oldest connection got %v", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/penstock-io/penstock/archive"
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/cluster"
 )
 
@@ -41,4 +42,12 @@ func writeError(w http.ResponseWriter, status int, code, message string) {
 		w.Header().Set("Retry-After", "5")
 	}
 	writeJSON(w, status, failure{Status: "error", Error: problem{Code: code, Message: message}})
+}
+
+var refusalCodes = map[int]string{
+	http.StatusUnauthorized: "UNAUTHORIZED", http.StatusForbidden: "FORBIDDEN", http.StatusServiceUnavailable: "UNAVAILABLE",
+}
+
+func writeRefusal(w http.ResponseWriter, refusal *guard.RefusedError) {
+	writeError(w, refusal.Status, refusalCodes[refusal.Status], refusal.Reason)
 }

@@ -5,9 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/penstock-io/penstock/archive"
+	"github.com/penstock-io/penstock/core/auth"
+	"github.com/penstock-io/penstock/core/auth/guard"
 )
 
 const (
@@ -22,19 +27,22 @@ type Archives interface {
 	Flush(ctx context.Context, topic string) (archive.Status, error)
 }
 
-// ArchiveRoutes serves GET /archive/status and POST /archive/flush/{topic}.
-func ArchiveRoutes(archives Archives) Routes {
-	return func(mux *http.ServeMux) {
-		mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
-			writeJSON(w, http.StatusOK, orEmpty(archives.Status()))
-		})
-		mux.Handle("POST "+flushPath+"{topic}", sameOriginOnly(flush(archives)))
-	}
+// ArchiveAPI is GET /archive/status and POST /archive/flush/{topic}.
+func ArchiveAPI(archives Archives) guard.API {
+	return guard.API{Refuse: writeRefusal, Routes: []guard.Route{
+		{Pattern: "GET " + statusPath, Needs: guard.AnyUser, Serve: archiveStatus(archives)},
+		{Pattern: "POST " + flushPath + "{topic}", Needs: guard.OnPathTopic(kmsg.ACLOperationAlter), Serve: flush(archives)},
+	}}
 }
 
-// CatalogRoutes passes requests below /iceberg/ to the local catalog, with their paths whole.
-func CatalogRoutes(catalog http.Handler) Routes {
-	return func(mux *http.ServeMux) { mux.Handle("/iceberg/", catalog) }
+// archiveStatus lists the topics that the sender may describe.
+func archiveStatus(archives Archives) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		sender := auth.SubjectOf(r.Context())
+		writeJSON(w, http.StatusOK, slices.DeleteFunc(orEmpty(archives.Status()), func(status archive.Status) bool {
+			return !sender.May(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, status.Topic)
+		}))
+	}
 }
 
 func flush(archives Archives) http.HandlerFunc {

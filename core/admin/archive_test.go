@@ -3,16 +3,15 @@ package admin
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/penstock-io/penstock/archive"
+	"github.com/penstock-io/penstock/core/auth/guard"
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 )
 
 // flushFunc is an archiver with no topics to list.
@@ -24,10 +23,7 @@ func (f flushFunc) Flush(ctx context.Context, topic string) (archive.Status, err
 	return archive.Status{Topic: topic}, f(ctx, topic)
 }
 
-func archiveHandler(flush flushFunc) http.Handler {
-	catalog := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.Path, http.StatusTeapot) })
-	return Handler(prometheus.NewRegistry(), alwaysReady, ArchiveRoutes(flush), CatalogRoutes(catalog))
-}
+func archiveAPI(flush flushFunc) guard.API { return ArchiveAPI(flush) }
 
 func expectFailure(t *testing.T, err error, want string) {
 	t.Helper()
@@ -38,27 +34,26 @@ func expectFailure(t *testing.T, err error, want string) {
 
 func TestArchiveRoutes(t *testing.T) {
 	refusals := map[string]error{"absent": archive.ErrUnknownTopic, "off": archive.ErrDisabled, "stuck": errors.New("the store is down")}
-	server := listen(t, archiveHandler(func(_ context.Context, topic string) error { return refusals[topic] }))
+	server := listen(t, archiveAPI(func(_ context.Context, topic string) error { return refusals[topic] }))
 	expect(t, server, "GET", "/archive/status", 200, "[]")
 	expect(t, server, "POST", "/archive/flush/a.b", 200, `"topic":"a.b"`)
 	expect(t, server, "GET", "/archive/flush/a.b", 405, "")
 	expect(t, server, "POST", "/archive/flush/absent", 404, `{"status":"error","error":{"code":"UNKNOWN_TOPIC","message":`)
 	expect(t, server, "POST", "/archive/flush/off", 409, "min.bytes=-1")
 	expect(t, server, "POST", "/archive/flush/stuck", 503, "the store is down")
-	expect(t, server, "GET", "/iceberg/v1/config", http.StatusTeapot, "/iceberg/v1/config")
 
-	_, err := NewClient(server.Addr()).FlushArchive(t.Context(), "stuck")
+	_, err := NewClient(server.Addr(), Access{}).FlushArchive(t.Context(), "stuck")
 	expectFailure(t, err, `cannot flush "stuck": the store is down`)
-	_, err = NewClient(listen(t, http.NotFoundHandler()).Addr()).ArchiveStatus(t.Context())
+	_, err = NewClient(listen(t).Addr(), Access{}).ArchiveStatus(t.Context())
 	expectFailure(t, err, "does not answer as a broker's admin listener does (HTTP status 404)")
 }
 
 func TestOnlyTheListenersOwnPagesMayFlush(t *testing.T) {
 	var flushed []string
-	handler := archiveHandler(func(_ context.Context, topic string) error {
+	handler := guardtest.Handler(t, archiveAPI(func(_ context.Context, topic string) error {
 		flushed = append(flushed, topic)
 		return nil
-	})
+	}))
 	for _, host := range []string{"broker", "elsewhere"} {
 		req := httptest.NewRequestWithContext(t.Context(), "POST", "http://broker/archive/flush/"+host, nil)
 		req.Header.Set("Origin", "http://"+host)
@@ -70,11 +65,11 @@ func TestOnlyTheListenersOwnPagesMayFlush(t *testing.T) {
 }
 
 func TestFlushOutlastsTheWriteTimeout(t *testing.T) {
-	server := httptest.NewUnstartedServer(archiveHandler(func(context.Context, string) error { return nil }))
+	server := httptest.NewUnstartedServer(guardtest.Handler(t, archiveAPI(func(context.Context, string) error { return nil })))
 	server.Config.WriteTimeout = time.Nanosecond
 	server.Start()
 	defer server.Close()
-	if status, err := NewClient(server.Listener.Addr().String()).FlushArchive(t.Context(), "orders"); err != nil || status.Topic != "orders" {
+	if status, err := NewClient(server.Listener.Addr().String(), Access{}).FlushArchive(t.Context(), "orders"); err != nil || status.Topic != "orders" {
 		t.Errorf("%+v, %v", status, err)
 	}
 }
@@ -82,13 +77,13 @@ func TestFlushOutlastsTheWriteTimeout(t *testing.T) {
 func TestFlushEndsWhenItsClientLeaves(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	ended := make(chan struct{})
-	server := listen(t, archiveHandler(func(ctx context.Context, _ string) error {
+	server := listen(t, archiveAPI(func(ctx context.Context, _ string) error {
 		leave()
 		<-ctx.Done()
 		close(ended)
 		return ctx.Err()
 	}))
-	if _, err := NewClient(server.Addr()).FlushArchive(ctx, "orders"); err == nil {
+	if _, err := NewClient(server.Addr(), Access{}).FlushArchive(ctx, "orders"); err == nil {
 		t.Error("the flush succeeded")
 	}
 	<-ended

@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,19 +22,36 @@ const (
 	maxAnswerBytes = 256 << 20
 )
 
-// ErrUnreachable means that no connection to the admin listener could be made.
-var ErrUnreachable = errors.New("cannot reach the broker's admin listener")
+var (
+	// ErrUnreachable means that no connection to the admin listener could be made.
+	ErrUnreachable = errors.New("cannot reach the broker's admin listener")
+	// ErrNeedsTLS means that the listener speaks TLS, and the client did not.
+	ErrNeedsTLS = errors.New("the broker's admin listener speaks TLS")
+	// ErrLogin means that the listener wants a login, or another one.
+	ErrLogin = errors.New("the broker did not let this client in")
+)
+
+// Access is how a Client gets in. The zero value is plain text, without a login.
+type Access struct {
+	TLS            *tls.Config
+	User, Password string
+	Token          string // instead of those
+}
 
 // Client calls a broker's admin listener.
 type Client struct {
-	addr string
-	http *http.Client
+	addr   string
+	access Access
+	http   *http.Client
 }
 
 // NewClient returns a client of the listener at addr, a host:port. It uses no proxy and follows no redirect.
-func NewClient(addr string) *Client {
-	return &Client{addr: addr, http: &http.Client{
-		Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableKeepAlives: true},
+func NewClient(addr string, access Access) *Client {
+	return &Client{addr: addr, access: access, http: &http.Client{
+		Transport: &http.Transport{
+			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableKeepAlives: true,
+			TLSClientConfig: access.TLS, TLSHandshakeTimeout: readTimeout,
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
@@ -69,23 +88,38 @@ func call[T answer](ctx context.Context, c *Client, method, path string) (result
 		return result, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.addr, network.Err)
 	}
 	var refusal failure
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case untrusted || errors.Is(err, http.ErrSchemeMismatch):
+		return result, fmt.Errorf("no TLS connection to %s: %w", c.addr, errors.Unwrap(err))
 	case err != nil:
 		return result, fmt.Errorf("no answer from %s; the broker has stopped, or this is not its admin listener: %w", c.addr, err)
 	case status == http.StatusOK && json.Unmarshal(body, &result) == nil:
 		return result, nil
-	case json.Unmarshal(body, &refusal) == nil && refusal.Error.Message != "":
-		return result, errors.New(refusal.Error.Message)
-	default:
+	case status == http.StatusBadRequest && bytes.Contains(body, []byte("HTTPS server")): // net/http's words
+		return result, ErrNeedsTLS
+	case json.Unmarshal(body, &refusal) != nil || refusal.Error.Message == "":
 		return result, fmt.Errorf("%s does not answer as a broker's admin listener does (HTTP status %d)", c.addr, status)
+	case status == http.StatusUnauthorized:
+		return result, fmt.Errorf("%w: %s", ErrLogin, refusal.Error.Message)
+	default:
+		return result, errors.New(refusal.Error.Message)
 	}
 }
 
 func (c *Client) exchange(ctx context.Context, method, path string) (status int, body []byte, err error) {
 	listener := url.URL{Scheme: "http", Host: c.addr}
+	if c.access.TLS != nil {
+		listener.Scheme = "https"
+	}
 	request, err := http.NewRequestWithContext(ctx, method, listener.String()+path, nil)
 	if err != nil {
 		return 0, nil, err
+	}
+	if c.access.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.access.Token)
+	} else if c.access.User != "" {
+		request.SetBasicAuth(c.access.User, c.access.Password)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

@@ -8,7 +8,9 @@ import (
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/cluster"
 )
 
@@ -63,15 +65,19 @@ func parseSelection(query string) (Selection, error) {
 	return s, nil
 }
 
-// ClusterRoutes serves GET /cluster/status and POST /cluster/accept-loss.
-func ClusterRoutes(c Cluster) Routes {
-	return func(mux *http.ServeMux) {
-		mux.HandleFunc("GET "+clusterStatusPath, func(w http.ResponseWriter, _ *http.Request) {
-			status := c.Status()
-			status.Brokers, status.Offline = orEmpty(status.Brokers), orEmpty(status.Offline)
-			writeJSON(w, http.StatusOK, status)
-		})
-		mux.Handle("POST "+acceptLossPath, sameOriginOnly(acceptLoss(c)))
+// ClusterAPI is GET /cluster/status and POST /cluster/accept-loss.
+func ClusterAPI(c Cluster) guard.API {
+	return guard.API{Refuse: writeRefusal, Routes: []guard.Route{
+		{Pattern: "GET " + clusterStatusPath, Needs: guard.OnCluster(kmsg.ACLOperationDescribe), Serve: clusterStatus(c)},
+		{Pattern: "POST " + acceptLossPath, Needs: guard.OnCluster(kmsg.ACLOperationAlter), Serve: acceptLoss(c)},
+	}}
+}
+
+func clusterStatus(c Cluster) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		status := c.Status()
+		status.Brokers, status.Offline = orEmpty(status.Brokers), orEmpty(status.Offline)
+		writeJSON(w, http.StatusOK, status)
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 	"github.com/penstock-io/penstock/core/cluster"
 )
 
@@ -24,19 +24,15 @@ func (echoCluster) AcceptLoss(_ context.Context, topic string, partition int32) 
 	return []cluster.Offline{{Topic: topic, Partition: partition}}, refusals[topic]
 }
 
-func clusterHandler() http.Handler {
-	return Handler(prometheus.NewRegistry(), alwaysReady, ClusterRoutes(echoCluster{}))
-}
-
 func TestClusterRoutes(t *testing.T) {
-	server := listen(t, clusterHandler())
+	server := listen(t, ClusterAPI(echoCluster{}))
 	expect(t, server, "GET", "/cluster/status", 200, `"offline":[]`)
 	expect(t, server, "GET", "/cluster/accept-loss?all=true", 405, "")
 	expect(t, server, "POST", "/cluster/accept-loss?topic=a&partition=0", 200, `"topic":"a","partition":0`)
 	expect(t, server, "POST", "/cluster/accept-loss?topic=absent", 404, "UNKNOWN_TOPIC")
 	expect(t, server, "POST", "/cluster/accept-loss?topic=stuck", 503, "etcd is down")
 
-	client := NewClient(server.Addr())
+	client := NewClient(server.Addr(), Access{})
 	if status, err := client.ClusterStatus(t.Context()); err != nil || status.NodeID != 3 {
 		t.Errorf("%+v, %v", status, err)
 	}
@@ -49,7 +45,7 @@ func TestClusterRoutes(t *testing.T) {
 }
 
 func TestASlipNeverWidensALoss(t *testing.T) {
-	server := listen(t, clusterHandler())
+	server := listen(t, ClusterAPI(echoCluster{}))
 	for _, query := range []string{
 		"", "topic=", "partition=1", "all=false", "all=true&topic=a", "all=true&partition=1", "topic=a&partiton=1", "topic=a&partition=",
 		"topic=a&partition=-1", "topic=a&partition=4294967295", "topic=a&topic=b", "topic=a;partition=1", "topic=a&partition=%",
@@ -62,7 +58,7 @@ func TestOnlyTheListenersOwnPagesMayAcceptALoss(t *testing.T) {
 	for origin, want := range map[string]int{"http://broker": http.StatusOK, "http://elsewhere": http.StatusForbidden} {
 		req, answer := httptest.NewRequestWithContext(t.Context(), "POST", "http://broker/cluster/accept-loss?all=true", nil), httptest.NewRecorder()
 		req.Header.Set("Origin", origin)
-		if clusterHandler().ServeHTTP(answer, req); answer.Code != want {
+		if guardtest.Handler(t, ClusterAPI(echoCluster{})).ServeHTTP(answer, req); answer.Code != want {
 			t.Errorf("from %s: status %d", origin, answer.Code)
 		}
 	}

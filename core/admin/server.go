@@ -2,12 +2,19 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
+
+	"github.com/penstock-io/penstock/core/auth"
+	"github.com/penstock-io/penstock/core/auth/guard"
+	"github.com/penstock-io/penstock/core/config"
 )
 
 const (
@@ -17,50 +24,67 @@ const (
 	writeTimeout = 30 * time.Second
 	idleTimeout  = 2 * time.Minute
 
-	maxHeaderBytes = 64 << 10
+	maxConnections = 256
+	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 1 << 20
 
 	// drainTimeout is how long Close lets requests in flight finish.
 	drainTimeout = time.Second
 )
 
-// Server is one HTTP listener.
+// Options is what a Server works with.
+type Options struct {
+	Addr      string // its port may be 0
+	TLS       config.TLSServer
+	Authority *auth.Authority
+	Logger    *slog.Logger
+}
+
+// Server is the admin listener.
 type Server struct {
+	routes  *guard.Table
 	http    *http.Server
 	addr    string
 	cancel  context.CancelFunc // ends the requests that wait, such as a CPU profile
 	stopped chan struct{}
 }
 
-// Listen binds addr, whose port may be 0, and serves handler there until Close.
-func Listen(addr string, handler http.Handler, logger *slog.Logger) (*Server, error) {
-	listener, err := net.Listen("tcp", addr)
+// Listen serves apis until Close.
+func Listen(opts Options, apis ...guard.API) (*Server, error) {
+	listener, err := net.Listen("tcp", opts.Addr)
 	if err != nil {
 		return nil, fmt.Errorf("start HTTP listener: %w", err)
 	}
+	gate, err := guard.NewGate(opts.Authority, opts.TLS, listener.Addr().(*net.TCPAddr), opts.Logger)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	if gate.TLS() != nil {
+		listener = tls.NewListener(listener, gate.TLS())
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{
-		http: &http.Server{
-			Handler:        http.MaxBytesHandler(handler, maxBodyBytes),
-			ReadTimeout:    readTimeout,
-			WriteTimeout:   writeTimeout,
-			IdleTimeout:    idleTimeout,
-			MaxHeaderBytes: maxHeaderBytes,
-			ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-			BaseContext:    func(net.Listener) context.Context { return ctx },
-		},
-		addr:    listener.Addr().String(),
-		cancel:  cancel,
-		stopped: make(chan struct{}),
+	s := &Server{routes: guard.NewTable(gate, apis...), addr: listener.Addr().String(), cancel: cancel, stopped: make(chan struct{})}
+	s.http = &http.Server{
+		Handler:        http.MaxBytesHandler(s.routes, maxBodyBytes),
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ConnState:      newConnections(maxConnections).track,
+		ErrorLog:       log.New(errorLog{opts.Logger}, "", 0),
+		BaseContext:    func(net.Listener) context.Context { return ctx },
 	}
 	go func() {
 		defer close(s.stopped)
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			logger.Error("HTTP listener failed", "addr", s.addr, "error", err)
+			opts.Logger.Error("HTTP listener failed", "addr", s.addr, "error", err)
 		}
 	}()
 	return s, nil
 }
+
+// Routes is the table that is served, which features may join as they start.
+func (s *Server) Routes() *guard.Table { return s.routes }
 
 // Addr returns the address that the server is bound to.
 func (s *Server) Addr() string {
@@ -78,4 +102,16 @@ func (s *Server) Close() error {
 	}
 	<-s.stopped
 	return err
+}
+
+// errorLog takes what net/http has to say. Anyone can fail a handshake, so that is no warning.
+type errorLog struct{ logger *slog.Logger }
+
+func (l errorLog) Write(line []byte) (int, error) {
+	level, text := slog.LevelWarn, strings.TrimSpace(string(line))
+	if strings.HasPrefix(text, "http: TLS handshake error") {
+		level = slog.LevelDebug
+	}
+	l.logger.Log(context.Background(), level, text)
+	return len(line), nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/penstock-io/penstock/core/admin"
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
@@ -45,7 +46,7 @@ func (p *parts) openLocalBus() error {
 	admit := func(checker *batch.Checker, topic *cluster.Topic, b batch.Batch, nowMs int64) (batch.Batch, error) {
 		return topic.Admit(checker, b, true, nowMs)
 	}
-	p.bus = localBus{own: local.New(p.controller, admit, p.logger), outside: outside}
+	p.bus = localBus{own: local.New(p.controller, p.peers, admit, p.logger), outside: outside}
 	p.onClose(p.bus.Close)
 	return nil
 }
@@ -73,7 +74,6 @@ func (p *parts) openSchemas() (err error) {
 	}
 	if p.store != nil && opts.RegistryURL == "" {
 		opts.Builtin = registry.New(p.store)
-		p.schemaRegistry = opts.Builtin.Handler()
 	}
 	if p.schemas, err = source.Open(opts); err == nil && p.archiver != nil {
 		p.archiver.Schemas = p.schemas // it has no partition yet
@@ -95,10 +95,15 @@ func (p *parts) serveHTTP() error {
 	if p.config.HTTPAddr == "" {
 		return nil
 	}
+	var registryAPI *guard.API
+	if builtin := p.schemas.Builtin(); builtin != nil {
+		registryAPI = new(builtin.API())
+	}
 	server, err := gateway.Listen(gateway.Options{
-		Addr: p.config.HTTPAddr, Routes: p.config.Topics, Defaults: p.config.Bus.Tuning, Bus: p.bus,
-		AnyTopic: p.controller != nil && len(p.config.Topics) == 0, Schemas: p.schemas, Registry: p.schemaRegistry,
-		Probes: admin.ProbeHandler(p.registry, p.ready), Logger: p.logger,
+		Addr: p.config.HTTPAddr, TLS: p.config.HTTPTLS, Authority: p.authority, MemoryBytes: p.budget.HTTPBytes,
+		Routes: p.config.Topics, Defaults: p.config.Bus.Tuning, Bus: p.bus,
+		AnyTopic: p.controller != nil && len(p.config.Topics) == 0, Schemas: p.schemas, Registry: registryAPI,
+		Probes: admin.ProbeAPI(p.registry, p.ready), Logger: p.logger,
 	})
 	if err != nil {
 		return fmt.Errorf("HTTP listener: %w", err)

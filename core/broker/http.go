@@ -3,32 +3,32 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"net/http"
 
+	"github.com/penstock-io/penstock/archive/iceberg"
 	"github.com/penstock-io/penstock/core/admin"
+	"github.com/penstock-io/penstock/core/auth/guard"
 )
 
 // routeTable is the routes of the admin listener.
-type routeTable = http.ServeMux
+type routeTable = guard.Table
 
 func (p *parts) listenAdmin() error {
-	routes := []admin.Routes{func(mux *http.ServeMux) { p.adminRoutes = mux }}
+	apis := []guard.API{admin.ProbeAPI(p.registry, p.ready), admin.ProfileAPI()}
 	if catalogs := p.worker.Catalogs; catalogs != nil {
-		routes = append(routes, admin.CatalogRoutes(catalogs.Handler(p.config.Storage.Durable)))
+		apis = append(apis, catalogs.API(p.config.Storage.Durable, p.store.Snapshot), iceberg.TokenAPI())
 	}
-	server, err := admin.Listen(p.config.Admin.ListenAddr, admin.Handler(p.registry, p.ready, routes...), p.logger)
+	server, err := admin.Listen(admin.Options{Addr: p.config.Admin.ListenAddr, TLS: p.config.Admin.TLS, Authority: p.authority, Logger: p.logger}, apis...)
 	if err != nil {
 		return fmt.Errorf("admin listener: %w", err)
 	}
-	p.adminAddr = server.Addr()
+	p.adminAddr, p.adminRoutes = server.Addr(), server.Routes()
 	p.onClose(server.Close)
 	return nil
 }
 
 // addAdminRoutes adds the routes that need the controller.
 func (p *parts) addAdminRoutes(archives admin.Archives) {
-	admin.ArchiveRoutes(archives)(p.adminRoutes)
-	admin.ClusterRoutes(p.controller)(p.adminRoutes)
+	p.adminRoutes.Add(admin.ArchiveAPI(archives), admin.ClusterAPI(p.controller))
 }
 
 func (b *Broker) ready() error {

@@ -24,6 +24,7 @@ var (
 	badRequest          = verdict{fasthttp.StatusBadRequest, "BAD_REQUEST"}
 	invalidPayload      = verdict{fasthttp.StatusBadRequest, "INVALID_PAYLOAD"}
 	missingKey          = verdict{fasthttp.StatusBadRequest, "MISSING_ORDERING_KEY"}
+	unauthorized        = verdict{fasthttp.StatusUnauthorized, "UNAUTHORIZED"}
 	forbidden           = verdict{fasthttp.StatusForbidden, "FORBIDDEN"}
 	notFound            = verdict{fasthttp.StatusNotFound, "NOT_FOUND"}
 	wrongMethod         = verdict{fasthttp.StatusMethodNotAllowed, "METHOD_NOT_ALLOWED"}
@@ -37,6 +38,8 @@ var (
 	skipped             = verdict{fasthttp.StatusServiceUnavailable, "SKIPPED"}
 	unavailable         = verdict{fasthttp.StatusServiceUnavailable, "UNAVAILABLE"}
 )
+
+var guardVerdicts = map[int]verdict{unauthorized.status: unauthorized, forbidden.status: forbidden, unavailable.status: unavailable}
 
 // refusedError is a refusal of the gateway's own.
 type refusedError struct {
@@ -81,7 +84,8 @@ func (s *Server) refuse(c *fasthttp.RequestCtx, err error) {
 
 func setRefusal(response *fasthttp.Response, v verdict, message string) {
 	setRetryAfter(response, v)
-	setJSON(response, v.status, append(appendError([]byte{'{'}, v, message), "}\n"...))
+	setJSON(response, v.status)
+	response.SetBody(append(appendError([]byte{'{'}, v, message), "}\n"...))
 }
 
 func setRetryAfter(response *fasthttp.Response, v verdict) {
@@ -90,10 +94,9 @@ func setRetryAfter(response *fasthttp.Response, v verdict) {
 	}
 }
 
-func setJSON(response *fasthttp.Response, status int, body []byte) {
+func setJSON(response *fasthttp.Response, status int) {
 	response.SetStatusCode(status)
 	response.Header.SetContentType("application/json")
-	response.SetBody(body)
 }
 
 // appendOutcome appends the members of a record's result, without braces.

@@ -1,26 +1,23 @@
 package gateway
 
 import (
-	"bytes"
+	"cmp"
+	"io"
 	"net/http"
 	"runtime/debug"
 	"time"
-
-	"github.com/valyala/fasthttp"
 )
 
-// delegate lets a net/http handler answer. Unlike fasthttp's own adaptor, it keeps to the gateway's limits, and gives
-// the handler strings that it may keep.
+// delegate lets a net/http handler answer. Unlike fasthttp's own adaptor, it keeps to the gateway's limits, reads no body
+// until the handler asks for it, and gives the handler strings that it may keep.
 func (r *request) delegate(handler http.Handler) (err error) {
-	if err := r.readBody(); err != nil {
-		return err
-	}
 	c, s := r.http, r.server
-	req, err := http.NewRequestWithContext(s.deadlines.from(time.Now()), string(c.Method()), string(c.RequestURI()), bytes.NewReader(r.body))
+	x := &exchange{request: r, header: http.Header{}}
+	req, err := http.NewRequestWithContext(s.deadlines.from(time.Now()), string(c.Method()), string(c.RequestURI()), x)
 	if err != nil {
 		return badRequest.because("%v", err)
 	}
-	req.Host, req.RemoteAddr = string(c.Host()), c.RemoteAddr().String()
+	req.Host, req.RemoteAddr, req.TLS = string(c.Request.Header.Host()), c.RemoteAddr().String(), connOf(c).session
 	for name, value := range c.Request.Header.All() {
 		req.Header.Add(string(name), string(value))
 	}
@@ -28,13 +25,14 @@ func (r *request) delegate(handler http.Handler) (err error) {
 		// Such a handler counts on net/http to confine a panic to its request.
 		if cause := recover(); cause != nil {
 			s.opts.Logger.Error("an HTTP handler panicked", "path", req.URL.Path, "cause", cause, "stack", string(debug.Stack()))
-			c.Response.Reset()
 			err = internal.because("the request failed; the log says why")
 		}
 	}()
-	w := responseWriter{response: &c.Response, header: http.Header{}}
-	handler.ServeHTTP(w, req)
-	for name, values := range w.header {
+	if handler.ServeHTTP(x, req); x.failure != nil {
+		return x.failure
+	}
+	c.Response.SetStatusCode(cmp.Or(x.status, http.StatusOK))
+	for name, values := range x.header {
 		for _, value := range values {
 			c.Response.Header.Add(name, value)
 		}
@@ -42,15 +40,40 @@ func (r *request) delegate(handler http.Handler) (err error) {
 	return nil
 }
 
-type responseWriter struct {
-	response *fasthttp.Response
-	header   http.Header
+// exchange is a delegated request's body, and the writer of its answer.
+type exchange struct {
+	request   *request
+	readBytes int
+	status    int
+	header    http.Header
+	failure   error // a limit of the gateway's, which replaces the handler's answer
 }
 
-func (w responseWriter) Header() http.Header    { return w.header }
-func (w responseWriter) WriteHeader(status int) { w.response.SetStatusCode(status) }
+func (x *exchange) Read(p []byte) (int, error) {
+	r := x.request
+	if x.failure == nil && !r.bodyRead {
+		x.failure = r.readBody()
+	}
+	if x.failure != nil || x.readBytes == len(r.body) {
+		return 0, cmp.Or(x.failure, io.EOF)
+	}
+	n := copy(p, r.body[x.readBytes:])
+	x.readBytes += n
+	return n, nil
+}
 
-func (w responseWriter) Write(p []byte) (int, error) {
-	w.response.AppendBody(p)
+func (x *exchange) Header() http.Header    { return x.header }
+func (x *exchange) WriteHeader(status int) { x.status = status }
+
+// Write takes nothing from the budget for a small answer, so that a busy gateway still answers its probes.
+func (x *exchange) Write(p []byte) (int, error) {
+	r := x.request
+	if x.failure == nil && len(r.answer)+len(p) > maxCopiedBytes {
+		x.failure = r.hold(len(p))
+	}
+	if x.failure != nil {
+		return 0, x.failure
+	}
+	r.answer = append(r.answer, p...)
 	return len(p), nil
 }

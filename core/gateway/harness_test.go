@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/gateway/bus"
 )
@@ -84,23 +85,34 @@ type rig struct {
 	bus *heldBus
 }
 
-func newRig(t *testing.T, change func(*limits)) *rig {
+func newRig(t *testing.T, change func(*limits), changeOptions ...func(*Options)) *rig {
 	t.Helper()
 	limits, held := defaultLimits, &heldBus{release: make(chan struct{})}
 	if change != nil {
 		change(&limits)
 	}
 	ordering := config.Ordering{Enabled: true, Header: "x-key", IdleTTL: time.Second}
-	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	refuse := func(w http.ResponseWriter, refusal *guard.RefusedError) { http.Error(w, "{}", refusal.Status) }
+	echo := guard.API{Refuse: refuse, Routes: []guard.Route{{Pattern: "/", Needs: guard.AnyUser, Serve: func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(w, `{"status":"%s %s %s"}`, r.Method, r.URL.EscapedPath(), body)
-	})
-	s, err := listen(Options{
-		Addr: "127.0.0.1:0", Bus: held, Registry: echo, Probes: echo, Logger: slog.New(slog.DiscardHandler),
+	}}, {Pattern: "GET /healthz", Needs: guard.Open, Serve: func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }}}}
+	opts := Options{
+		Addr: "127.0.0.1", Bus: held, Registry: &echo, Probes: echo, Logger: slog.New(slog.DiscardHandler),
 		Routes: map[string]config.Route{
 			"plain": {Target: "p"}, "ordered": {Target: "o", Ordering: ordering}, "alias": {Target: "o", Ordering: ordering},
 		},
-	}, limits)
+	}
+	for _, change := range changeOptions {
+		change(&opts)
+	}
+	// The gate is only told of opts.Addr, since tests open no port to the network.
+	socket, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(t, err)
+	claimed := &net.TCPAddr{IP: net.ParseIP(opts.Addr), Port: socket.Addr().(*net.TCPAddr).Port}
+	gate, err := guard.NewGate(opts.Authority, opts.TLS, claimed, opts.Logger)
+	must(t, err)
+	s, err := start(socket, gate, opts, limits)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() }) // a test may have closed it
 	return &rig{s, t, held}

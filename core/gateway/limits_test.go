@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -67,4 +68,39 @@ func TestCloseAnswersWhatIsInFlight(t *testing.T) {
 	close(r.bus.release)
 	c.expect(200)
 	must(t, <-closed)
+}
+
+func TestLimitsFitTheMemory(t *testing.T) {
+	for _, c := range []struct {
+		memory, connections, inFlight int64
+		secured                       bool
+		body                          int
+	}{{48 << 20, 341, 16 << 20, false, 8 << 20}, {48 << 20, 170, 16 << 20, true, 8 << 20}, {4 << 30, 4096, 256 << 20, true, 16 << 20}} {
+		if l := limitsWithin(c.memory, c.secured); l.connections != c.connections || l.bytesInFlight != c.inFlight || l.bodyBytes != c.body {
+			t.Errorf("got %+v, want %+v", l, c)
+		}
+	}
+}
+
+// The answer is more than the sockets hold, so it waits in the gateway.
+func TestAnAnswerIsPaidForUntilItsClientTakesItOrLeaves(t *testing.T) {
+	const bodyBytes = 15 << 20
+	r := newRig(t, nil)
+	request := fmt.Sprintf("PUT /config HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", bodyBytes, strings.Repeat("v", bodyBytes))
+	for _, end := range []func(*client){func(c *client) { c.expect(200) }, func(c *client) { must(t, c.Close()) }} {
+		c := r.send(request)
+		_, err := c.input.Peek(1)
+		must(t, err)
+		if held := r.bodyBytes.used.Load(); held < 2*bodyBytes {
+			t.Errorf("%d bytes are held", held)
+		}
+		end(c)
+		r.await("the memory's return", func() bool { return r.bodyBytes.used.Load() == 0 })
+	}
+}
+
+func TestABatchPaysForItsRecords(t *testing.T) {
+	r := newRig(t, func(l *limits) { l.bytesInFlight = 100 * bytesPerRecord })
+	r.send(r.post("plain/batch", strings.Repeat("1\n", 100))).expect(413, "this request alone")
+	r.send(r.post("plain/batch", strings.Repeat("1\n", 99))).expect(200)
 }

@@ -35,6 +35,11 @@ func (r *request) publishBatch(to *route) error {
 	if err := r.splitLines(); err != nil {
 		return err
 	}
+	if enveloped {
+		if err := r.hold(len(r.body)); err != nil { // for what the envelopes decode to
+			return err
+		}
+	}
 	for i := range r.records {
 		switch rec := &r.records[i]; {
 		case enveloped:
@@ -74,7 +79,7 @@ func (r *request) splitLines() error {
 	if limit := r.server.limits.bodyBytes; shared*len(r.records) > limit {
 		return tooLarge.because("the request's key and record headers may take %d bytes over all of its records", limit)
 	}
-	return r.hold(shared * len(r.records))
+	return r.hold((shared + bytesPerRecord) * len(r.records))
 }
 
 // envelope is a line that describes a record. encoding/json reads the []byte fields from base64.
@@ -148,6 +153,6 @@ func (r *request) answerBatch(to *route) {
 		out = append(appendOutcome(out, to, rec), "},"...)
 	}
 	out = append(out[:len(out)-1], "]}\n"...)
-	setJSON(&r.http.Response, status, out)
+	setJSON(&r.http.Response, status)
 	r.answer = out
 }

@@ -29,7 +29,7 @@ func newMetrics(s *Server) *metrics {
 	m.all = []prometheus.Collector{
 		m.records, m.bytes, m.refusals, m.seconds,
 		gauge("waiting_records", "Records that wait for their key's turn, or for the bus.", &s.records),
-		gauge("held_bytes", "Memory that the bodies of requests in flight take.", &s.bodyBytes),
+		gauge("held_bytes", "Memory that requests in flight and their answers take.", &s.bodyBytes),
 		gauge("connections", "Open connections.", &s.listener.open),
 		prometheus.NewCounterFunc(counter("refused_connections_total", "Connections above the limit."),
 			func() float64 { return float64(s.listener.refused.Load()) }),

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/valyala/fasthttp"
+	"github.com/penstock-io/penstock/core/auth"
 )
 
 func TestPagesOfOtherOriginsAreRefused(t *testing.T) {
@@ -31,18 +31,14 @@ func TestPagesOfOtherOriginsAreRefused(t *testing.T) {
 	r.send("PUT /config/a%2Fb HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1\r\n\r\nv").expect(200, "PUT /config/a%2Fb v")
 }
 
-// The server is only told that it is off loopback, since tests open no port to the network.
-func TestOffLoopbackServesOnlyNamesAndProbes(t *testing.T) {
-	r := newRig(t, nil)
-	r.loopback = false
-	for path, want := range map[string]int{"/v1/publish/plain": 200, "/metrics": 200, "/subjects": 403, "/v1/publish/other": 404} {
-		var c fasthttp.RequestCtx
-		c.Init(new(fasthttp.Request), nil, nil)
-		c.Request.Header.SetMethod("POST")
-		c.Request.SetRequestURI(path)
-		c.Request.Header.SetHost("gateway.example")
-		if r.serve(&c); c.Response.StatusCode() != want {
-			t.Errorf("%s: status %d, want %d", path, c.Response.StatusCode(), want)
+func TestOffLoopbackNeedsAuthToServeMoreThanNames(t *testing.T) {
+	for _, c := range []struct {
+		authority          *auth.Authority
+		registry, anyTopic int
+	}{{nil, 403, 404}, {withRoot(t), 200, 200}} {
+		r := newRig(t, nil, func(o *Options) { o.Addr, o.Authority, o.AnyTopic = "0.0.0.0", c.authority, true })
+		for path, want := range map[string]int{"/v1/publish/plain": 200, "/metrics": 200, "/subjects": c.registry, "/v1/publish/other": c.anyTopic} {
+			r.send(fmt.Sprintf("POST %s HTTP/1.1\r\nHost: gateway.example\r\nContent-Length: 1\r\n%s\r\n\r\nv", path, asRoot)).expect(want)
 		}
 	}
 }

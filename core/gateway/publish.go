@@ -6,8 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/valyala/fasthttp"
 
+	"github.com/penstock-io/penstock/core/auth"
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/gateway/bus"
 )
@@ -26,7 +29,7 @@ type record struct {
 func (rec *record) mayBeWritten() bool { return rec.err == nil || verdictOf(rec.err) == unavailable }
 
 // publish serves /v1/publish/{name} and its batch route.
-func (r *request) publish(path []byte) error {
+func (r *request) publish(sender auth.Subject, path []byte) error {
 	if !r.http.IsPost() {
 		r.http.Response.Header.Set(fasthttp.HeaderAllow, fasthttp.MethodPost)
 		return wrongMethod.because("publish with POST")
@@ -35,6 +38,12 @@ func (r *request) publish(path []byte) error {
 	to, err := r.server.routes.find(name)
 	if err != nil {
 		return err
+	}
+	if refusal := guard.CheckTopic(sender, kmsg.ACLOperationWrite, to.target); refusal != nil {
+		return r.turnAway(refusal)
+	}
+	if to.existingOnly != nil && !sender.May(kmsg.ACLOperationCreate, kmsg.ACLResourceTypeTopic, to.target) && !sender.MayCluster(kmsg.ACLOperationCreate) {
+		to = to.existingOnly
 	}
 	if err := r.readHeaders(to); err != nil {
 		return err
@@ -58,7 +67,7 @@ func (r *request) publish(path []byte) error {
 	}
 	r.server.metrics.count(only)
 	r.answer = append(appendOutcome(append(r.answer, '{'), to, only), "}\n"...)
-	setJSON(&r.http.Response, fasthttp.StatusOK, r.answer)
+	setJSON(&r.http.Response, fasthttp.StatusOK)
 	return nil
 }
 
@@ -148,6 +157,8 @@ func (r *request) settleInOrder(ctx context.Context, to *route) {
 		t := newTurn(ctx, to, rest[:count])
 		r.turns, rest = append(r.turns, t), rest[count:]
 		switch {
+		case len(rest) > 0 && r.hold(bytesPerTurn) != nil:
+			t.fail(r.server.outOfMemory())
 		case !r.server.keys.enter(t):
 			t.fail(busy.because("%d requests are waiting with this key already", r.server.limits.waitingPerKey))
 		case len(rest) == 0:

@@ -1,9 +1,12 @@
 package gateway
 
 import (
+	"bytes"
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/penstock-io/penstock/core/auth"
 )
 
 func TestPublishTakesTheBodyAndOnlyPrefixedHeaders(t *testing.T) {
@@ -78,20 +81,26 @@ func TestEnvelopes(t *testing.T) {
 
 // The one allocation is fasthttp's: an io.LimitedReader, with which it drains the body.
 func TestPublishAllocatesOnlyInTheLibrary(t *testing.T) {
-	r := newRig(t, nil)
-	r.bus.silent = true
-	c, input := r.send(""), make([]byte, 4096)
-	for _, request := range []string{
-		r.post("plain", strings.Repeat("v", 1024), "X-Record-A: b"), r.post("ordered", "v", "X-Key: k"), r.post("plain/batch", "1\n{}\n"),
-	} {
-		output := []byte(request)
-		if allocations := testing.AllocsPerRun(500, func() {
-			_, err := c.Write(output)
-			must(t, err)
-			_, err = c.Read(input)
-			must(t, err)
-		}); allocations > 1 {
-			t.Errorf("%v allocations for %.40q", allocations, request)
+	for _, authority := range []*auth.Authority{nil, withRoot(t)} {
+		r := newRig(t, nil, func(o *Options) { o.Authority = authority })
+		r.bus.silent = true
+		c, input := r.send(""), make([]byte, 64<<10)
+		for _, request := range []string{
+			r.post("plain", strings.Repeat("v", 1024), "X-Record-A: b", asRoot), r.post("ordered", "v", "X-Key: k", asRoot),
+			r.post("plain/batch", "1\n{}\n", asRoot), r.post("plain/batch", strings.Repeat("1\n", 200), asRoot),
+		} {
+			output := []byte(request)
+			if allocations := testing.AllocsPerRun(500, func() {
+				_, err := c.Write(output)
+				for n := 0; err == nil && !bytes.HasSuffix(input[:n], []byte("}\n")); {
+					var more int
+					more, err = c.Read(input[n:])
+					n += more
+				}
+				must(t, err)
+			}); allocations > 1 {
+				t.Errorf("%v allocations for %.60q", allocations, request)
+			}
 		}
 	}
 }

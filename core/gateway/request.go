@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -16,6 +17,8 @@ const (
 	firstBodyBytes = 16 << 10
 	// maxReusedBytes keeps one huge request from pinning its buffers.
 	maxReusedBytes = 2 << 20
+	// maxCopiedBytes is the largest answer that fasthttp gets a copy of. It keeps that room for as long as the connection.
+	maxCopiedBytes = 8 << 10
 )
 
 var requests = sync.Pool{New: func() any { return new(request) }}
@@ -28,6 +31,7 @@ type request struct {
 	body     []byte
 	bodyRead bool
 	answer   []byte
+	sending  largeAnswer
 
 	// From the HTTP headers, for each of the request's records.
 	key     []byte
@@ -59,6 +63,29 @@ func (r *request) release() {
 	requests.Put(r)
 }
 
+// sendAnswer ends the request. A large answer keeps the request's share of the memory until the client has taken it.
+func (r *request) sendAnswer() {
+	if len(r.answer) <= maxCopiedBytes {
+		r.http.Response.SetBody(r.answer)
+		r.release()
+		return
+	}
+	r.sending.Reset(r.answer)
+	r.sending.request = r
+	r.http.Response.SetBodyStream(&r.sending, len(r.answer))
+}
+
+// largeAnswer is closed by fasthttp, whether or not it could be sent.
+type largeAnswer struct {
+	bytes.Reader
+	request *request
+}
+
+func (a *largeAnswer) Close() error {
+	a.request.release()
+	return nil
+}
+
 // emptied keeps the room of s, and none of its references.
 func emptied[T any](s []T) []T {
 	clear(s)
@@ -66,12 +93,19 @@ func emptied[T any](s []T) []T {
 }
 
 // hold takes bytes from the server's budget until the request ends.
-func (r *request) hold(bytes int) error {
-	if !r.server.bodyBytes.take(bytes) {
-		return busy.because("the gateway holds its limit of %d bytes of requests", r.server.bodyBytes.limit)
+func (r *request) hold(moreBytes int) error {
+	if limit := r.server.bodyBytes.limit; int64(r.heldBytes+moreBytes) > limit {
+		return tooLarge.because("this request alone needs more than the %d bytes that the gateway has for all", limit)
 	}
-	r.heldBytes += bytes
+	if !r.server.bodyBytes.take(moreBytes) {
+		return r.server.outOfMemory()
+	}
+	r.heldBytes += moreBytes
 	return nil
+}
+
+func (s *Server) outOfMemory() error {
+	return busy.because("the gateway holds its limit of %d bytes of requests", s.bodyBytes.limit)
 }
 
 // readBody takes memory as the body arrives, so that a Content-Length alone cannot claim it.

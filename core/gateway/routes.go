@@ -19,6 +19,8 @@ type route struct {
 	keyHeader  string        // empty without ordering
 	schema     *source.Watch // nil without validation
 	publisher  bus.Publisher
+	// existingOnly is the route for those who may not create the target. It is nil if the bus creates none anyway.
+	existingOnly *route
 }
 
 // routes finds the route of a name.
@@ -54,6 +56,10 @@ func (rs *routes) open(spec config.Route) (*route, error) {
 	}
 	if v := spec.Validation; v.Enabled {
 		r.schema = rs.opts.Schemas.Watch(source.Topic{Name: spec.Name, Target: spec.Target, Message: v.Message, Required: v.RequiredFields})
+	}
+	if creator, creates := publisher.(bus.Creator); creates {
+		r.existingOnly = new(*r)
+		r.existingOnly.publisher = creator.ExistingOnly()
 	}
 	return r, nil
 }

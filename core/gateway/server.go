@@ -12,11 +12,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/penstock-io/penstock/core/auth"
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/gateway/bus"
 	"github.com/penstock-io/penstock/core/schema/source"
@@ -24,24 +25,32 @@ import (
 
 // Options is what a Server works with. It closes none of them.
 type Options struct {
-	Addr   string
+	Addr      string
+	TLS       config.TLSServer
+	Authority *auth.Authority
+	// MemoryBytes bounds what connections, requests and answers take together.
+	MemoryBytes int64
+
 	Routes map[string]config.Route
 	Bus    bus.Bus
 	// AnyTopic takes a name that is not among the Routes for a target, with the tuning of Defaults.
 	AnyTopic bool
 	Defaults config.Tuning
 	Schemas  *source.Sources
-	Registry http.Handler // or nil
-	Probes   http.Handler // /healthz, /readyz and /metrics
+	Registry *guard.API // or nil
+	Probes   guard.API  // /healthz, /readyz and /metrics
 	Logger   *slog.Logger
 }
 
 // Server is the HTTP listener.
 type Server struct {
-	opts     Options
-	limits   limits
-	addr     string
-	loopback bool
+	opts   Options
+	limits limits
+	addr   string
+
+	gate *guard.Gate
+	// These read a path by other rules than dispatch does. Kept apart, neither can be reached by a path that looks like the other's.
+	probes, registry *guard.Table
 
 	listener *listener
 	http     *fasthttp.Server
@@ -56,23 +65,32 @@ type Server struct {
 }
 
 // Listen binds opts.Addr, whose port may be 0, and serves there until Close.
-func Listen(opts Options) (*Server, error) { return listen(opts, defaultLimits) }
-
-func listen(opts Options, limits limits) (*Server, error) {
+func Listen(opts Options) (*Server, error) {
 	socket, err := net.Listen("tcp", opts.Addr)
 	if err != nil {
 		return nil, err
 	}
+	gate, err := guard.NewGate(opts.Authority, opts.TLS, socket.Addr().(*net.TCPAddr), opts.Logger)
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	return start(socket.(*net.TCPListener), gate, opts, limitsWithin(opts.MemoryBytes, opts.TLS.Enabled()))
+}
+
+func start(socket *net.TCPListener, gate *guard.Gate, opts Options, limits limits) (_ *Server, err error) {
 	s := &Server{
-		opts: opts, limits: limits, addr: socket.Addr().String(), loopback: socket.Addr().(*net.TCPAddr).IP.IsLoopback(),
-		listener: newListener(socket.(*net.TCPListener), limits.connections, opts.Logger), stopped: make(chan struct{}),
+		opts: opts, limits: limits, addr: socket.Addr().String(), gate: gate, probes: guard.NewTable(gate, opts.Probes),
+		listener: newListener(socket, gate.TLS(), limits.connections, opts.Logger), stopped: make(chan struct{}),
 		keys: newSequencer(limits.waitingPerKey), deadlines: newDeadlines(limits.publishTimeout),
 		records: budget{limit: limits.waitingRecords}, bodyBytes: budget{limit: limits.bytesInFlight},
 	}
-	if !s.loopback && (opts.AnyTopic || opts.Registry != nil) {
-		opts.Logger.Warn("the HTTP listener is off loopback, so it serves only the names under topics, health and metrics", "addr", s.addr)
+	if opts.Registry != nil {
+		s.registry = guard.NewTable(gate, *opts.Registry)
 	}
-	if s.routes, err = newRoutes(&s.opts, opts.AnyTopic && s.loopback); err != nil {
+	if gate.Exposed() && (opts.AnyTopic || opts.Registry != nil) {
+		opts.Logger.Warn("the HTTP listener is off loopback and auth.enabled is off, so it serves only the names under topics, health and metrics", "addr", s.addr)
+	}
+	if s.routes, err = newRoutes(&s.opts, opts.AnyTopic && !gate.Exposed()); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
 	s.metrics = newMetrics(s)
@@ -112,36 +130,61 @@ func (s *Server) Close() error {
 
 func (s *Server) serve(c *fasthttp.RequestCtx) {
 	r := newRequest(s, c)
-	defer r.release()
-	if err := r.dispatch(); err != nil {
-		s.refuse(c, err)
-		if r.stillSending() {
-			closeGently(c)
-		}
+	err := r.dispatch()
+	if r.stillSending() {
+		closeGently(c)
 	}
+	if err == nil {
+		r.sendAnswer()
+		return
+	}
+	s.refuse(c, err)
+	r.release()
 }
 
+// dispatch leaves the body of the answer in r.answer.
 func (r *request) dispatch() error {
 	s, path := r.server, r.http.Path()
 	switch string(path) {
 	case "/healthz", "/readyz", "/metrics":
-		return r.delegate(s.opts.Probes)
+		return r.delegate(s.probes)
 	}
-	if err := s.checkOrigin(&r.http.Request.Header); err != nil {
+	if err := checkOrigin(&r.http.Request.Header); err != nil {
 		return err
 	}
-	if name, ok := bytes.CutPrefix(path, []byte("/v1/publish/")); ok {
-		return r.publish(name)
+	name, isPublish := bytes.CutPrefix(path, []byte("/v1/publish/"))
+	if !isPublish && isRegistryPath(path) && s.registry != nil && !s.gate.Exposed() {
+		return r.delegate(s.registry)
 	}
-	switch {
+	switch sender, err := r.logIn(); {
+	case err != nil:
+		return err
+	case isPublish:
+		return r.publish(sender, name)
 	case !isRegistryPath(path):
 		return notFound.because("there is no such route; publish with POST /v1/publish/{name}")
-	case s.opts.Registry == nil:
+	case s.registry == nil:
 		return notFound.because("this gateway has no schema registry of its own")
-	case !s.loopback:
-		return forbidden.because("the schema registry is served only by a listener on a loopback address")
 	}
-	return r.delegate(s.opts.Registry)
+	return forbidden.because("off loopback, the schema registry is served only with auth.enabled")
+}
+
+func (r *request) logIn() (auth.Subject, error) {
+	h, from := &r.http.Request.Header, connOf(r.http)
+	sender, refusal := r.server.gate.Admit(r.server.deadlines.base, guard.Sender{
+		Host: h.Host(), Authorization: h.Peek(fasthttp.HeaderAuthorization), TLS: from.session, Addr: from.remote,
+	})
+	if refusal != nil {
+		return sender, r.turnAway(refusal)
+	}
+	return sender, nil
+}
+
+func (r *request) turnAway(refusal *guard.RefusedError) error {
+	if name, value := refusal.Header(); name != "" {
+		r.http.Response.Header.Set(name, value)
+	}
+	return &refusedError{guardVerdicts[refusal.Status], refusal.Reason}
 }
 
 func isRegistryPath(path []byte) bool {

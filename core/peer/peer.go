@@ -36,6 +36,7 @@ type Service uint8
 const (
 	Transactions Service = iota
 	Archives
+	Publishes
 	serviceCount
 )
 

@@ -41,7 +41,7 @@ func TestEnginesQueryATopicWithNoConfiguration(t *testing.T) {
 	check(err)
 	archive := func(records ...*kgo.Record) (directory string) {
 		check(producer.ProduceSync(t.Context(), records...).FirstErr())
-		status, err := admin.NewClient(server.AdminAddr).FlushArchive(t.Context(), "orders")
+		status, err := admin.NewClient(server.AdminAddr, admin.Access{}).FlushArchive(t.Context(), "orders")
 		check(err)
 		return strings.TrimPrefix(status.Path, "file://")
 	}

@@ -33,6 +33,13 @@ type Publisher interface {
 	Publish(ctx context.Context, messages []Message, receipts []Receipt, errs []error)
 }
 
+// Creator is a Publisher that creates its target whenever that is missing.
+type Creator interface {
+	Publisher
+	// ExistingOnly returns a publisher to the same target that fails with ErrDenied instead.
+	ExistingOnly() Publisher
+}
+
 // Bus is a set of targets.
 type Bus interface {
 	// Publisher is cheap, and does not use the network.

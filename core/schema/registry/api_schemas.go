@@ -28,15 +28,20 @@ type schemaReply struct {
 	MaxID int32 `json:"maxId,omitempty"`
 }
 
-func (c *catalog) schema(id int32) (Schema, error) {
-	if s := c.schemas[id]; s != nil {
-		return s.Schema, nil
+// schema returns the one that has the request's id.
+func (c *catalog) schema(q *request) (Schema, error) {
+	s := c.schemas[q.id]
+	if s == nil {
+		return Schema{}, refuse(schemaNotFound, "Schema %d not found", q.id)
 	}
-	return Schema{}, refuse(schemaNotFound, "Schema %d not found", id)
+	if err := c.checkSeesSchema(q); err != nil {
+		return Schema{}, err
+	}
+	return s.Schema, nil
 }
 
 func getSchema(c *catalog, q *request) (reply schemaReply, err error) {
-	if reply.Schema, err = c.schema(q.id); err != nil {
+	if reply.Schema, err = c.schema(q); err != nil {
 		return reply, err
 	}
 	if q.fetchMaxID {
@@ -52,7 +57,7 @@ func getSchemaText(c *catalog, q *request) (bareText, error) {
 }
 
 func listSchemas(c *catalog, q *request) (replies []versionReply, err error) {
-	usages := c.usages(q.visibility, func(u usage) bool { return strings.HasPrefix(u.subject, q.subjectPrefix) })
+	usages := c.usages(q.visibility, func(u usage) bool { return strings.HasPrefix(u.subject, q.subjectPrefix) && q.sees(u.subject) })
 	for i, u := range usages {
 		if !q.latestOnly || i == len(usages)-1 || usages[i+1].subject != u.subject {
 			replies = append(replies, versionReply{u.subject, u.Number, u.ID, c.schemas[u.ID].Schema, u.Deleted})
@@ -78,8 +83,8 @@ func listSchemas(c *catalog, q *request) (replies []versionReply, err error) {
 }
 
 func (c *catalog) usagesOfID(q *request) ([]usage, error) {
-	_, err := c.schema(q.id)
-	return c.usages(q.visibility, func(u usage) bool { return u.ID == q.id }), err
+	_, err := c.schema(q)
+	return c.usages(q.visibility, func(u usage) bool { return u.ID == q.id && q.sees(u.subject) }), err
 }
 
 func listSubjectsOfID(c *catalog, q *request) ([]string, error) {

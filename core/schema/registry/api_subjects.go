@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -23,7 +24,7 @@ func listSubjects(c *catalog, q *request) ([]string, error) {
 	var names []string
 	for name, s := range c.subjects {
 		deleted := len(s.visible(liveOnly)) == 0
-		if len(s.Versions) > 0 && strings.HasPrefix(name, q.subjectPrefix) && q.visibility.shows(deleted) {
+		if len(s.Versions) > 0 && strings.HasPrefix(name, q.subjectPrefix) && q.visibility.shows(deleted) && q.sees(name) {
 			names = append(names, name)
 		}
 	}
@@ -63,7 +64,8 @@ func listReferrers(c *catalog, q *request) ([]int32, error) {
 	}
 	var ids []int32
 	for _, u := range c.usages(q.visibility, func(u usage) bool {
-		return slices.ContainsFunc(c.schemas[u.ID].References, func(to Reference) bool { return to.Subject == q.subject && to.Version == v.Number })
+		return q.sees(u.subject) &&
+			slices.ContainsFunc(c.schemas[u.ID].References, func(to Reference) bool { return to.Subject == q.subject && to.Version == v.Number })
 	}) {
 		ids = append(ids, u.ID)
 	}
@@ -124,10 +126,22 @@ func (r *Registry) register(q *request) (versionReply, error) {
 
 func deleteSubject(c *catalog, planned edits, q *request) ([]int, error) {
 	gone, err := c.deleteSubject(planned, q.subject, q.permanent)
-	return numbers(gone), err
+	return numbers(gone), q.explain(err)
 }
 
 func deleteVersion(c *catalog, planned edits, q *request) (int, error) {
 	gone, err := c.deleteVersion(planned, q.subject, q.version, q.permanent)
-	return gone.Number, err
+	return gone.Number, q.explain(err)
+}
+
+// explain turns a referredError into a refusal, which names the referrer only to a sender that sees it.
+func (q *request) explain(err error) error {
+	referred, ok := errors.AsType[*referredError](err)
+	switch {
+	case !ok:
+		return err
+	case q.sees(referred.from.subject):
+		return refuse(referenceExists, "%v, as from version %d of subject '%s'.", err, referred.from.Number, referred.from.subject)
+	}
+	return refuse(referenceExists, "%v.", err)
 }

@@ -109,6 +109,16 @@ func (c *catalog) deleteVersion(planned edits, subjectName string, number int, p
 	return v, c.remove(planned, subjectName, c.subjects[subjectName], []version{v}, permanent)
 }
 
+// referredError keeps a version from being deleted.
+type referredError struct {
+	to   Reference
+	from usage
+}
+
+func (e *referredError) Error() string {
+	return fmt.Sprintf("One or more references exist to version %d of subject '%s'", e.to.Version, e.to.Subject)
+}
+
 // remove plans to store s with the doomed versions deleted. A softly deleted schema still decodes old records, so what
 // it refers to can be deleted softly, but not permanently.
 func (c *catalog) remove(planned edits, subjectName string, s subject, doomed []version, permanent bool) error {
@@ -121,8 +131,7 @@ func (c *catalog) remove(planned edits, subjectName string, s subject, doomed []
 		inUse[u.ID] = true
 		for _, reference := range c.schemas[u.ID].References {
 			if reference.Subject == subjectName && goes[reference.Version] {
-				return refuse(referenceExists, "One or more references exist to version %d of subject '%s', as from version %d of subject '%s'.",
-					reference.Version, subjectName, u.Number, u.subject)
+				return &referredError{to: reference, from: u}
 			}
 		}
 	}

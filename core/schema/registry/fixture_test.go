@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/meta/embedded"
 )
@@ -52,7 +53,7 @@ type client struct {
 }
 
 func serve(t *testing.T, store meta.Store) *client {
-	server := httptest.NewServer(New(store).Handler())
+	server := httptest.NewServer(guardtest.Handler(t, New(store).API()))
 	t.Cleanup(server.Close)
 	c, err := sr.NewClient(sr.URLs(server.URL), sr.HTTPClient(server.Client()))
 	check(t, err)

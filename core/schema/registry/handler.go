@@ -8,61 +8,75 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/schema/model"
 )
 
 // requestTimeout bounds a request's wait for its turn and for the metadata store.
 const requestTimeout = 15 * time.Second
 
-// Handler serves /subjects, /schemas, /config, /compatibility and /mode. Any other route gets a 404 that names it.
-func (r *Registry) Handler() http.Handler {
-	listed := []string{"deleted", "deletedOnly", "deleted_only", "offset", "limit"}
+// API is /subjects, /schemas, /config, /compatibility and /mode. Any other route gets a 404 that names it. The routes that
+// any user may call show only the subjects that it may describe.
+func (r *Registry) API() guard.API {
 	const oneVersion = "/subjects/{subject}/versions/{version}"
+	listed := []string{"deleted", "deletedOnly", "deleted_only", "offset", "limit"}
+	describe, change, remove := onSubject(kmsg.ACLOperationDescribe), onSubject(kmsg.ACLOperationWrite), onSubject(kmsg.ACLOperationDelete)
+	routes := []guard.Route{
+		route("GET /subjects", guard.AnyUser, reading(r, listSubjects), slices.Concat(listed, []string{"subjectPrefix"})...),
+		route("POST /subjects/{subject}", describe, r.lookUp, "deleted"),
+		route("DELETE /subjects/{subject}", remove, writing(r, deleteSubject), "permanent"),
+		route("GET /subjects/{subject}/versions", describe, reading(r, listVersions), listed...),
+		route("POST /subjects/{subject}/versions", change, r.register),
+		route("GET "+oneVersion, describe, reading(r, getVersion), "deleted"),
+		route("GET "+oneVersion+"/schema", describe, reading(r, getVersionText), "deleted"),
+		route("GET "+oneVersion+"/referencedby", describe, reading(r, listReferrers), "deleted", "offset", "limit"),
+		route("DELETE "+oneVersion, remove, writing(r, deleteVersion), "permanent"),
 
-	mux := http.NewServeMux()
-	handle(mux, "GET /subjects", reading(r, listSubjects), slices.Concat(listed, []string{"subjectPrefix"})...)
-	handle(mux, "POST /subjects/{subject}", r.lookUp, "deleted")
-	handle(mux, "DELETE /subjects/{subject}", writing(r, deleteSubject), "permanent")
-	handle(mux, "GET /subjects/{subject}/versions", reading(r, listVersions), listed...)
-	handle(mux, "POST /subjects/{subject}/versions", r.register)
-	handle(mux, "GET "+oneVersion, reading(r, getVersion), "deleted")
-	handle(mux, "GET "+oneVersion+"/schema", reading(r, getVersionText), "deleted")
-	handle(mux, "GET "+oneVersion+"/referencedby", reading(r, listReferrers), "deleted", "offset", "limit")
-	handle(mux, "DELETE "+oneVersion, writing(r, deleteVersion), "permanent")
+		route("GET /schemas", guard.AnyUser, reading(r, listSchemas), "subjectPrefix", "deleted", "latestOnly", "offset", "limit"),
+		route("GET /schemas/types", guard.AnyUser, func(*request) ([]model.Format, error) { return formats, nil }),
+		route("GET /schemas/ids/{id}", guard.AnyUser, reading(r, getSchema), "subject", "fetchMaxId"),
+		route("GET /schemas/ids/{id}/schema", guard.AnyUser, reading(r, getSchemaText), "subject"),
+		// Clients ask these right after they register, and an id that this broker knows may have a use that it does not.
+		route("GET /schemas/ids/{id}/subjects", guard.AnyUser, readingNewest(r, listSubjectsOfID), "subject", "deleted", "offset", "limit"),
+		route("GET /schemas/ids/{id}/versions", guard.AnyUser, readingNewest(r, listVersionsOfID), "subject", "deleted", "offset", "limit"),
 
-	handle(mux, "GET /schemas", reading(r, listSchemas), "subjectPrefix", "deleted", "latestOnly", "offset", "limit")
-	handle(mux, "GET /schemas/types", func(*request) ([]model.Format, error) { return formats, nil })
-	handle(mux, "GET /schemas/ids/{id}", reading(r, getSchema), "subject", "fetchMaxId")
-	handle(mux, "GET /schemas/ids/{id}/schema", reading(r, getSchemaText), "subject")
-	// Clients ask these right after they register, and an id that this broker knows may have a use that it does not.
-	handle(mux, "GET /schemas/ids/{id}/subjects", readingNewest(r, listSubjectsOfID), "subject", "deleted", "offset", "limit")
-	handle(mux, "GET /schemas/ids/{id}/versions", readingNewest(r, listVersionsOfID), "subject", "deleted", "offset", "limit")
+		route("POST /compatibility/subjects/{subject}/versions", describe, r.checkCompatibility, "verbose"),
+		route("POST /compatibility"+oneVersion, describe, r.checkCompatibility, "verbose"),
 
-	handle(mux, "POST /compatibility/subjects/{subject}/versions", r.checkCompatibility, "verbose")
-	handle(mux, "POST /compatibility"+oneVersion, r.checkCompatibility, "verbose")
-	for _, scope := range []string{"", "/{$}", "/{subject}"} {
-		handle(mux, "GET /config"+scope, reading(r, getLevel), "defaultToGlobal")
-		handle(mux, "PUT /config"+scope, r.setLevel)
-		handle(mux, "DELETE /config"+scope, writing(r, resetLevel))
-		handle(mux, "GET /mode"+scope, getMode, "defaultToGlobal")
-		mux.HandleFunc("/mode"+scope, func(w http.ResponseWriter, _ *http.Request) {
-			fail(w, refuse(invalidMode, "Changing the mode is not supported: it is always READWRITE."))
-		})
+		{Pattern: "/", Needs: guard.AnyUser, Serve: func(w http.ResponseWriter, raw *http.Request) {
+			fail(w, refuse(noRoute, "The registry does not support %.20s %.200s", raw.Method, raw.URL.Path))
+		}},
 	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, raw *http.Request) {
-		fail(w, refuse(noRoute, "The registry does not support %.20s %.200s", raw.Method, raw.URL.Path))
-	})
-	return mux
+	return guard.API{
+		Routes: slices.Concat(routes, r.settings("", guard.OnCluster), r.settings("/{$}", guard.OnCluster), r.settings("/{subject}", onSubject)),
+		Refuse: func(w http.ResponseWriter, refusal *guard.RefusedError) { fail(w, turnedAway(refusal)) },
+	}
+}
+
+// settings are the routes of a subject's level and mode, or of the whole registry's.
+func (r *Registry) settings(scope string, on func(kmsg.ACLOperation) guard.Right) []guard.Route {
+	describe, alter := on(kmsg.ACLOperationDescribeConfigs), on(kmsg.ACLOperationAlterConfigs)
+	return []guard.Route{
+		route("GET /config"+scope, describe, reading(r, getLevel), "defaultToGlobal"),
+		route("PUT /config"+scope, alter, r.setLevel),
+		route("DELETE /config"+scope, alter, writing(r, resetLevel)),
+		route("GET /mode"+scope, describe, getMode, "defaultToGlobal"),
+		{Pattern: "/mode" + scope, Needs: alter, Serve: func(w http.ResponseWriter, _ *http.Request) {
+			fail(w, refuse(invalidMode, "Changing the mode is not supported: it is always READWRITE."))
+		}},
+	}
 }
 
 // bareText is a reply that is sent as it is, and not as JSON.
 type bareText string
 
-func handle[Reply any](mux *http.ServeMux, pattern string, answer func(*request) (Reply, error), parameters ...string) {
+func route[Reply any](pattern string, needs guard.Right, answer func(*request) (Reply, error), parameters ...string) guard.Route {
 	// These are about any schema that a request brings or an answer shows. franz-go repeats them on all the calls of one
 	// operation, whether or not they have a schema.
 	parameters = slices.Concat(parameters, []string{"normalize", "format"})
-	mux.HandleFunc(pattern, func(w http.ResponseWriter, raw *http.Request) {
+	return guard.Route{Pattern: pattern, Needs: needs, Serve: func(w http.ResponseWriter, raw *http.Request) {
 		ctx, cancel := context.WithTimeout(raw.Context(), requestTimeout)
 		defer cancel()
 		raw = raw.WithContext(ctx)
@@ -79,7 +93,7 @@ func handle[Reply any](mux *http.ServeMux, pattern string, answer func(*request)
 		} else {
 			send(w, http.StatusOK, encode(reply))
 		}
-	})
+	}}
 }
 
 func fail(w http.ResponseWriter, err error) {

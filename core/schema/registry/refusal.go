@@ -10,6 +10,9 @@ const (
 	noRoute               code = 404
 	incompatible          code = 409
 	badMediaType          code = 415
+	unavailable           code = 503
+	unauthorized          code = 40101
+	forbidden             code = 40301
 	subjectNotFound       code = 40401
 	versionNotFound       code = 40402
 	schemaNotFound        code = 40403

@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/schema/model"
 )
 
@@ -31,6 +32,7 @@ var formats = []model.Format{model.Avro, model.JSON, model.Protobuf}
 // request has its path and its query parsed. What its route does not take is zero.
 type request struct {
 	*http.Request
+	sender  auth.Subject
 	subject string
 	version int
 	id      int32
@@ -44,7 +46,7 @@ type request struct {
 
 // parse refuses a query parameter that is not among those given.
 func parse(raw *http.Request, parameters []string) (*request, error) {
-	q := &request{Request: raw, visibility: liveOnly, limit: -1}
+	q := &request{Request: raw, sender: auth.SubjectOf(raw.Context()), visibility: liveOnly, limit: -1}
 	if err := q.parsePath(); err != nil {
 		return nil, err
 	}
@@ -179,7 +181,7 @@ func (q *request) schema() (Schema, error) {
 	case strings.TrimSpace(body.Text) == "":
 		err = refuse(invalidSchema, "Empty schema")
 	default:
-		err = checkReferences(body.References)
+		err = cmp.Or(checkReferences(body.References), q.checkSeesReferences(body.References))
 	}
 	return body.Schema, err
 }

@@ -143,3 +143,6 @@ func (s *Sources) originOf(t Topic) origin {
 	}
 	return constant{}
 }
+
+// Builtin returns the built-in registry, or nil if there is none.
+func (s *Sources) Builtin() *registry.Registry { return s.opts.Builtin }

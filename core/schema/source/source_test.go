@@ -17,6 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta/embedded"
 	"github.com/penstock-io/penstock/core/meta/metatest"
@@ -111,7 +112,7 @@ func serve(t *testing.T) *server {
 	check(t, err)
 	t.Cleanup(func() { check(t, store.Close()) })
 	s := &server{t: t, store: store, builtin: registry.New(store)}
-	handler := s.builtin.Handler()
+	handler := guardtest.Handler(t, s.builtin.API())
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, given, _ := r.BasicAuth()
 		if user != "admin" {

@@ -20,8 +20,10 @@ import (
 
 	"github.com/penstock-io/penstock/archive/iceberg"
 	"github.com/penstock-io/penstock/archive/parquet"
+	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/tools/servers"
 )
 
@@ -259,7 +261,7 @@ func builtInCatalog(l *lake) {
 	c.table.Catalog = config.LocalCatalog
 	c.ensure(config.Hourly)
 	c.append(c.file(0, 0), c.file(1, 0))
-	server := httptest.NewServer(c.Handler(l.minio.Durable))
+	server := httptest.NewServer(guardtest.Handler(l.t, c.API(l.minio.Durable, func() *meta.Snapshot { return &meta.Snapshot{} })))
 	defer server.Close()
 	l.catalogURL = server.URL + "/iceberg"
 	l.expect("rows", l.java(c.table.Name, "rows"), rows(2, 0, rowsPerFile))

@@ -68,7 +68,7 @@ func (f *flight) appendHere(ctx, open context.Context, to *shard.Partition, acks
 func (f *flight) release() {
 	clear(f.records)
 	if f.records = f.records[:0]; !f.abandoned && cap(f.buffer) <= maxReusedBytes {
-		f.Partition = nil
+		f.Partition, f.Batch = nil, nil
 		flights.Put(f)
 	}
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/gateway/bus"
 	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/core/peer"
 )
 
 var (
@@ -39,7 +40,7 @@ type Bus struct {
 	controller *cluster.Controller
 	admit      Admit
 	logger     *slog.Logger
-	owners     owners
+	owners     *peer.Client[forwarded, forwardOutcome] // nil for a single broker
 	creations  singleflight.Group
 
 	ctx  context.Context
@@ -63,10 +64,14 @@ type tuning struct {
 	codec      batch.Codec
 }
 
-// New returns the bus of the broker that controller runs. It must be closed before the controller is.
-func New(controller *cluster.Controller, admit Admit, logger *slog.Logger) *Bus {
+// New returns the bus of the broker that controller runs. It must be closed before the controller is. peers is nil for a
+// single broker.
+func New(controller *cluster.Controller, peers *peer.Server, admit Admit, logger *slog.Logger) *Bus {
 	b := &Bus{controller: controller, admit: admit, logger: logger, lanes: map[laneGroup][]*lane{}}
 	b.ctx, b.stop = context.WithCancel(context.Background())
+	if peers != nil {
+		b.joinPeers(peers)
+	}
 	return b
 }
 
@@ -81,7 +86,7 @@ func (b *Bus) Publisher(route config.Route) (bus.Publisher, error) {
 	t := route.Tuning
 	for codec := batch.None; codec <= batch.Zstd; codec++ {
 		if codec.String() == t.Extra.Compression {
-			return newPublisher(b, route.Target, tuning{acks: t.Acks, linger: t.Linger, batchBytes: t.BatchBytes, codec: codec}), nil
+			return newPublisher(b, route.Target, tuning{acks: t.Acks, linger: t.Linger, batchBytes: t.BatchBytes, codec: codec}, true), nil
 		}
 	}
 	return nil, fmt.Errorf("there is no compression.type %q", t.Extra.Compression)
@@ -90,17 +95,22 @@ func (b *Bus) Publisher(route config.Route) (bus.Publisher, error) {
 // Close fails the publishes that still wait.
 func (b *Bus) Close() error {
 	b.stop()
-	b.owners.close()
+	if b.owners != nil {
+		b.owners.Close()
+	}
 	return nil
 }
 
-// topic returns the topic of that name, which it creates if there is none.
-func (b *Bus) topic(ctx context.Context, name string) (*cluster.Topic, error) {
+// topic returns the topic of that name, which it may create if there is none.
+func (b *Bus) topic(ctx context.Context, name string, mayCreate bool) (*cluster.Topic, error) {
 	if b.ctx.Err() != nil {
 		return nil, errClosed
 	}
 	if topic := b.controller.Directory().ByName[name]; topic != nil {
 		return topic, nil
+	}
+	if !mayCreate {
+		return b.existingTopic(name)
 	}
 	select {
 	case created := <-b.creations.DoChan(name, func() (any, error) { return nil, b.create(name) }):
@@ -114,6 +124,15 @@ func (b *Bus) topic(ctx context.Context, name string) (*cluster.Topic, error) {
 		return topic, nil
 	}
 	return nil, errDeleted
+}
+
+// existingTopic looks again, for a topic that was created through another broker a moment ago.
+func (b *Bus) existingTopic(name string) (*cluster.Topic, error) {
+	b.controller.CatchUp()
+	if topic := b.controller.Directory().ByName[name]; topic != nil {
+		return topic, nil
+	}
+	return nil, fmt.Errorf("%w: the topic does not exist, and the user lacks CREATE on it and on the cluster", bus.ErrDenied)
 }
 
 func (b *Bus) create(name string) error {

@@ -21,9 +21,10 @@ var byKey = kgo.StickyKeyPartitioner(nil).ForTopic("")
 
 // publisher deals messages to the lanes of one target.
 type publisher struct {
-	bus    *Bus
-	target string
-	tuning tuning
+	bus     *Bus
+	target  string
+	tuning  tuning
+	creates bool
 
 	known        atomic.Pointer[knownLanes]
 	keylessBytes atomic.Uint64
@@ -34,15 +35,19 @@ type knownLanes struct {
 	lanes []*lane
 }
 
-func newPublisher(b *Bus, target string, t tuning) *publisher {
-	p := &publisher{bus: b, target: target, tuning: t}
+func newPublisher(b *Bus, target string, t tuning, creates bool) *publisher {
+	p := &publisher{bus: b, target: target, tuning: t, creates: creates}
 	p.keylessBytes.Store(uint64(rand.Uint32()) * stickyBytes) // so that brokers do not all begin at partition 0
 	return p
 }
 
+func (p *publisher) ExistingOnly() bus.Publisher {
+	return newPublisher(p.bus, p.target, p.tuning, false)
+}
+
 // Publish may outlast ctx if a message shares its batch with one whose own context ends later.
 func (p *publisher) Publish(ctx context.Context, messages []bus.Message, receipts []bus.Receipt, errs []error) {
-	topic, err := p.bus.topic(ctx, p.target)
+	topic, err := p.bus.topic(ctx, p.target, p.creates)
 	if err != nil {
 		for i := range messages {
 			errs[i] = err

@@ -150,7 +150,7 @@ func (l *lane) send(ctx context.Context, f *flight) (offset int64, err error) {
 	case l.bus.controller.NodeID():
 		offset, err = f.appendHere(ctx, l.bus.ctx, topic.Partition(l.partition), l.acks < 0)
 	default:
-		offset, err = l.bus.owners.forward(ctx, directory.Members[node].KafkaAddr, topic, l.partition, f.Batch, l.acks < 0)
+		offset, err = l.bus.forward(ctx, directory.Members[node].PeerAddr, forwarded{l.topic, l.partition, f.Batch, l.acks < 0})
 	}
 	if errors.Is(err, kerr.OutOfOrderSequenceNumber) && l.producer.Epoch < math.MaxInt16 {
 		// The log has lost earlier batches, as it may without acks=all, so it cannot hold this one.

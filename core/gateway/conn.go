@@ -1,0 +1,80 @@
+package gateway
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// conn counts against a budget until it is closed.
+type conn struct {
+	*socket
+	remote  netip.Addr
+	session *tls.ConnectionState // once a tlsConn on top of it has shaken hands
+	counted *budget
+	gentle  atomic.Bool
+	closing sync.Once
+}
+
+func newConn(tcp *net.TCPConn, counted *budget) *conn {
+	return &conn{socket: newSocket(tcp), remote: tcp.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), counted: counted}
+}
+
+func connOf(c *fasthttp.RequestCtx) *conn {
+	if secured, ok := c.Conn().(*tlsConn); ok {
+		return secured.plain
+	}
+	return c.Conn().(*conn)
+}
+
+// closeGently ends the connection after the answer, for a client that may still be sending.
+func closeGently(c *fasthttp.RequestCtx) {
+	c.SetConnectionClose()
+	connOf(c).gentle.Store(true)
+}
+
+// sayFarewell refuses, in plain text, a client whose request will not be read.
+func (c *conn) sayFarewell(v verdict, message string) {
+	c.gentle.Store(true)
+	var answer fasthttp.Response
+	answer.SetConnectionClose()
+	setRefusal(&answer, v, message)
+	_, _ = answer.WriteTo(c) // it fits an empty socket's buffer, and a client that has hung up needs none
+}
+
+// Close of a gentle connection first takes its input for a moment: closing with unread input resets the connection,
+// and the client would lose the answer.
+func (c *conn) Close() (err error) {
+	c.closing.Do(func() {
+		if c.gentle.Load() && c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
+			_, _ = io.Copy(io.Discard, c.TCPConn) // it ends by the deadline at the latest
+		}
+		c.counted.give(1)
+		err = c.TCPConn.Close()
+	})
+	return err
+}
+
+// tlsConn is TLS on top of a conn.
+type tlsConn struct {
+	*tls.Conn
+	plain *conn
+}
+
+// Handshake is called by fasthttp before the first request, under its timeouts.
+func (c *tlsConn) Handshake() error {
+	err := c.Conn.Handshake()
+	if err == nil {
+		c.plain.session = new(c.ConnectionState())
+	} else if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
+		c.plain.sayFarewell(badRequest, "this listener speaks TLS; use https")
+	}
+	return err
+}
