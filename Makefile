@@ -14,7 +14,7 @@ MODULES := . tools/compat
 
 LINTER := $(CURDIR)/.cache/golangci-lint
 
-.PHONY: build run cluster test race vet lint compat differential bench
+.PHONY: build run cluster test race vet lint compat differential fuzz bench
 
 # One static binary.
 build:
@@ -73,6 +73,16 @@ differential:
 	go test -count=1 -timeout=30m ./tools/differential/... -kafka $(ARGS)
 	go test -count=1 -timeout=30m ./core/gateway/bus/kafka -kafka
 	go test -count=1 -timeout=30m ./tools/gateway -run TestKafkaBus -kafka
+
+# Each fuzz target for FUZZTIME, then the simulation of a broker with SEEDS seeds.
+# With PKG, only those packages' targets. make test runs their seed inputs.
+FUZZTIME ?= 10m
+SEEDS    ?= 10000
+fuzz:
+	FUZZTIME=$(FUZZTIME) fuzz/run.sh $(PKG)
+ifndef PKG
+	go test ./fuzz -count=1 -timeout=0 -run '^TestSimulation$$' -seeds $(SEEDS) -first 1
+endif
 
 # Penstock beside Apache Kafka. Needs kcat, Java 17, Maven and a quiet machine.
 bench:

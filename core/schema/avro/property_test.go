@@ -124,39 +124,59 @@ func (g *generator) body(n *node, depth int) (body []byte) {
 	return body
 }
 
+// trial is a random schema, and a path to require of its records.
+type trial struct {
+	generator
+	*schema
+	text, path        string
+	validator, strict model.Validator // strict is nil if the schema has no such path
+}
+
+func newTrial(tb testing.TB, seed uint64) *trial {
+	g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	text := g.record(0)
+	s := mustCompile(tb, text)
+	c := &trial{generator: g, schema: s, text: text, path: codectest.Pick(g.Rand, "f0", "f1", "f0.f0", "f1.f0"), validator: codectest.Validator(tb, s)}
+	if strict, err := s.Validator([]string{c.path}); err == nil {
+		c.strict = strict
+	}
+	return c
+}
+
+// agree holds the validators and the decoder to the library, and reports whether the body decoded.
+func (c *trial) agree(t *testing.T, body []byte) bool {
+	err := c.validator.Validate(body)
+	if strings.Contains(codectest.Verdict(err), codec.TooDeep) {
+		return false
+	}
+	var want any
+	rest, libraryErr := c.parsed.Decode(body, &want)
+	valid := libraryErr == nil && len(rest) == 0
+	if (err == nil) != valid {
+		t.Fatalf("%s\n%x: %v; the library: %v, %d bytes left", c.text, body, err, libraryErr, len(rest))
+	}
+	if c.strict != nil && (c.strict.Validate(body) == nil) != (valid && has(want, c.path)) {
+		t.Fatalf("%s\n%v requiring %s: %v", c.text, want, c.path, c.strict.Validate(body))
+	}
+	got, err := c.Decode(body, new(model.Arena))
+	if err == nil && (!valid || !same(c.columns, got, want)) || err != nil && valid && !unfitForColumn(err) {
+		t.Fatalf("%s\n%x: %+v, %v; the library: %v, %v", c.text, body, got, err, want, libraryErr)
+	}
+	return err == nil
+}
+
 func TestAgreesWithTheLibrary(t *testing.T) {
 	fragments := []string{"\x00", "\x01", "\x02", "\x80", "\x80\x80\x80\x80\x80\x00", string(longs(math.MinInt64)),
 		string(longs(math.MaxInt64)), string(longs(1 << 31)), string(longs(4096)), string(longs(4097))}
 	decoded, refused := 0, 0
 	for seed := range uint64(600) {
-		g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
-		text := g.record(0)
-		s := mustCompile(t, text)
-		path := codectest.Pick(g.Rand, "f0", "f1", "f0.f0", "f1.f0")
-		validator := codectest.Validator(t, s)
-		strict, strictErr := s.Validator([]string{path})
+		c := newTrial(t, seed)
 		for range 8 {
-			for _, body := range codectest.Variants(g.Rand, g.body(s.root, 0), fragments...) {
-				var want any
-				rest, libraryErr := s.parsed.Decode(body, &want)
-				valid := libraryErr == nil && len(rest) == 0
-				err := validator.Validate(body)
-				if strings.Contains(codectest.Verdict(err), codec.TooDeep) {
-					continue
-				}
-				if (err == nil) != valid {
-					t.Fatalf("seed %d: %s\n%x: %v; the library: %v, %d bytes left", seed, text, body, err, libraryErr, len(rest))
-				}
-				if strictErr == nil && (strict.Validate(body) == nil) != (valid && has(want, path)) {
-					t.Fatalf("seed %d: %s\n%v requiring %s: %v", seed, text, want, path, strict.Validate(body))
-				}
-				switch got, err := s.Decode(body, new(model.Arena)); {
-				case err == nil && valid && same(s.columns, got, want):
+			for _, body := range codectest.Variants(c.Rand, c.body(c.root, 0), fragments...) {
+				if c.agree(t, body) {
 					decoded++
-				case err != nil && (!valid || unfitForColumn(err)):
+				} else {
 					refused++
-				default:
-					t.Fatalf("seed %d: %s\n%x: %+v, %v; the library: %v, %v", seed, text, body, got, err, want, libraryErr)
 				}
 			}
 		}
@@ -175,7 +195,7 @@ func has(value any, path string) bool {
 }
 
 func unfitForColumn(err error) bool {
-	return slices.ContainsFunc([]string{"UTF-8", "UUID", "precision", "time of day", "1970"}, func(cause string) bool {
+	return slices.ContainsFunc([]string{"UTF-8", "UUID", "precision", "time of day", "1970", codec.TooManyValues}, func(cause string) bool {
 		return strings.Contains(err.Error(), cause)
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	library "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/penstock-io/penstock/core/schema/internal/codec"
 	"github.com/penstock-io/penstock/core/schema/internal/codectest"
 	"github.com/penstock-io/penstock/core/schema/model"
 )
@@ -132,43 +133,71 @@ func has(root any, paths []string) bool {
 	})
 }
 
+// trial is a schema, and the paths to require of its records.
+type trial struct {
+	generator
+	*schema
+	text      string
+	required  []string
+	validator *validator
+
+	valid, fast, decoded int // bodies
+}
+
+func newTrial(tb testing.TB, seed uint64) *trial {
+	g := generator{rand.New(rand.NewPCG(seed, 0))}
+	text := g.pick("{", `{"$schema":"https://json-schema.org/draft/2020-12/schema",`) + g.schema(0)[1:]
+	s := mustCompile(tb, text)
+	required := codectest.Pick(g.Rand, nil, nil, []string{"a"}, []string{"b.a"})
+	if _, err := s.Validator(required); err != nil {
+		required = nil
+	}
+	return &trial{generator: g, schema: s, text: text, required: required, validator: codectest.Validator(tb, s, required...).(*validator)}
+}
+
+// agree holds the validator and the decoder to the library.
+func (c *trial) agree(t *testing.T, body []byte) {
+	err := c.validator.Validate(body)
+	if overLimit(err) {
+		return
+	}
+	value, syntaxErr := library.UnmarshalJSON(bytes.NewReader(body))
+	if (err == nil) != (syntaxErr == nil && c.compiled.Validate(value) == nil && has(value, c.required)) {
+		t.Fatalf("%s\n%q requiring %q: %v", c.text, body, c.required, err)
+	}
+	scan := c.validator.scan(body)
+	accepted := scan.accepts(c.validator.rule)
+	if accepted {
+		c.fast++
+	}
+	if err == nil {
+		c.valid++
+	}
+	switch got, err := c.Decode(body, new(model.Arena)); {
+	case err == nil && syntaxErr == nil && same(c.columns, got, value):
+		c.decoded++
+	case err == nil || accepted && !unfitForColumn(err):
+		t.Fatalf("%s\n%q decodes to %+v, %v", c.text, body, got, err)
+	}
+}
+
+// overLimit reports whether a body was refused by a bound that the library lacks.
+func overLimit(err error) bool {
+	return slices.ContainsFunc([]string{"exponent beyond", codec.TooDeep}, func(cause string) bool {
+		return strings.Contains(codectest.Verdict(err), cause)
+	})
+}
+
 func TestSchemasAgreeWithTheLibrary(t *testing.T) {
 	var valid, fast, decoded int
 	for seed := range uint64(500) {
-		g := generator{rand.New(rand.NewPCG(seed, 0))}
-		text := g.pick("{", `{"$schema":"https://json-schema.org/draft/2020-12/schema",`) + g.schema(0)[1:]
-		s := mustCompile(t, text)
-		required := codectest.Pick(g.Rand, nil, nil, []string{"a"}, []string{"b.a"})
-		if _, err := s.Validator(required); err != nil {
-			required = nil
-		}
-		v := codectest.Validator(t, s, required...).(*validator)
+		c := newTrial(t, seed)
 		for range 12 {
-			for _, body := range codectest.Variants(g.Rand, []byte(g.value(s.compiled, 0)), fragments...) {
-				err := v.Validate(body)
-				if strings.Contains(codectest.Verdict(err), "exponent beyond") {
-					continue
-				}
-				value, syntaxErr := library.UnmarshalJSON(bytes.NewReader(body))
-				if (err == nil) != (syntaxErr == nil && s.compiled.Validate(value) == nil && has(value, required)) {
-					t.Fatalf("seed %d: %s\n%q requiring %q: %v", seed, text, body, required, err)
-				}
-				scan := v.scan(body)
-				accepted := scan.accepts(v.rule)
-				if accepted {
-					fast++
-				}
-				if err == nil {
-					valid++
-				}
-				switch got, err := s.Decode(body, new(model.Arena)); {
-				case err == nil && syntaxErr == nil && same(s.columns, got, value):
-					decoded++
-				case err == nil || accepted && !unfitForColumn(err):
-					t.Fatalf("seed %d: %s\n%q decodes to %+v, %v", seed, text, body, got, err)
-				}
+			for _, body := range codectest.Variants(c.Rand, []byte(c.value(c.compiled, 0)), fragments...) {
+				c.agree(t, body)
 			}
 		}
+		valid, fast, decoded = valid+c.valid, fast+c.fast, decoded+c.decoded
 	}
 	if valid < 3000 || fast < valid/2 || decoded < 3000 {
 		t.Errorf("only %d bodies were valid, %d of them in one pass, and %d decoded", valid, fast, decoded)

@@ -150,42 +150,63 @@ func has(m protoreflect.Message, path string) bool {
 	return m.Has(f) && (!nested || has(m.Get(f).Message(), rest))
 }
 
+// trial is a fixture's schema, with a validator for each of some paths to require.
+type trial struct {
+	*schema
+	fixture   string
+	plain     model.Validator
+	demanding map[string]model.Validator
+	arena     model.Arena
+}
+
+func newTrials(tb testing.TB) []*trial {
+	newTrial := func(fixture string, paths ...string) *trial {
+		s := compileFixture(tb, fixture)
+		c := &trial{schema: s, fixture: fixture, plain: mustValidator(tb, s), demanding: map[string]model.Validator{}}
+		for _, path := range paths {
+			c.demanding[path] = mustValidator(tb, s, path)
+		}
+		return c
+	}
+	return []*trial{
+		newTrial("proto3", "note", "longs", "counts", "text", "picked.total", "part.steps", "next.next"),
+		newTrial("proto2", "name", "pair.owner", "box.item", "other.blob", "level"),
+		newTrial("edition", "explicit", "delimited.again"),
+	}
+}
+
+// agree holds the validators and the decoder to the library, and reports whether the body is valid.
+func (c *trial) agree(t *testing.T, body []byte) bool {
+	original := bytes.Clone(body)
+	c.arena.Reset()
+	err := c.plain.Validate(body)
+	value, decodeErr := c.Decode(body, &c.arena)
+	want, valid, judged := unmarshal(c.message.descriptor, original)
+	if fmt.Sprint(err) != fmt.Sprint(decodeErr) || judged && valid != (err == nil) || !bytes.Equal(body, original) {
+		t.Fatalf("%x: the library accepts: %t; Validate: %v; Decode: %v", original, valid, err, decodeErr)
+	}
+	if !valid {
+		return false
+	}
+	if !sameMessage(c.Type(), value, want) {
+		t.Fatalf("%x:\n got %s\nwant %s", body, show(c.Type(), value), want)
+	}
+	for path, validator := range c.demanding {
+		if err := validator.Validate(body); has(want, path) != (err == nil) {
+			t.Fatalf("%x: with %s required: %v", body, path, err)
+		}
+	}
+	return true
+}
+
 func TestValidateAndDecodeEqualTheLibrary(t *testing.T) {
 	const bodies = 8000
-	for fixture, paths := range map[string][]string{
-		"proto3":  {"note", "longs", "counts", "text", "picked.total", "part.steps", "next.next"},
-		"proto2":  {"name", "pair.owner", "box.item", "other.blob", "level"},
-		"edition": {"explicit", "delimited.again"},
-	} {
-		t.Run(fixture, func(t *testing.T) {
-			s, g := compileFixture(t, fixture), generator{rand.New(rand.NewPCG(1, 6))}
-			plain, demanding := mustValidator(t, s), map[string]model.Validator{}
-			for _, path := range paths {
-				demanding[path] = mustValidator(t, s, path)
-			}
-			var arena model.Arena
-			accepted := 0
+	for _, c := range newTrials(t) {
+		t.Run(c.fixture, func(t *testing.T) {
+			g, accepted := generator{rand.New(rand.NewPCG(1, 6))}, 0
 			for range bodies {
-				body := g.body(s.message.descriptor)
-				original := bytes.Clone(body)
-				arena.Reset()
-				err := plain.Validate(body)
-				value, decodeErr := s.Decode(body, &arena)
-				want, valid, judged := unmarshal(s.message.descriptor, original)
-				if fmt.Sprint(err) != fmt.Sprint(decodeErr) || judged && valid != (err == nil) || !bytes.Equal(body, original) {
-					t.Fatalf("%x: the library accepts: %t; Validate: %v; Decode: %v", original, valid, err, decodeErr)
-				}
-				if !valid {
-					continue
-				}
-				accepted++
-				if !sameMessage(s.Type(), value, want) {
-					t.Fatalf("%x:\n got %s\nwant %s", body, show(s.Type(), value), want)
-				}
-				for path, validator := range demanding {
-					if err := validator.Validate(body); has(want, path) != (err == nil) {
-						t.Fatalf("%x: with %s required: %v", body, path, err)
-					}
+				if c.agree(t, g.body(c.message.descriptor)) {
+					accepted++
 				}
 			}
 			if accepted < bodies/10 || accepted > bodies*9/10 {
