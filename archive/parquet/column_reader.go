@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -53,12 +52,12 @@ func (c *columnReader) nextPage(leaf *node) (rows int, err error) {
 
 func (c *columnReader) cutPage(leaf *node) (*format.DataPageHeaderV2, []byte, error) {
 	var header format.PageHeader
-	reader := protocol.NewReaderFromBytes(c.unread)
-	if err := thrift.NewDecoder(reader).Decode(&header); err != nil {
+	headerSize, err := decodeThrift(c.unread, &header)
+	if err != nil {
 		return nil, nil, damaged("a page's header: %v", err)
 	}
 	in := cursor{rest: c.unread}
-	in.take(uint64(reader.BytesRead()))
+	in.take(uint64(headerSize))
 	body, data := in.take(uint64(header.CompressedPageSize)), &header.DataPageHeaderV2.V
 	switch {
 	case header.Type != format.DataPageV2 || data.Encoding != leaf.encoding():

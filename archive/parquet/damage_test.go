@@ -5,24 +5,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/fuzz/fuzztest"
 )
 
 func describe(file []byte) error {
 	_, err := Describe(bytes.NewReader(file), int64(len(file)))
 	return err
-}
-
-func allocatedBytes(work func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	work()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
 }
 
 func TestAnyDamageToTheFooterIsFound(t *testing.T) {
@@ -78,27 +70,19 @@ func TestAFailedReadIsNotDamage(t *testing.T) {
 }
 
 // Only the checksum can tell that a value has changed, so a block that skips it may still decode.
-func FuzzBlock(f *testing.F) {
-	file := write(f, oddOptions, oddBatches()...)
-	_, footer := open(f, file)
+func TestPatchedBlocksDecodeOrAreDamaged(t *testing.T) {
+	file := write(t, oddOptions, oddBatches()...)
+	_, footer := open(t, file)
 	intact := storedBlock(file, footer.Blocks()[0])
-	decode := func(t testing.TB, at uint, patch []byte) {
-		stored := slices.Clone(intact)
-		copy(stored[at%uint(len(stored)):], patch)
-		if _, err := footer.Batches(0, stored); err != nil && !errors.Is(err, layout.ErrDamaged) {
-			t.Fatalf("with %x at %d: %v", patch, at, err)
-		}
-	}
 	for _, patch := range [][]byte{{0}, {1}, {2}, {0x41}, {0x7f}, {0xff}, {0xfe, 0xff, 0xff, 0xff, 0x07}} {
-		f.Add(uint(0), patch)
-		allocated := allocatedBytes(func() {
-			for at := range uint(len(intact)) {
-				decode(f, at, patch)
+		fuzztest.Within(t, 48<<20, func() {
+			for at := range intact {
+				stored := slices.Clone(intact)
+				copy(stored[at:], patch)
+				if _, err := footer.Batches(0, stored); err != nil && !errors.Is(err, layout.ErrDamaged) {
+					t.Fatalf("with %x at %d: %v", patch, at, err)
+				}
 			}
 		})
-		if allocated > 64<<20 {
-			f.Fatalf("%x made the decoder allocate %d bytes", patch, allocated)
-		}
 	}
-	f.Fuzz(func(t *testing.T, at uint, patch []byte) { decode(t, at, patch) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 // The libraries' decoders believe the counts and widths in their input. The decode functions here check those first.
@@ -25,6 +26,33 @@ func must(encoded []byte, err error) []byte {
 		panic(fmt.Sprintf("parquet: encoding: %v", err))
 	}
 	return encoded
+}
+
+// decodeThrift decodes the structure that src starts with, which then points into src, and returns its size.
+func decodeThrift[T format.FileMetaData | format.PageHeader](src []byte, into *T) (size int, err error) {
+	r := &thriftReader{compactReader: protocol.NewReaderFromBytes(src).(compactReader), itemsLeft: len(src)}
+	err = thrift.NewDecoder(r).Decode(into)
+	return r.BytesRead(), err
+}
+
+// compactReader has the method without which the library cannot skip a field.
+type compactReader interface {
+	thrift.Reader
+	Discard(size int) (int, error)
+}
+
+// thriftReader refuses a list before the library allocates for it. Each item takes at least a byte.
+type thriftReader struct {
+	compactReader
+	itemsLeft int
+}
+
+func (r *thriftReader) ReadList() (thrift.List, error) {
+	list, err := r.compactReader.ReadList()
+	if r.itemsLeft -= int(list.Size); r.itemsLeft < 0 {
+		return thrift.List{}, fmt.Errorf("a list claims %d items", list.Size)
+	}
+	return list, err
 }
 
 func compress(dst, src []byte) []byte {

@@ -28,6 +28,10 @@ const (
 	tailSize     = 8
 
 	maxFooterSize = 256 << 20 // about two million column chunks
+
+	// maxValuesPerByte bounds a column by its block's size, since a run of levels can claim any number. Rows are
+	// densest when 128 offsets take 5 bytes before compression.
+	maxValuesPerByte = 128 * maxSnappyExpansion / 4
 )
 
 // ErrNewerFormat means that a file is intact, but was written by a later release in a format that this one cannot read.
@@ -122,8 +126,10 @@ func decodeFooter(stored []byte) ([]indexEntry, *format.FileMetaData, error) {
 		return nil, nil, damaged("an index cannot have %d bytes", sealAt)
 	}
 	metadata := new(format.FileMetaData)
-	if err := thrift.Unmarshal(&protocol, stored[metadataAt:tailAt], metadata); err != nil {
+	if size, err := decodeThrift(slices.Clone(stored[metadataAt:tailAt]), metadata); err != nil {
 		return nil, nil, damaged("the Parquet metadata: %v", err)
+	} else if metadataAt+size != tailAt {
+		return nil, nil, damaged("bytes follow the Parquet metadata")
 	}
 	return index, metadata, nil
 }
@@ -207,6 +213,9 @@ func (c *blockContents) locate(group *format.RowGroup, blockPosition int64) erro
 		to := from + m.TotalCompressedSize
 		if from < 0 || to < from || to > c.exceptionsAt {
 			return damaged("the column %s lies outside its block", leaves[i].path)
+		}
+		if m.NumValues/maxValuesPerByte > c.exceptionsAt {
+			return damaged("the column %s claims %d values", leaves[i].path, m.NumValues)
 		}
 		c.chunks[i] = chunk{from, to, m.NumValues}
 	}
