@@ -15,6 +15,7 @@ const (
 	// formatVersion is the name of each entry's one field, and a field of the record.
 	formatVersion = "1"
 	headerBytes   = 32
+	batchMagic    = 2
 	// maxEntryBytes is exceeded only by an entry of one batch.
 	maxEntryBytes = 1 << 20
 	// entryOverheadBytes is about what Valkey spends on an entry besides its value.
@@ -123,7 +124,9 @@ func (e storedEntry) eachBatch(from int64, visit func(batch.Batch) error) error 
 			return e.damaged()
 		}
 		b := batch.Batch(rest[:size:size])
-		if !b.ChecksumOK() || b.BaseOffset() < reached || b.NextOffset() <= e.baseOffset || b.NextOffset() > e.id.endOffset {
+		// The checksum covers neither the magic nor the base offset.
+		if !b.ChecksumOK() || b.Magic() != batchMagic || b.BaseOffset() < reached ||
+			b.NextOffset() <= max(e.baseOffset, b.BaseOffset()) || b.NextOffset() > e.id.endOffset {
 			return e.damaged()
 		}
 		if reached, rest = b.NextOffset(), rest[size:]; reached > from {
