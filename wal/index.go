@@ -49,16 +49,21 @@ func (f *segmentFiles) readSummary() (summary, error) {
 	if err != nil {
 		return summary{}, err
 	}
-	s, _, err := cutSummary(data)
+	s, _, err := f.cutSummary(data)
 	return s, err
 }
 
-func cutSummary(data []byte) (s summary, rest []byte, err error) {
+// cutSummary also refuses what no segment of this name could be: a checksum vouches only for the bytes.
+func (f *segmentFiles) cutSummary(data []byte) (s summary, rest []byte, err error) {
 	body, rest, err := cutFrame(data, summaryMagic)
 	if err != nil {
 		return s, nil, err
 	}
 	if _, err := binary.Decode(body, le, &s); err != nil {
+		return s, nil, ErrCorrupt
+	}
+	if s.Size < 0 || s.MarksBytes < 0 || s.EndOffset < f.key.base || (s.Size == 0) != (s.EndOffset == f.key.base) ||
+		f.key.compacted() && s.EndOffset != f.key.end {
 		return s, nil, ErrCorrupt
 	}
 	return s, rest, nil
@@ -70,7 +75,7 @@ func (f *segmentFiles) readIndex() (index storedIndex, err error) {
 	if err != nil {
 		return index, err
 	}
-	if index.summary, data, err = cutSummary(data); err != nil {
+	if index.summary, data, err = f.cutSummary(data); err != nil {
 		return index, err
 	}
 	body, data, err := cutFrame(data, entriesMagic)
@@ -81,6 +86,9 @@ func (f *segmentFiles) readIndex() (index storedIndex, err error) {
 	for i := range index.entries {
 		e := body[i*indexEntryBytes:]
 		index.entries[i] = indexEntry{le.Uint32(e), le.Uint32(e[4:]), int64(le.Uint64(e[8:]))}
+	}
+	if !index.searchable() {
+		return index, ErrCorrupt
 	}
 	if f.key.compacted() {
 		if body, data, err = cutFrame(data, sumsMagic); err != nil {
@@ -95,6 +103,16 @@ func (f *segmentFiles) readIndex() (index storedIndex, err error) {
 		index.state, _, err = cutFrame(data, stateMagic)
 	}
 	return index, err
+}
+
+// searchable reports whether the entries start where the data does, and rise within it.
+func (x *storedIndex) searchable() bool {
+	for i, e := range x.entries {
+		if int64(e.position) >= x.Size || i > 0 && (e.position <= x.entries[i-1].position || e.offsetDelta < x.entries[i-1].offsetDelta) {
+			return false
+		}
+	}
+	return x.Size == 0 || len(x.entries) > 0 && x.entries[0].position == 0 && x.entries[0].offsetDelta == 0
 }
 
 // writeIndex replaces the index file. The segment's data and name, and those of

@@ -81,6 +81,9 @@ func (r *markReader) fill() (err error) {
 			if data, err = s.files.read(marksSuffix, r.position, end); err != nil {
 				return err
 			}
+			if len(data) == 0 { // the file has no more, however many the index claims
+				end = s.marksStored()
+			}
 		}
 		r.ahead, r.position = s.decodeMarks(data, s.EndOffset), end
 	}
