@@ -1,9 +1,12 @@
 package archive
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"sort"
 
+	"github.com/penstock-io/penstock/archive/document"
 	"github.com/penstock-io/penstock/archive/layout"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/wal"
@@ -65,6 +68,20 @@ type intendedFile struct {
 	BaseOffset int64  `json:"base"`
 	EndOffset  int64  `json:"end"`
 	age
+}
+
+// decodeManifest also checks what the methods rely on, since a checksum vouches only for the bytes.
+func decodeManifest(key string, data []byte) (*manifest, error) {
+	m, err := document.Decode[manifest](key, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case !slices.IsSortedFunc(m.Files, func(a, b file) int { return cmp.Compare(a.EndOffset, b.EndOffset) }):
+		return nil, fmt.Errorf("%w: %s: its files are out of order", layout.ErrDamaged, key)
+	case m.Intent != nil && len(m.Intent.Files) == 0:
+		return nil, fmt.Errorf("%w: %s: an archive is begun, but has no files", layout.ErrDamaged, key)
+	}
+	return m, nil
 }
 
 func (i *intent) bounds() (baseOffset, endOffset int64) {

@@ -208,7 +208,7 @@ func (a *Archiver) readManifest(ctx context.Context, id wal.ID) (*manifest, objs
 	if err != nil {
 		return nil, objstore.Absent, err
 	}
-	m, err := document.Decode[manifest](manifestKey(id), data)
+	m, err := decodeManifest(manifestKey(id), data)
 	return m, version, err
 }
 
