@@ -8,8 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/penstock-io/penstock/core/admin"
 	"github.com/penstock-io/penstock/core/cluster"
 )
@@ -47,7 +45,7 @@ clicks  0          -       gone\x1b[2J
 orders  0          3       gone
 orders  7          3       gone
 
-Start each one's holder again. If its disk is gone for good, see penstock cluster accept-loss --help.
+Start each one's holder again, or see penstock cluster repair --help. If records are gone for good, see penstock cluster accept-loss --help.
 `
 	if got := clusterReport(status); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
@@ -87,8 +85,7 @@ func (w *woundedCluster) AcceptLoss(_ context.Context, topic string, partition i
 
 func TestAcceptLossChangesOnlyWhatIsNamedAndConfirmed(t *testing.T) {
 	wounded := &woundedCluster{status: woundedStatus()}
-	handler := admin.Handler(prometheus.NewRegistry(), func() error { return nil }, admin.ClusterRoutes(wounded))
-	server, err := admin.Listen("127.0.0.1:0", handler, slog.New(slog.DiscardHandler))
+	server, err := admin.Listen(admin.Options{Addr: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}, admin.ClusterAPI(wounded))
 	if err != nil {
 		t.Fatal(err)
 	}
