@@ -2,6 +2,7 @@ package auth
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -67,6 +68,9 @@ func (f *Filter) selectsPattern(p Pattern) bool {
 
 // ACLs returns those that a filter selects.
 func (a *Authority) ACLs(f Filter) (acls []ACL, _ error) {
+	if !a.enabled {
+		return nil, errDisabled
+	}
 	if err := f.check(); err != nil {
 		return nil, err
 	}
@@ -80,19 +84,27 @@ func (a *Authority) ACLs(f Filter) (acls []ACL, _ error) {
 
 // CreateACLs stores those that are valid, and returns each one's outcome. One that exists is a success.
 func (a *Authority) CreateACLs(acls []ACL) []error {
-	outcomes := make([]error, len(acls))
+	if !a.enabled {
+		return slices.Repeat([]error{errDisabled}, len(acls))
+	}
+	outcomes, valid := make([]error, len(acls)), make([]storedACL, len(acls))
+	for i, acl := range acls {
+		if outcomes[i] = acl.check(); outcomes[i] == nil {
+			valid[i].name, valid[i].value = acl.entry()
+		}
+	}
 	err := a.write(func(entries meta.Entries) map[string]string {
 		added, room := map[string]string{}, maxACLs-count(entries, anyACLEntries)
-		for i, acl := range acls {
-			if outcomes[i] = acl.check(); outcomes[i] != nil {
+		for i, s := range valid {
+			if s.name == "" {
 				continue
 			}
-			switch name, value := acl.entry(); {
-			case entries.Get(name) == value || added[name] != "":
+			switch outcomes[i] = nil; {
+			case entries.Get(s.name) == s.value || added[s.name] != "":
 			case len(added) >= room:
 				outcomes[i] = errTooManyACLs
 			default:
-				added[name] = value
+				added[s.name] = s.value
 			}
 		}
 		return added
@@ -104,6 +116,7 @@ func (a *Authority) CreateACLs(acls []ACL) []error {
 }
 
 var (
+	errDisabled       = errcode.New(kerr.SecurityDisabled, "there are no ACLs unless auth.enabled is set")
 	errTooManyACLs    = errcode.Newf(kerr.PolicyViolation, "a cluster holds at most %d ACLs", maxACLs)
 	errTooManyFilters = errcode.Newf(kerr.PolicyViolation, "one request deletes by at most %d filters, and stops after %d matches",
 		maxFilters, maxMatches)
@@ -118,6 +131,9 @@ type Deletion struct {
 // DeleteACLs deletes what the filters select. An ACL that two select is reported for both. The filter that selects
 // every ACL also takes those that cannot be read, which is the way back from them.
 func (a *Authority) DeleteACLs(filters []Filter) []Deletion {
+	if !a.enabled {
+		return slices.Repeat([]Deletion{{Err: errDisabled}}, len(filters))
+	}
 	// The search is done first, so that it does not hold up the metadata's other writers.
 	r := a.currentRules()
 	outcomes, doomed, matches := make([]Deletion, len(filters)), map[string]string{}, 0

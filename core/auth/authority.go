@@ -123,7 +123,7 @@ func (a *Authority) Follow(*meta.Snapshot) {
 func (a *Authority) Close() {
 	a.cancel()
 	if a.issuer != nil {
-		a.issuer.keys.close()
+		a.issuer.keys.wait()
 	}
 }
 

@@ -23,13 +23,14 @@ import (
 )
 
 const (
-	keysFreshFor   = 5 * time.Minute // then they are fetched again, while logins go on
-	keysTrustedFor = 24 * time.Hour  // through an outage of the issuer
-	fetchInterval  = 5 * time.Second // the least, whatever tokens are sent
-	fetchTimeout   = 10 * time.Second
-	maxJWKSBytes   = 1 << 20
-	maxKeys        = 100
-	minRSABits     = 2048
+	keysFreshFor      = 5 * time.Minute  // then they are fetched again, while logins go on
+	keysTrustedFor    = 10 * time.Minute // then logins wait for that
+	keysOutlastOutage = 24 * time.Hour   // unless it has failed
+	fetchInterval     = 5 * time.Second  // the least, whatever tokens are sent
+	fetchTimeout      = 10 * time.Second
+	maxJWKSBytes      = 1 << 20
+	maxKeys           = 100
+	minRSABits        = 2048
 )
 
 var (
@@ -52,6 +53,7 @@ type keySource struct {
 	now    func() time.Time
 
 	current atomic.Pointer[keySet] // nil until the first fetch
+	failing atomic.Bool            // the last fetch failed
 
 	mu        sync.Mutex
 	lastFetch time.Time     // when it ended
@@ -77,7 +79,7 @@ func newKeySource(ctx context.Context, cfg config.OAuth, logger *slog.Logger) (*
 }
 
 // verify returns the payload of a token that the issuer has signed, and the keys that show it. It waits for a fetch
-// only if the keys at hand will not do, as after a rotation.
+// only if the keys at hand will not do, as after a rotation or a quiet spell.
 func (s *keySource) verify(ctx context.Context, token *jose.JSONWebSignature) ([]byte, *keySet, error) {
 	set := s.trusted()
 	if payload, ok := set.verify(token); ok {
@@ -106,7 +108,11 @@ func (s *keySource) verify(ctx context.Context, token *jose.JSONWebSignature) ([
 }
 
 func (s *keySource) trusted() *keySet {
-	if set := s.current.Load(); set != nil && s.now().Sub(set.fetched) < keysTrustedFor {
+	limit := keysTrustedFor
+	if s.failing.Load() {
+		limit = keysOutlastOutage
+	}
+	if set := s.current.Load(); set != nil && s.now().Sub(set.fetched) < limit {
 		return set
 	}
 	return nil
@@ -138,11 +144,13 @@ func (s *keySource) refresh() <-chan struct{} {
 	}
 	s.fetching = make(chan struct{})
 	go func() {
-		if keys, err := s.fetch(); err == nil {
+		keys, err := s.fetch()
+		if err == nil {
 			s.current.Store(&keySet{keys: keys, fetched: s.now()})
 		} else if s.ctx.Err() == nil {
 			s.logger.Warn("cannot fetch the keys at auth.oauth.jwks_url", "error", err)
 		}
+		s.failing.Store(err != nil)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		close(s.fetching)
@@ -151,8 +159,8 @@ func (s *keySource) refresh() <-chan struct{} {
 	return s.fetching
 }
 
-// close waits for the fetch under way, whose context has ended.
-func (s *keySource) close() {
+// wait returns once the fetch under way has ended.
+func (s *keySource) wait() {
 	s.mu.Lock()
 	done := s.fetching
 	s.mu.Unlock()

@@ -153,9 +153,12 @@ func (r *rules) eachTable(s Subject, kind kmsg.ACLResourceType, visit func(*tabl
 		return
 	}
 	for _, bits := range r.networkBits {
-		network := netip.PrefixFrom(s.host, bits).Masked()
-		if bits >= 0 && !network.IsValid() {
-			continue // of another family
+		var network netip.Prefix
+		if bits >= 0 {
+			if network = netip.PrefixFrom(s.host, bits); !network.IsValid() {
+				return // this and the rest are longer than the address
+			}
+			network = network.Masked()
 		}
 		for _, name := range [...]string{s.name, wildcard} {
 			if t := r.tables[holder{name, network, kind}]; t != nil {

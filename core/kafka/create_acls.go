@@ -9,17 +9,13 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var createACLsAPI = api{min: 1, max: 3, serve: caughtUp(caller.createACLs)}
+var createACLsAPI = api{min: 1, max: 3, serve: caughtUp(forAll(onCluster(opAlter), caller.createACLs, refuseCreateACLs))}
+
+func refuseCreateACLs(req *kmsg.CreateACLsRequest, code int16) *kmsg.CreateACLsResponse {
+	return &kmsg.CreateACLsResponse{Results: slices.Repeat([]kmsg.CreateACLsResponseResult{{ErrorCode: code}}, len(req.Creations))}
+}
 
 func (c caller) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse {
-	resp := kmsg.NewPtrCreateACLsResponse()
-	result := func(err error) kmsg.CreateACLsResponseResult {
-		return kmsg.CreateACLsResponseResult{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
-	}
-	if err := c.aclRefusal(kmsg.ACLOperationAlter); err != nil {
-		resp.Results = slices.Repeat([]kmsg.CreateACLsResponseResult{result(err)}, len(req.Creations))
-		return resp
-	}
 	acls := make([]auth.ACL, len(req.Creations))
 	for i, asked := range req.Creations {
 		acls[i] = auth.ACL{
@@ -27,8 +23,9 @@ func (c caller) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse
 			Principal: asked.Principal, Host: asked.Host, Operation: asked.Operation, Permission: asked.PermissionType,
 		}
 	}
+	resp := kmsg.NewPtrCreateACLsResponse()
 	for _, err := range c.Authority.CreateACLs(acls) {
-		resp.Results = append(resp.Results, result(err))
+		resp.Results = append(resp.Results, kmsg.CreateACLsResponseResult{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)})
 	}
 	return resp
 }

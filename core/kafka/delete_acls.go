@@ -9,14 +9,13 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var deleteACLsAPI = api{min: 1, max: 3, serve: caughtUp(caller.deleteACLs)}
+var deleteACLsAPI = api{min: 1, max: 3, serve: caughtUp(forAll(onCluster(opAlter), caller.deleteACLs, refuseDeleteACLs))}
+
+func refuseDeleteACLs(req *kmsg.DeleteACLsRequest, code int16) *kmsg.DeleteACLsResponse {
+	return &kmsg.DeleteACLsResponse{Results: slices.Repeat([]kmsg.DeleteACLsResponseResult{{ErrorCode: code}}, len(req.Filters))}
+}
 
 func (c caller) deleteACLs(req *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsResponse {
-	resp := kmsg.NewPtrDeleteACLsResponse()
-	if err := c.aclRefusal(kmsg.ACLOperationAlter); err != nil {
-		resp.Results = slices.Repeat([]kmsg.DeleteACLsResponseResult{aclDeletionResult(auth.Deletion{Err: err})}, len(req.Filters))
-		return resp
-	}
 	filters := make([]auth.Filter, len(req.Filters))
 	for i, f := range req.Filters {
 		filters[i] = auth.Filter{
@@ -24,6 +23,7 @@ func (c caller) deleteACLs(req *kmsg.DeleteACLsRequest) *kmsg.DeleteACLsResponse
 			Principal: f.Principal, Host: f.Host, Operation: f.Operation, Permission: f.PermissionType,
 		}
 	}
+	resp := kmsg.NewPtrDeleteACLsResponse()
 	for _, deletion := range c.Authority.DeleteACLs(filters) {
 		resp.Results = append(resp.Results, aclDeletionResult(deletion))
 	}

@@ -1,37 +1,24 @@
 package kafka
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var describeACLsAPI = api{min: 1, max: 3, serve: caughtUp(caller.describeACLs)}
+var describeACLsAPI = api{min: 1, max: 3, serve: caughtUp(forAll(onCluster(opDescribe), caller.describeACLs, refuseDescribeACLs))}
 
-// aclRefusal says why the caller cannot describe or alter ACLs, if so.
-func (c caller) aclRefusal(op kmsg.ACLOperation) error {
-	switch {
-	case !c.MayCluster(op):
-		return kerr.ClusterAuthorizationFailed
-	case !c.Authority.Enabled():
-		return errcode.New(kerr.SecurityDisabled, "there are no ACLs unless auth.enabled is set")
-	}
-	return nil
+func refuseDescribeACLs(_ *kmsg.DescribeACLsRequest, code int16) *kmsg.DescribeACLsResponse {
+	return &kmsg.DescribeACLsResponse{ErrorCode: code}
 }
 
 func (c caller) describeACLs(req *kmsg.DescribeACLsRequest) *kmsg.DescribeACLsResponse {
-	var acls []auth.ACL
-	err := c.aclRefusal(kmsg.ACLOperationDescribe)
-	if err == nil {
-		acls, err = c.Authority.ACLs(auth.Filter{
-			Kind: req.ResourceType, Type: req.ResourcePatternType, Name: req.ResourceName,
-			Principal: req.Principal, Host: req.Host, Operation: req.Operation, Permission: req.PermissionType,
-		})
-	}
-	resp := kmsg.NewPtrDescribeACLsResponse()
-	resp.ErrorCode, resp.ErrorMessage = errcode.Of(err), errcode.Message(err)
+	acls, err := c.Authority.ACLs(auth.Filter{
+		Kind: req.ResourceType, Type: req.ResourcePatternType, Name: req.ResourceName,
+		Principal: req.Principal, Host: req.Host, Operation: req.Operation, Permission: req.PermissionType,
+	})
+	resp := &kmsg.DescribeACLsResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	resourceAt := map[auth.Pattern]int{}
 	for _, acl := range acls {
 		if _, known := resourceAt[acl.Pattern]; !known {

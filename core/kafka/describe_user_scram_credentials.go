@@ -7,24 +7,25 @@ import (
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
-var describeScramCredentialsAPI = api{min: 0, max: 0, serve: caughtUp(caller.describeScramCredentials)}
+var describeScramCredentialsAPI = api{
+	min: 0, max: 0, serve: caughtUp(forAll(onCluster(opDescribe), caller.describeScramCredentials, refuseDescribeScramCredentials)),
+}
 
 var errUserRepeated = errcode.New(kerr.DuplicateResource, "the request names this user more than once")
+
+func refuseDescribeScramCredentials(req *kmsg.DescribeUserSCRAMCredentialsRequest, code int16) *kmsg.DescribeUserSCRAMCredentialsResponse {
+	resp := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: code}
+	for _, user := range req.Users {
+		resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{User: user.Name, ErrorCode: code})
+	}
+	return resp
+}
 
 func (c caller) describeScramCredentials(req *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
 	resp := kmsg.NewPtrDescribeUserSCRAMCredentialsResponse()
 	var names []string
 	for _, user := range req.Users {
 		names = append(names, user.Name)
-	}
-	if !c.MayCluster(kmsg.ACLOperationDescribe) {
-		resp.ErrorCode, resp.ErrorMessage = kerr.ClusterAuthorizationFailed.Code, errcode.Message(kerr.ClusterAuthorizationFailed)
-		for _, name := range names {
-			resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{
-				User: name, ErrorCode: resp.ErrorCode, ErrorMessage: resp.ErrorMessage,
-			})
-		}
-		return resp
 	}
 	if len(names) == 0 {
 		names = c.Authority.Users()
