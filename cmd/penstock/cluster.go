@@ -13,10 +13,10 @@ import (
 	"github.com/penstock-io/penstock/core/cluster"
 )
 
-const whatIsLost = "Records that reached neither the store nor the write buffer are lost for good, even acknowledged ones,\n" +
-	"and new records take their offsets. The broker that had them discards them if it returns.\n" +
-	"In local mode that may be the whole partition. A damaged local log is deleted, and a transaction that lost\n" +
-	"its marker stays open until it is aborted.\n" +
+const whatIsLost = "Records that neither the store, the write buffer nor an intact batch of the log has are lost, even acknowledged\n" +
+	"ones. Offsets that are named as a range stay unused. Where the log's end is not known, new records take the lost\n" +
+	"ones' offsets, under a new leader epoch. A damaged log is set aside, and a lost broker discards its own if it returns.\n" +
+	"A transaction that lost its marker ends as its producer's next one does, or stays open until it is aborted.\n" +
 	"If the disk can be brought back or mounted, start that broker instead: nothing is lost then."
 
 func newClusterCommand() *cobra.Command {
@@ -39,11 +39,11 @@ func showClusterStatus(call adminCall, _ []string) error {
 }
 
 func newAcceptLossCommand() *cobra.Command {
-	var all, confirmed bool
+	var confirmed bool
 	cmd := withAdminFlags(&cobra.Command{
 		Use:   "accept-loss {TOPIC [PARTITION] | --all}",
-		Short: "Serve offline partitions again, without their newest records",
-		Long: "Accept-loss lets offline partitions go on from the last record that can still be found.\n" +
+		Short: "Serve offline partitions again, without the records that are lost",
+		Long: "Accept-loss lets offline partitions go on with the records that can still be found.\n" +
 			"Without --yes it only lists them.\n\n" + whatIsLost,
 	}, func(call adminCall, args []string) error {
 		selection, err := parseSelection(args)
@@ -56,14 +56,21 @@ func newAcceptLossCommand() *cobra.Command {
 			return previewLoss(call, selection)
 		}
 	})
+	withSelection(cmd, "every partition that is offline")
+	cmd.Flags().BoolVar(&confirmed, "yes", false, "accept the loss, which cannot be undone")
+	return cmd
+}
+
+// withSelection makes cmd take what parseSelection reads, or --all.
+func withSelection(cmd *cobra.Command, allUsage string) *cobra.Command {
+	var all bool
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if all != (len(args) == 0) || len(args) > 2 {
 			return withHelpHint(cmd, errors.New("give a topic, a topic and a partition, or --all"))
 		}
 		return nil
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "every partition that is offline")
-	cmd.Flags().BoolVar(&confirmed, "yes", false, "accept the loss, which cannot be undone")
+	cmd.Flags().BoolVar(&all, "all", false, allUsage)
 	return cmd
 }
 
@@ -83,7 +90,7 @@ func parseSelection(args []string) (admin.Selection, error) {
 	return selection, cluster.CheckTopicName(selection.Topic) // an empty one would select every topic
 }
 
-var errNothingOffline = errors.New("no such partition is waiting for a lost broker, so nothing was changed; see penstock cluster status")
+var errNothingOffline = errors.New("no such partition is waiting for a loss to be accepted, so nothing was changed; see penstock cluster status")
 
 // previewLoss always fails, so that a script which lacks --yes does not go on as if the partitions were back.
 func previewLoss(call adminCall, selection admin.Selection) error {
@@ -112,6 +119,6 @@ func acceptLoss(call adminCall, selection admin.Selection) error {
 	}
 	return report(call, accepted, func(accepted []cluster.Offline) string {
 		return offlineTable(accepted) + "\n" + english.Plural(len(accepted), "partition", "") +
-			" will go on from the last record that can be found. Anything newer is lost.\n"
+			" will go on with the records that can be found.\n"
 	})
 }

@@ -35,7 +35,7 @@ func clusterReport(s cluster.Status) string {
 	if rest := len(s.Offline) - maxOfflineRows; rest > 0 {
 		text += fmt.Sprintf("and %s more, which --json lists\n", count(rest))
 	}
-	return text + "\nStart each one's holder again. If its disk is gone for good, see penstock cluster accept-loss --help.\n"
+	return text + "\nStart each one's holder again, or see penstock cluster repair --help. If records are gone for good, see penstock cluster accept-loss --help.\n"
 }
 
 func brokerTable(brokers []cluster.BrokerStatus) string {
