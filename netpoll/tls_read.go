@@ -13,6 +13,10 @@ const (
 	maxRecordText     = 16 << 10
 	maxRecordBytes    = recordHeaderBytes + maxRecordText + 2048 // crypto/tls refuses longer ones
 
+	// maxDecryptBytes bounds one Fill, whose records are then still in the
+	// processor's cache when they are decrypted.
+	maxDecryptBytes = 256 << 10
+
 	// maxBarrenBytes bounds a handshake, and the like of it later: crypto/tls would
 	// collect 256 KiB for one message, and keep the buffer. Java stops at 32 KiB.
 	maxBarrenBytes = 48 << 10
@@ -54,7 +58,7 @@ func (s *session) fill(room []byte) (int, error) {
 	}
 	// With a gap for the part of a record that came earlier, the plain text
 	// never catches up with the records behind it.
-	behindGap := room[s.record.fedBytes:]
+	behindGap := room[s.record.fedBytes:min(len(room), maxDecryptBytes)]
 	received, err := s.conn.receive(behindGap)
 	if err != nil {
 		return 0, err
