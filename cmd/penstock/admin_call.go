@@ -97,7 +97,7 @@ func withAdvice(err error) error {
 }
 
 // report prints a broker's answer as JSON if that was asked for, and else as layOut has it.
-func report[T archive.Status | []archive.Status | cluster.Status | []cluster.Offline](call adminCall, answer T, layOut func(T) string) error {
+func report[T archive.Status | []archive.Status | cluster.Status | []cluster.Offline | []cluster.Repaired](call adminCall, answer T, layOut func(T) string) error {
 	if !call.asJSON {
 		_, err := io.WriteString(call.cmd.OutOrStdout(), layOut(answer))
 		return err

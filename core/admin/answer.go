@@ -3,6 +3,7 @@ package admin
 import (
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/auth/guard"
@@ -11,7 +12,7 @@ import (
 
 // answer is any body of a JSON route.
 type answer interface {
-	archive.Status | []archive.Status | cluster.Status | []cluster.Offline | failure
+	archive.Status | []archive.Status | cluster.Status | []cluster.Offline | []cluster.Repaired | failure
 }
 
 // failure is the body of a JSON route's error.
@@ -33,7 +34,7 @@ func writeJSON[T answer](w http.ResponseWriter, status int, body T) {
 }
 
 // orEmpty makes a list that is nil come out as [] rather than null.
-func orEmpty[T archive.Status | cluster.BrokerStatus | cluster.Offline](list []T) []T {
+func orEmpty[T archive.Status | cluster.BrokerStatus | cluster.Offline | cluster.Repaired](list []T) []T {
 	return append([]T{}, list...)
 }
 
@@ -50,4 +51,12 @@ var refusalCodes = map[int]string{
 
 func writeRefusal(w http.ResponseWriter, refusal *guard.RefusedError) {
 	writeError(w, refusal.Status, refusalCodes[refusal.Status], refusal.Reason)
+}
+
+// suspendWriteTimeout is for work that may take minutes: the timeout starts when that is done. Setting a deadline fails
+// only on a closed connection, which ends the request's context too.
+func suspendWriteTimeout(w http.ResponseWriter) (restart func()) {
+	connection := http.NewResponseController(w)
+	_ = connection.SetWriteDeadline(time.Time{})
+	return func() { _ = connection.SetWriteDeadline(time.Now().Add(writeTimeout)) }
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -47,12 +46,9 @@ func archiveStatus(archives Archives) http.HandlerFunc {
 
 func flush(archives Archives) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		// An archive may take minutes, so the write timeout starts when it is done. Setting a deadline fails only on a
-		// closed connection, which ends the request's context too.
-		connection, topic := http.NewResponseController(w), r.PathValue("topic")
-		_ = connection.SetWriteDeadline(time.Time{})
+		topic, restart := r.PathValue("topic"), suspendWriteTimeout(w)
 		status, err := archives.Flush(r.Context(), topic)
-		_ = connection.SetWriteDeadline(time.Now().Add(writeTimeout))
+		restart()
 
 		refuse := func(status int, code string, cause error) {
 			writeError(w, status, code, fmt.Sprintf("cannot flush %.250q: %v", topic, cause))

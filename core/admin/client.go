@@ -82,6 +82,11 @@ func (c *Client) AcceptLoss(ctx context.Context, selection Selection) ([]cluster
 	return call[[]cluster.Offline](ctx, c, http.MethodPost, acceptLossPath+"?"+selection.query())
 }
 
+// Repair waits, for as long as ctx lasts, until the broker has checked and mended those of its partitions that selection covers.
+func (c *Client) Repair(ctx context.Context, selection Selection) ([]cluster.Repaired, error) {
+	return call[[]cluster.Repaired](ctx, c, http.MethodPost, repairPath+"?"+selection.query())
+}
+
 func call[T answer](ctx context.Context, c *Client, method, path string) (result T, err error) {
 	status, body, err := c.exchange(ctx, method, path)
 	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {

@@ -28,7 +28,7 @@ func (p *parts) listenAdmin() error {
 
 // addAdminRoutes adds the routes that need the controller.
 func (p *parts) addAdminRoutes(archives admin.Archives) {
-	p.adminRoutes.Add(admin.ArchiveAPI(archives), admin.ClusterAPI(p.controller))
+	p.adminRoutes.Add(admin.ArchiveAPI(archives), admin.ClusterAPI(p.controller), admin.RepairAPI(p.controller))
 }
 
 func (b *Broker) ready() error {
