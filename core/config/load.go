@@ -65,12 +65,6 @@ func AdminListener(sources Sources) (Admin, error) {
 	return Admin{ListenAddr: net.JoinHostPort(host, port), TLS: l.cfg.Admin.TLS}, nil
 }
 
-// AdminAddr is AdminListener's address.
-func AdminAddr(sources Sources) (string, error) {
-	admin, err := AdminListener(sources)
-	return admin.ListenAddr, err
-}
-
 // read checks each key alone.
 func read(sources Sources, onlyKeys ...string) *loader {
 	cfg := Default()
