@@ -26,7 +26,7 @@ func TestCertificatesAreNamedAsInJava(t *testing.T) {
 		"DC=org,CN=b,CN=a":            {{cn("a")}, {cn("b")}, {dc}},
 		"CN=a+DC=org":                 {{cn("a"), dc}},
 		"2.5.4.5=#130137":             {{serial}},
-		`CN=\ é\,O\=x y\+\#\ `:        {{cn(" é,O=x y+# ")}},
+		`CN=\ é\,O\=x y\+\#\ ,DC=org`: {{dc}, {cn(" é,O=x y+# ")}},
 	} {
 		s, err := a.Login(t.Context(), nil, certified(t, subject), home)
 		must(t, err)
