@@ -75,7 +75,7 @@ func newLog(r *recovery) *Log {
 		snapshotBase: r.snapshotBase, floor: r.record.Floor, hold: NoHold, cleaned: r.record.Cleaned,
 	}
 	for _, s := range l.segments {
-		s.origin = l.end.bytes
+		s.origin, s.rereadBytes = l.end.bytes, s.Size
 		s.dropStoredEntries()
 		l.active, l.end = s, point{s.EndOffset, s.origin + s.Size}
 	}

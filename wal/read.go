@@ -70,15 +70,17 @@ func (l *Log) checkOffset(offset int64) error {
 }
 
 // locate finds both ends of a range by walking batch headers from the nearest
-// known boundaries.
+// known boundaries. Where the range may have come from the disk unchecked it walks
+// them all, since a consumer's checksum does not cover a batch's offset.
 func (l *Log) locate(s *segment, offset, limitOffset, maxBytes int64, warmed bool) (r Range, err error) {
 	defer recoverFault(&err)
-	start := s.positionOf(l.boundary(s, offset, s.Size))
+	from := l.boundary(s, offset, s.Size)
+	start := s.positionOf(from)
 	if !warmed && !l.resident(s, start, start+seekWindowBytes) {
 		return Range{}, ErrCold
 	}
-	first, err := s.headerAt(start)
-	for ; err == nil && first.LastOffset() < offset; first, err = s.headerAt(start) {
+	first, err := s.headerAt(start, from.offset)
+	for ; err == nil && first.LastOffset() < offset; first, err = s.headerAt(start, first.NextOffset()) {
 		start += int64(first.Size())
 	}
 	if err != nil || first.NextOffset() > limitOffset {
@@ -88,10 +90,13 @@ func (l *Log) locate(s *segment, offset, limitOffset, maxBytes int64, warmed boo
 	if !warmed && !l.resident(s, start, ceiling+batch.HeaderSize) {
 		return Range{}, ErrCold
 	}
-	known := later(l.boundary(s, limitOffset, ceiling), point{first.NextOffset(), s.origin + start + int64(first.Size())})
+	known := point{first.NextOffset(), s.origin + start + int64(first.Size())}
+	if warmed || start >= s.rereadBytes {
+		known = later(l.boundary(s, limitOffset, ceiling), known)
+	}
 	end, nextOffset := s.positionOf(known), known.offset
 	for end < ceiling && nextOffset < limitOffset {
-		next, err := s.headerAt(end)
+		next, err := s.headerAt(end, nextOffset)
 		if err != nil {
 			return Range{}, err
 		}
@@ -136,9 +141,11 @@ func (l *Log) resident(s *segment, from, to int64) bool {
 	return from >= to || s.pin.mapping.Resident(from, to-from)
 }
 
-func (s *segment) headerAt(position int64) (batch.Batch, error) {
+// headerAt returns the header of the batch that follows nextOffset.
+func (s *segment) headerAt(position, nextOffset int64) (batch.Batch, error) {
 	header := batch.Batch(s.pin.bytes[position:s.Size])
-	if len(header) < batch.HeaderSize || !plausible(header, int64(len(header))) {
+	if len(header) < batch.HeaderSize || !plausible(header, int64(len(header))) ||
+		!s.files.follows(header, nextOffset) || header.NextOffset() > s.EndOffset {
 		return nil, s.files.damagedAt(position)
 	}
 	return header, nil
@@ -199,6 +206,7 @@ func (s *segmentImage) readAhead(offset, maxBytes int64) error {
 // adopt takes over a warm-up's index, and its pin if it has one that is still of use.
 func (l *Log) adopt(s *segment, warmed *segmentImage, pin *Pin) {
 	cache := &l.writer.cache
+	s.rereadBytes = max(s.rereadBytes, warmed.Size)
 	if pin != nil {
 		if l.err == nil && !s.gone && s.pin == nil && s.Size <= int64(len(pin.bytes)) {
 			cache.insert(s, pin)

@@ -57,6 +57,10 @@ type segment struct {
 	sealedState    []byte // the State's frame, from sealing until the index is written
 	checkpointed   bool   // sealed, and no longer in need of the journal
 
+	// rereadBytes is the size at recovery or at the latest warm-up. The kernel may have
+	// read what lies below from the disk by itself, so being in memory does not vouch for it.
+	rereadBytes int64
+
 	pin         *Pin // nil unless the segment is in the cache
 	cached      *list.Element
 	cachedBytes int
