@@ -57,8 +57,8 @@ func (r right) orOnCluster(op kmsg.ACLOperation) right {
 	return r
 }
 
-// need returns the error to answer with, unless the caller has r for the named resource.
-// A right on the cluster covers every name.
+// need returns the error to answer with, unless the caller has r for the named resource. For a
+// right on the cluster, the name does not matter.
 func (c caller) need(r right, name string) error {
 	if r.kind == kmsg.ACLResourceTypeCluster {
 		name = auth.ClusterName
