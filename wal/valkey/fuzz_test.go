@@ -18,7 +18,7 @@ func entryValue() []byte {
 	for i, codec := range []batch.Codec{batch.None, batch.Snappy, batch.None} {
 		b := batch.Batch(batch.Append(nil, batch.NoProducer, codec, []batch.Record{{Value: []byte("a")}, {Key: []byte("b")}}))
 		b.SetBaseOffset(int64(10 + 2*i))
-		value = append(value, b...)
+		value = slices.Concat(value, b)
 	}
 	return value
 }
