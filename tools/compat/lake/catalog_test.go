@@ -10,17 +10,18 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/penstock-io/penstock/archive/iceberg"
 	"github.com/penstock-io/penstock/archive/parquet"
-	"github.com/penstock-io/penstock/core/auth/guard/guardtest"
+	"github.com/penstock-io/penstock/core/admin"
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
@@ -256,13 +257,24 @@ func rivalClaims(l *lake) {
 	l.expect("rows", l.java(quick.table.Name, "rows"), rows(1, 0, rowsPerFile))
 }
 
-func builtInCatalog(l *lake) {
+func TestJavaLogsInToTheBuiltInCatalog(t *testing.T) {
+	l, quiet := newLake(t), slog.New(slog.DiscardHandler)
+	authority, err := auth.New(config.Auth{Enabled: true, Superusers: []config.Superuser{{Name: "ann", Password: "right"}}}, nil, quiet)
+	check(t, err)
+	defer authority.Close()
+	server, err := admin.Listen(admin.Options{Addr: "127.0.0.1:0", Authority: authority, Logger: quiet})
+	check(t, err)
+	defer server.Close()
+	l.catalogURL = "http://" + server.Addr() + "/iceberg"
+
 	c := l.newCommitter("built.in.table")
 	c.table.Catalog = config.LocalCatalog
 	c.ensure(config.Hourly)
 	c.append(c.file(0, 0), c.file(1, 0))
-	server := httptest.NewServer(guardtest.Handler(l.t, c.API(l.minio.Durable, func() *meta.Snapshot { return &meta.Snapshot{} })))
-	defer server.Close()
-	l.catalogURL = server.URL + "/iceberg"
-	l.expect("rows", l.java(c.table.Name, "rows"), rows(2, 0, rowsPerFile))
+	server.Routes().Add(c.API(l.minio.Durable, func() *meta.Snapshot { return &meta.Snapshot{} }), iceberg.TokenAPI())
+	for _, login := range [][]string{
+		{"credential=ann:right"}, {"rest.auth.type=basic", "rest.auth.basic.username=ann", "rest.auth.basic.password=right"},
+	} {
+		l.expect("rows", l.java(c.table.Name, append(login, "rows")...), rows(2, 0, rowsPerFile))
+	}
 }

@@ -21,16 +21,22 @@ type lake struct {
 }
 
 // TestLake has subtests because the servers take seconds to start.
-func TestLake(t *testing.T) {
-	shared := lake{minio: servers.MinIO(t)}
-	shared.catalogURL = servers.RESTCatalog(t, shared.minio)
-	var err error
-	shared.store, err = s3.Open(shared.minio.Durable)
-	check(t, err)
+// newLake has no catalog yet.
+func newLake(t *testing.T) *lake {
+	t.Helper()
+	l := &lake{t: t, minio: servers.MinIO(t)}
 	library, err := servers.IcebergClasspath(t.Context())
+	servers.Need(t, err, "Iceberg's Java client is installed from Maven Central: put a JDK (17 or later) and mvn on the PATH")
+	l.store, err = s3.Open(l.minio.Durable)
 	check(t, err)
-	shared.engine, err = library.Compile(t.Context(), t.TempDir(), "testdata/Engine.java")
+	l.engine, err = library.Compile(t.Context(), t.TempDir(), "testdata/Engine.java")
 	check(t, err)
+	return l
+}
+
+func TestLake(t *testing.T) {
+	shared := *newLake(t)
+	shared.catalogURL = servers.RESTCatalog(t, shared.minio)
 
 	for _, test := range []struct {
 		name string
@@ -43,7 +49,6 @@ func TestLake(t *testing.T) {
 		{"RetentionAfterMaintenance", retentionAfterMaintenance},
 		{"CatalogThatNeedsALocation", catalogThatNeedsALocation},
 		{"RivalClaims", rivalClaims},
-		{"BuiltInCatalog", builtInCatalog},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			l := shared
