@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/errcode"
 )
 
