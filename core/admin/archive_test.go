@@ -23,6 +23,7 @@ func (f flushFunc) Flush(ctx context.Context, topic string) (archive.Status, err
 	return archive.Status{Topic: topic}, f(ctx, topic)
 }
 
+// archiveAPI lets a test write its archiver as a function literal.
 func archiveAPI(flush flushFunc) guard.API { return ArchiveAPI(flush) }
 
 func expectFailure(t *testing.T, err error, want string) {

@@ -15,6 +15,8 @@ import (
 	"github.com/penstock-io/penstock/core/gateway/bus"
 )
 
+const batchSuffix = "/batch"
+
 // recordHeaderPrefix marks the HTTP headers that become record headers. No others do, so credentials and cookies stay out.
 const recordHeaderPrefix = "X-Record-"
 
@@ -34,7 +36,7 @@ func (r *request) publish(sender auth.Subject, path []byte) error {
 		r.http.Response.Header.Set(fasthttp.HeaderAllow, fasthttp.MethodPost)
 		return wrongMethod.because("publish with POST")
 	}
-	name, isBatch := bytes.CutSuffix(path, []byte("/batch"))
+	name, isBatch := bytes.CutSuffix(path, []byte(batchSuffix))
 	to, err := r.server.routes.find(name)
 	if err != nil {
 		return err

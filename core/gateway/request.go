@@ -17,16 +17,25 @@ const (
 	firstBodyBytes = 16 << 10
 	// maxReusedBytes keeps one huge request from pinning its buffers.
 	maxReusedBytes = 2 << 20
+	// maxWaste is how many times too large buffers may have been for a request, and still be reused.
+	maxWaste = 8
 	// maxCopiedBytes is the largest answer that fasthttp gets a copy of. It keeps that room for as long as the connection.
 	maxCopiedBytes = 8 << 10
+
+	// These are fasthttp's.
+	chunked        = -1 // as a Content-Length
+	readAheadBytes = 8 << 10
 )
 
-var requests = sync.Pool{New: func() any { return new(request) }}
+// A small request's buffers count as its connection's. A large one's are paid for by whoever takes them from the pool, or
+// stalled clients could pin them for nothing.
+var smallRequests, largeRequests sync.Pool
 
 // request is the memory of one HTTP request, and its share of the server's budgets.
 type request struct {
 	server *Server
 	http   *fasthttp.RequestCtx
+	pool   *sync.Pool
 
 	body     []byte
 	bodyRead bool
@@ -42,25 +51,36 @@ type request struct {
 	turns   []*turn
 	settled sync.WaitGroup // the turns that run on goroutines of their own
 
-	heldBytes int
+	heldBytes int // of the budget
+	usedBytes int // of those
 }
 
 func newRequest(s *Server, c *fasthttp.RequestCtx) *request {
-	r := requests.Get().(*request)
-	r.server, r.http = s, c
+	pool, declared := &smallRequests, c.Request.Header.ContentLength()
+	if declared > firstBodyBytes || declared == chunked || bytes.HasSuffix(c.Path(), []byte(batchSuffix)) {
+		pool = &largeRequests
+	}
+	r, reused := pool.Get().(*request)
+	if !reused || r.heldBytes > 0 && !s.bodyBytes.take(r.heldBytes) {
+		r = new(request)
+	}
+	r.server, r.http, r.pool = s, c, pool
 	return r
 }
 
 func (r *request) release() {
 	r.server.bodyBytes.give(r.heldBytes)
-	if max(cap(r.body), cap(r.answer)) > maxReusedBytes {
+	pool, priceBytes := r.pool, r.heldBytes
+	if priceBytes <= firstBodyBytes {
+		priceBytes = 0
+	} else if pool == &smallRequests || priceBytes > maxWaste*r.usedBytes || max(cap(r.body), cap(r.answer)) > maxReusedBytes {
 		return
 	}
 	*r = request{
-		body: r.body[:0], answer: r.answer[:0],
+		body: r.body[:0], answer: r.answer[:0], heldBytes: priceBytes,
 		headers: emptied(r.headers), records: emptied(r.records), fit: emptied(r.fit), turns: emptied(r.turns),
 	}
-	requests.Put(r)
+	pool.Put(r)
 }
 
 // sendAnswer ends the request. A large answer keeps the request's share of the memory until the client has taken it.
@@ -94,13 +114,17 @@ func emptied[T any](s []T) []T {
 
 // hold takes bytes from the server's budget until the request ends.
 func (r *request) hold(moreBytes int) error {
-	if limit := r.server.bodyBytes.limit; int64(r.heldBytes+moreBytes) > limit {
+	neededBytes := r.usedBytes + moreBytes
+	if limit := r.server.bodyBytes.limit; int64(neededBytes) > limit {
 		return tooLarge.because("this request alone needs more than the %d bytes that the gateway has for all", limit)
 	}
-	if !r.server.bodyBytes.take(moreBytes) {
-		return r.server.outOfMemory()
+	if neededBytes > r.heldBytes {
+		if !r.server.bodyBytes.take(neededBytes - r.heldBytes) {
+			return r.server.outOfMemory()
+		}
+		r.heldBytes = neededBytes
 	}
-	r.heldBytes += moreBytes
+	r.usedBytes = neededBytes
 	return nil
 }
 
@@ -148,7 +172,6 @@ func (r *request) readBody() error {
 
 // stillSending reports whether some of the body may not have arrived yet.
 func (r *request) stillSending() bool {
-	const chunked, readAheadBytes = -1, 8 << 10 // both are fasthttp's
 	declared := r.http.Request.Header.ContentLength()
 	return !r.bodyRead && (declared == chunked || declared > readAheadBytes)
 }
