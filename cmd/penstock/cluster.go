@@ -26,6 +26,7 @@ func newClusterCommand() *cobra.Command {
 			Short: "Show the brokers, and the partitions that nobody serves",
 			Args:  exactArgs(0),
 		}, showClusterStatus),
+		newRepairCommand(),
 		newAcceptLossCommand(),
 	)
 }

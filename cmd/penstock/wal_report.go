@@ -48,8 +48,10 @@ func (r *verifyReport) text() string {
 		}
 	}
 	verdict := "No damage."
-	if r.Damaged {
+	if len(damaged) > 0 {
 		verdict = fmt.Sprintf("Damaged logs: %s.", count(len(damaged)))
+	} else if r.Damaged {
+		verdict = "A directory is damaged."
 	}
 	fmt.Fprintf(&text, "\nRead %s with %s intact batches, %s. %s\n", english.Plural(len(r.Logs), "log", ""), humanize.Comma(batches), humanize.IBytes(uint64(size)), verdict)
 	if remedies.WriteString(repairCommands(damaged)); remedies.Len() > 0 {
