@@ -112,20 +112,21 @@ linters:
             - {pkg: github.com/penstock-io/penstock/core/group, desc: *upward}
             - {pkg: github.com/penstock-io/penstock/core/txn, desc: *upward}
         below-registries:
-          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth}/**"]
+          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth,core/quota}/**"]
           deny:
             - {pkg: github.com/penstock-io/penstock/core/schema, desc: *upward}
             - {pkg: github.com/penstock-io/penstock/core/auth, desc: *upward}
+            - {pkg: github.com/penstock-io/penstock/core/quota, desc: *upward}
         below-meta:
-          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth,core/meta}/**"]
+          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth,core/quota,core/meta}/**"]
           deny:
             - {pkg: github.com/penstock-io/penstock/core/meta, desc: *upward}
         below-wal:
-          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth,core/meta,wal}/**"]
+          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth,core/quota,core/meta,wal}/**"]
           deny:
             - {pkg: github.com/penstock-io/penstock/wal, desc: *upward}
         below-netpoll:
-          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth,core/meta,wal,netpoll}/**"]
+          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd,core/broker,core/kafka,core/gateway,core/admin,core/coordinator,core/cluster,core/shard,archive,core/partition,core/group,core/txn,core/schema,core/auth,core/quota,core/meta,wal,netpoll}/**"]
           deny:
             - {pkg: github.com/penstock-io/penstock/netpoll, desc: *upward}
 
