@@ -35,6 +35,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(withHelpHint)
 	root.AddCommand(newServeCommand(), newConfigCommand(), newArchiveCommand(), newClusterCommand(), newRestoreCommand(), newWALCommand())
+	addVersion(root)
 	return root
 }
 
