@@ -40,7 +40,11 @@ type testBroker struct {
 }
 
 func startBroker(t *testing.T, disk vfs.FS, cfg config.Config) (*testBroker, error) {
-	running, err := broker.Start(cfg, broker.Options{FS: disk, Logger: errorLogger(t)})
+	return startBrokerWith(t, cfg, broker.Options{FS: disk, Logger: errorLogger(t)})
+}
+
+func startBrokerWith(t *testing.T, cfg config.Config, options broker.Options) (*testBroker, error) {
+	running, err := broker.Start(cfg, options)
 	if err != nil {
 		return nil, err
 	}
@@ -153,13 +157,19 @@ func takeImage(disk *crashfs.FS) (brokerImage, error) {
 	}
 }
 
+func (image brokerImage) putMetadata(disk *crashfs.FS) error {
+	if image.metadata == nil {
+		return nil
+	}
+	path := metadataPath(disk)
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, image.metadata, 0o600))
+}
+
 // restart runs check against a broker that starts from the image after a crash.
 func (image brokerImage) restart(t *testing.T, after crash, shards int, check func(client) error) error {
 	return after.inspect(image.wal, func(disk *crashfs.FS) error {
-		if path := metadataPath(disk); image.metadata != nil {
-			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, image.metadata, 0o600)); err != nil {
-				return err
-			}
+		if err := image.putMetadata(disk); err != nil {
+			return err
 		}
 		b, err := startBroker(t, disk, brokerConfig(disk.Root(), shards))
 		if err != nil {

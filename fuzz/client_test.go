@@ -2,7 +2,6 @@ package fuzz
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"time"
 
@@ -64,10 +63,10 @@ func eventually(try func() error) error {
 	}
 }
 
-func (c client) createTopic(name string, partitions int32) error {
+func (c client) createTopic(name string, partitions int32, settings ...kmsg.CreateTopicsRequestTopicConfig) error {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Version = 5
-	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: 1}}
+	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: 1, Configs: settings}}
 	response, err := call[*kmsg.CreateTopicsResponse](c, request)
 	if err != nil {
 		return err
@@ -149,18 +148,26 @@ func (c client) sendFetch(p topicPartition, offset int64, wait time.Duration) er
 	return c.Send(request)
 }
 
+func (c client) receiveBatches() (answer kmsg.FetchResponseTopicPartition, err error) {
+	response, err := receive[*kmsg.FetchResponse](c)
+	if err != nil {
+		return answer, err
+	}
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return answer, err
+	}
+	answer = response.Topics[0].Partitions[0]
+	return answer, kerr.ErrorForCode(answer.ErrorCode)
+}
+
 // receiveFetch also checks that the records' offsets run on from offset.
 func (c client) receiveFetch(offset int64) (fetched, error) {
-	response, err := receive[*kmsg.FetchResponse](c)
+	answer, err := c.receiveBatches()
 	if err != nil {
 		return fetched{}, err
 	}
-	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
-		return fetched{}, err
-	}
-	answer := response.Topics[0].Partitions[0]
 	values, err := decodeValues(answer.RecordBatches, offset)
-	return fetched{values, answer.HighWatermark}, errors.Join(kerr.ErrorForCode(answer.ErrorCode), err)
+	return fetched{values, answer.HighWatermark}, err
 }
 
 // decodeValues ignores a partial batch at the end, as every consumer must.
@@ -205,6 +212,37 @@ func (c client) readAll(p topicPartition) (values [][]byte, err error) {
 			return nil, fmt.Errorf("%v serves nothing at offset %d, below its high watermark %d", p, offset, got.highWatermark)
 		}
 	}
+}
+
+func (c client) startOffset(p topicPartition) (int64, error) {
+	const earliest = -2
+	response, err := call[*kmsg.ListOffsetsResponse](c, &kmsg.ListOffsetsRequest{
+		Version: 6, ReplicaID: -1,
+		Topics: []kmsg.ListOffsetsRequestTopic{{
+			Topic:      p.topic,
+			Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: p.partition, CurrentLeaderEpoch: -1, Timestamp: earliest}},
+		}},
+	})
+	if err != nil {
+		return 0, err
+	}
+	answer := response.Topics[0].Partitions[0]
+	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
+}
+
+func (c client) deleteRecords(p topicPartition, before int64) (start int64, err error) {
+	response, err := call[*kmsg.DeleteRecordsResponse](c, &kmsg.DeleteRecordsRequest{
+		Version: 2, TimeoutMillis: int32(patience.Milliseconds()),
+		Topics: []kmsg.DeleteRecordsRequestTopic{{
+			Topic:      p.topic,
+			Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: p.partition, Offset: before}},
+		}},
+	})
+	if err != nil {
+		return 0, err
+	}
+	answer := response.Topics[0].Partitions[0]
+	return answer.LowWatermark, kerr.ErrorForCode(answer.ErrorCode)
 }
 
 func (c client) findCoordinator(group string) error {

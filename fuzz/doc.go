@@ -10,6 +10,11 @@
 //
 //	go test ./fuzz -seed 7 -losses 10
 //
+// The simulation, in the broker_sim files, mixes all the faults and requests in one
+// broker's lives. It has a seed for each run:
+//
+//	go test ./fuzz -timeout 0 -run '^TestSimulation$' -seeds 10000 -first 1
+//
 // The faults of several brokers, and of the write buffer, are in package cluster below.
 //
 // The suites use only exported APIs, and need no privileges.

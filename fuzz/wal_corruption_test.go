@@ -13,7 +13,6 @@ import (
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/wal"
-	"github.com/penstock-io/penstock/wal/vfs"
 	"github.com/penstock-io/penstock/wal/vfs/crashfs"
 )
 
@@ -27,18 +26,7 @@ type bit struct {
 	mask     byte
 }
 
-func (b bit) flip(disk *crashfs.FS) error {
-	file, err := disk.Open(b.path, vfs.Existing)
-	if err != nil {
-		return err
-	}
-	var data [1]byte
-	if _, err = file.ReadAt(data[:], b.position); err == nil {
-		data[0] ^= b.mask
-		_, err = file.WriteAt(data[:], b.position)
-	}
-	return errors.Join(err, file.Close())
-}
+func (b bit) flip(disk *crashfs.FS) error { return disk.Flip(b.path, b.position, b.mask) }
 
 // safeBatches returns what the logs have promised to keep.
 func (m walModel) safeBatches() (batches []batch.Batch) {
