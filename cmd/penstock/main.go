@@ -27,6 +27,7 @@ func main() {
 }
 
 func newRootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false // the help lists commands in the order in which one needs them
 	root := &cobra.Command{
 		Use:           "penstock",
 		Short:         "A Kafka-compatible broker",
@@ -34,9 +35,19 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(withHelpHint)
-	root.AddCommand(newServeCommand(), newConfigCommand(), newArchiveCommand(), newClusterCommand(), newRestoreCommand(), newWALCommand())
+	addSection(root, "Run a broker:", newServeCommand(), newConfigCommand())
+	addSection(root, "Operate and recover:", newClusterCommand(), newArchiveCommand(), newWALCommand(), newRestoreCommand())
 	addVersion(root)
 	return root
+}
+
+// addSection lists commands under a title in the root's help.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // newGroup returns a command that only holds others.
