@@ -9,16 +9,30 @@ ARGS ?=
 # Packages that share memory between goroutines.
 RACE_PKG := ./netpoll/... ./wal/... ./core/... ./archive/...
 
-# Modules with code of their own. tools/lint only pins the linter.
+# Modules with code of their own. tools/lint and tools/dist only pin programs.
 MODULES := . tools/compat
 
 LINTER := $(CURDIR)/.cache/golangci-lint
+NFPM   := $(CURDIR)/.cache/nfpm
 
-.PHONY: build run cluster test race vet lint compat differential fuzz bench
+.PHONY: build dist run cluster test race vet lint compat differential fuzz bench
 
 # One static binary.
 build:
 	go build -o bin/penstock ./cmd/penstock
+
+# Tarballs and Debian packages, with checksums. VERSION defaults to the Git tag.
+# TRIMPATH= keeps this machine's paths in the binary, and so reuses what make
+# build compiled.
+ARCHS    ?= amd64 arm64
+DIST     ?= dist
+TRIMPATH ?= yes
+dist: $(NFPM)
+	VERSION="$(VERSION)" ARCHS="$(ARCHS)" DIST="$(DIST)" TRIMPATH="$(TRIMPATH)" NFPM="$(NFPM)" tools/dist/build.sh
+
+$(NFPM): tools/dist/go.mod tools/dist/go.sum
+	go -C tools/dist build -o $@ github.com/goreleaser/nfpm/v2/cmd/nfpm
+	@touch $@
 
 # Serves Kafka on 127.0.0.1:9092 and HTTP on 8080, with its data in ./penstock-data.
 run: build

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// release is set by the linker, for make dist and for make build VERSION=….
+// release is set by the linker, in make dist.
 var release string
 
 // Info describes a build.
