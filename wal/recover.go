@@ -68,7 +68,8 @@ func (r *recovery) run(id ID) error {
 // findSegments lists the log's segments. The first is there even if it has no file,
 // and so is one to append to behind a compacted one.
 func (r *recovery) findSegments(id ID) error {
-	d, known := r.drive, false
+	d := r.drive
+	var known bool
 	if r.record, known = d.recordOf(id); !known {
 		return fmt.Errorf("%w: the directory has no such log", ErrCorrupt)
 	}

@@ -249,6 +249,7 @@ func TestADamagedJournalIsLocatedAndSalvaged(t *testing.T) {
 	_, salvaged, err := SalvageJournals(vfs.OS, path)
 	must(t, err)
 	equal(t, "an intact journal is salvaged", salvaged, false)
+	equal(t, "findings", kinds(inspect(t, after.Root()).Findings), "journalled:false")
 
 	journal := filepath.Join(path, "journal-000000")
 	flipByte(t, journal, vfs.BlockBytes+100)

@@ -126,6 +126,7 @@ func (r *replica) load(ctx context.Context) error {
 	}
 	defer r.c.recoveries.Release(1)
 	state := partition.New()
+	state.LimitProducers(r.c.opts.Limits.ProducersPerPartition)
 	log, err := drive.OpenLog(r.id, state)
 	if errors.Is(err, wal.ErrCorrupt) {
 		r.damage.Store(&err)
@@ -257,6 +258,10 @@ func (o *opening) adopt(ctx context.Context, noLog error) error {
 	if o.holds() {
 		o.c.opts.Logger.Warn("rebuilding a partition", "partition", o.partition.Name(), "cause", noLog)
 		if err := o.disown(ctx); err != nil {
+			return err
+		}
+	} else if o.a.Holder != meta.NoNode && o.damage.Load() != nil { // the partition is back before its old log was discarded
+		if err := o.setAside(unwanted); err != nil {
 			return err
 		}
 	}

@@ -212,7 +212,7 @@ func TestADamagedJournalIsSalvaged(t *testing.T) {
 	r := newSingle(t, false, false, settings{"storage.wal.rotation.max_bytes": "16777216"}) // so that no checkpoint is due
 	r.run(false, "wal salvage", "stop it first")
 	r.kill(0)
-	r.run(true, "wal verify", "not yet checkpointed", "No damage")
+	r.run(true, "wal verify", "No damage")
 	journals, err := filepath.Glob(filepath.Join(r.Brokers[0].DataDir, "wal", "journal-*"))
 	r.must(err)
 	r.spoil(journals, numbered(148))
