@@ -13,6 +13,9 @@ type Rules struct {
 	AllowZstd     bool // Produce version 7 or later
 	LogAppendTime bool // stamp the batch with NowMs instead of checking the records' times
 
+	// MaxDecompressedBytes, unless it is zero, bounds the records of a compressed batch.
+	MaxDecompressedBytes int
+
 	// A record's time must lie from NowMs-BeforeMaxMs to NowMs+AfterMaxMs. MaxInt64 lifts a bound.
 	NowMs, BeforeMaxMs, AfterMaxMs int64
 }
@@ -46,7 +49,7 @@ func (c *Checker) Check(records []byte, rules *Rules) (Batch, error) {
 		return nil, err
 	}
 	defer c.decompressor.trim()
-	data, err := c.decompressor.records(b)
+	data, err := c.decompressor.records(b, rules.MaxDecompressedBytes)
 	if err != nil {
 		return nil, err
 	}

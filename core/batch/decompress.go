@@ -12,7 +12,7 @@ import (
 )
 
 // A batch may decompress to MaxDecompressedBytes or to MaxExpansion times its own size, whichever is more.
-// The limit depends on the batch alone, so a Reader accepts whatever a Checker has accepted.
+// The limit depends on the batch alone, and Rules can only lower it, so a Reader accepts whatever a Checker has accepted.
 const (
 	MaxDecompressedBytes = 64 << 20
 	MaxExpansion         = 8
@@ -37,23 +37,26 @@ type decompressor struct {
 	gzipSource bytes.Reader
 }
 
-// records returns b's uncompressed records, which are valid until the next call.
-func (d *decompressor) records(b Batch) ([]byte, error) {
+// records returns b's uncompressed records, which are valid until the next call. A positive maxBytes lowers the limit.
+func (d *decompressor) records(b Batch, maxBytes int) ([]byte, error) {
 	codec, payload := b.Codec(), b.payload()
 	if codec == None {
 		return payload, nil
 	}
 	limit := max(MaxDecompressedBytes, MaxExpansion*b.Size())
+	if maxBytes > 0 {
+		limit = min(limit, maxBytes)
+	}
 	for {
 		size, err := d.decode(codec, d.buffer, payload)
 		switch {
 		case err != nil:
 			// Kafka has no code of its own for this. CORRUPT_MESSAGE would make producers retry in vain.
 			return nil, refuse(kerr.UnknownServerError, fmt.Sprintf("cannot decompress the batch (%v): %v", codec, err))
+		case size > limit:
+			return nil, refuse(kerr.MessageTooLarge, fmt.Sprintf("the batch decompresses to more than %d bytes (limits.decompressed_bytes)", limit))
 		case size <= len(d.buffer):
 			return d.buffer[:size], nil
-		case size > limit:
-			return nil, refuse(kerr.MessageTooLarge, fmt.Sprintf("the batch decompresses to more than %d bytes", limit))
 		}
 		room := firstBufferBytes
 		for room < size {

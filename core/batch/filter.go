@@ -77,7 +77,7 @@ func (f *Filter) Apply(b Batch, horizonMs int64, judge func(*Record) Verdict) (o
 
 // choose copies to f.kept the records that stay.
 func (f *Filter) choose(b Batch, judge func(*Record) Verdict) (selection, error) {
-	data, err := f.decompressor.records(b)
+	data, err := f.decompressor.records(b, 0)
 	if err != nil {
 		return selection{}, err
 	}

@@ -19,7 +19,7 @@ func (r *Reader) Each(b Batch, visit func(*Record) bool) error {
 		return refuse(kerr.CorruptMessage, fmt.Sprintf("%d bytes do not hold a whole batch", len(b)))
 	}
 	defer r.release()
-	data, err := r.decompressor.records(b)
+	data, err := r.decompressor.records(b, 0)
 	if err != nil {
 		return err
 	}

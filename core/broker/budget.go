@@ -7,22 +7,53 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"golang.org/x/sys/unix"
 
+	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/partition"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
 const minMemoryBytes = 256 << 20
 
-// budget divides the broker's memory. What it leaves, a quarter, is for the state that Limits counts, and for garbage.
+// The shares of the memory budget, in 32nds. They add up to 31, with the fetch sets. The last, and whatever a share
+// leaves unused, is for garbage and passing work.
+const (
+	networkShare     = 8 // Kafka's requests and answers. Fetch sets take 2 more, a quarter of this.
+	partitionShare   = 5
+	httpShare        = 4
+	cacheShare       = 3
+	connectionShare  = 3 // Kafka's connections, beside their buffers
+	groupShare       = 3
+	producerShare    = 2
+	transactionShare = 1
+
+	allShares = 32
+)
+
+// What one of each takes of its share.
+const (
+	partitionBytes       = 7 << 10
+	connectionBytes      = 3 << 10
+	tlsConnectionBytes   = 38 << 10 // crypto/tls keeps its record buffer
+	groupBytes           = 8 << 10  // a small one, with its headroom
+	transactionalIDBytes = 2 << 10  // leaves a quarter for large transactions
+)
+
+// budget divides the broker's memory.
 type budget struct {
 	config.Limits
-	NetworkBytes int   // Kafka's requests and answers; fetch sets may take as much again
-	HTTPBytes    int64 // publishes that are being read, or wait
-	CacheBytes   int64 // what was read from the store
+	NetworkBytes     int
+	HTTPBytes        int64 // publishes that are being read, or wait
+	CacheBytes       int64 // what was read from the store
+	GroupBytes       int64
+	TransactionBytes int64
+	Producers        int // that all partitions remember
 }
 
 // planBudget gives a value to each limit that was left to the machine.
@@ -42,20 +73,44 @@ func (p *parts) planBudget() error {
 	if err != nil {
 		return err
 	}
-	onePer := func(bytes int64) int { return int(min(limits.MemoryBytes/bytes, math.MaxInt32)) }
-	limits.Connections = min(cmp.Or(limits.Connections, onePer(32<<10)), descriptors)
-	limits.FetchSessions = cmp.Or(limits.FetchSessions, limits.Connections)
-	p.budget = budget{
-		Limits: limits, NetworkBytes: int(limits.MemoryBytes / 4), HTTPBytes: limits.MemoryBytes / 8,
-		CacheBytes: min(p.config.Storage.CacheBytes, limits.MemoryBytes/4),
-	}
-	if p.budget.CacheBytes < p.config.Storage.CacheBytes {
-		p.logger.Info("the cache is cut to a quarter of limits.memory_bytes", "cache_bytes", p.budget.CacheBytes)
-	}
-	if descriptors < p.config.Limits.Connections {
+	if descriptors < limits.Connections {
 		p.logger.Warn("the open-file limit allows fewer connections than limits.connections", "connections", descriptors)
 	}
+	secured := slices.ContainsFunc(p.config.KafkaListeners(), func(l config.Listener) bool { return l.TLS.Enabled() })
+	p.budget = divide(limits, descriptors, secured)
+	if p.budget.CacheBytes < p.config.Storage.CacheBytes {
+		p.logger.Info("the cache is cut to its share of limits.memory_bytes", "cache_bytes", p.budget.CacheBytes)
+	}
+	p.budget.CacheBytes = min(p.budget.CacheBytes, p.config.Storage.CacheBytes)
+	if b := &p.budget; p.config.Bus.Type == config.BusLocal {
+		p.logger.Info("limits", "memory_bytes", b.MemoryBytes, "connections", b.Connections, "partitions", b.Partitions,
+			"groups", b.Groups, "transactional_ids", b.TransactionalIDs, "producers_per_partition", b.ProducersPerPartition)
+	}
 	return nil
+}
+
+// divide shares out limits.MemoryBytes.
+func divide(limits config.Limits, descriptors int, secured bool) budget {
+	bytes := func(share int64) int64 { return limits.MemoryBytes / allShares * share }
+	count := func(share, eachBytes int64) int { return int(min(bytes(share)/eachBytes, math.MaxInt32)) }
+	connections := count(connectionShare, connectionBytes)
+	if secured {
+		connections = count(connectionShare, tlsConnectionBytes)
+	}
+	limits.Connections = min(cmp.Or(limits.Connections, connections), descriptors)
+	limits.FetchSessions = cmp.Or(limits.FetchSessions, limits.Connections)
+	limits.Partitions = cmp.Or(limits.Partitions, min(count(partitionShare, partitionBytes), cluster.MaxPartitions))
+	limits.Groups = cmp.Or(limits.Groups, count(groupShare, groupBytes))
+	limits.TransactionalIDs = cmp.Or(limits.TransactionalIDs, count(transactionShare, transactionalIDBytes))
+	producers := count(producerShare, partition.ProducerBytes)
+	limits.ProducersPerPartition = cmp.Or(limits.ProducersPerPartition, min(producers, partition.MaxProducers))
+	if most := limits.MemoryBytes / 16; most < batch.MaxDecompressedBytes { // else zero leaves it to the batch package
+		limits.DecompressedBytes = cmp.Or(limits.DecompressedBytes, int(most))
+	}
+	return budget{
+		Limits: limits, NetworkBytes: int(bytes(networkShare)), HTTPBytes: bytes(httpShare), CacheBytes: bytes(cacheShare),
+		GroupBytes: bytes(groupShare), TransactionBytes: bytes(transactionShare), Producers: producers,
+	}
 }
 
 // machineMemoryBytes is the machine's memory, or the cgroup's limit if that is less.

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/core/coordinator"
 	"github.com/penstock-io/penstock/core/group"
 	"github.com/penstock-io/penstock/core/kafka"
+	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/core/quota"
 	"github.com/penstock-io/penstock/core/txn"
 	"github.com/penstock-io/penstock/netpoll"
@@ -46,6 +47,15 @@ func (p *parts) groupConfig() group.Config {
 	c.ConsumerSessionTimeout = time.Duration(settings.GroupConsumerSessionTimeoutMs) * time.Millisecond
 	c.OffsetRetention = time.Duration(settings.OffsetsRetentionMinutes) * time.Minute
 	c.OffsetCheckInterval = min(c.OffsetCheckInterval, c.OffsetRetention/10)
+	c.Groups = limit.NewPool(int64(p.budget.Groups), "groups", "limits.groups", p.logger)
+	c.Memory = limit.NewPool(p.budget.GroupBytes, "bytes of groups and offsets", "limits.memory_bytes", p.logger)
+	return c
+}
+
+func (p *parts) transactionConfig() txn.Config {
+	c := txn.DefaultConfig()
+	c.IDs = limit.NewPool(int64(p.budget.TransactionalIDs), "transactional ids", "limits.transactional_ids", p.logger)
+	c.Memory = limit.NewPool(p.budget.TransactionBytes, "bytes of transactions", "limits.memory_bytes", p.logger)
 	return c
 }
 
@@ -60,7 +70,7 @@ func (p *parts) serveKafka() error {
 
 	groups := coordinator.NewGroups(p.controller, p.groupConfig(), p.logger)
 	p.onStop(groups.Close)
-	transactions := coordinator.NewTransactions(p.controller, groups, txn.DefaultConfig(), p.peers, p.logger)
+	transactions := coordinator.NewTransactions(p.controller, groups, p.transactionConfig(), p.peers, p.logger)
 	p.onStop(transactions.Close)
 
 	server, err := kafka.Serve(p.listeners, kafka.Options{

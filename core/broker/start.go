@@ -162,6 +162,7 @@ func (p *parts) startShards() error {
 		CPUs:              p.cpus,
 		RetentionInterval: time.Duration(p.config.Kafka.RetentionCheckIntervalMs) * time.Millisecond,
 		RotationBytes:     p.config.RotationBytes(),
+		Producers:         p.budget.Producers,
 		Buffer:            p.buffer,
 		Logger:            p.logger,
 	})
@@ -181,7 +182,7 @@ func (p *parts) openController() (err error) {
 	opts := cluster.Options{
 		NodeID: p.config.NodeID, Store: p.store, Self: p.self, Drives: p.drives, AllDrives: len(p.drives) == len(p.config.WALRoots()),
 		Shards: p.shards, Archiver: p.archiver, Buffer: p.buffer, WatchValues: p.watchValues,
-		TopicDefaults: p.config.TopicDefaults, Catalogs: p.config.CatalogNames(), Logger: p.logger,
+		TopicDefaults: p.config.TopicDefaults, Catalogs: p.config.CatalogNames(), Limits: p.budget.Limits, Logger: p.logger,
 	}
 	if p.config.Cluster.Enabled() {
 		opts.SessionTimeout = p.config.Cluster.SessionTimeout

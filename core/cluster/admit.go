@@ -49,9 +49,14 @@ func (t *Topic) Admit(checker *batch.Checker, payload []byte, allowZstd bool, no
 		NowMs:         nowMs,
 		BeforeMaxMs:   settings.TimestampBeforeMaxMs,
 		AfterMaxMs:    settings.TimestampAfterMaxMs,
+
+		MaxDecompressedBytes: t.maxDecompressedBytes,
 	})
 	switch {
 	case err != nil:
+		if errors.Is(err, kerr.MessageTooLarge) && len(payload) <= settings.MaxMessageBytes {
+			t.decompressionAlarm.Raise(err.Error(), t.Name)
+		}
 		return nil, err
 	case int64(len(checked)) > settings.SegmentBytes:
 		return nil, errLargerThanSegment

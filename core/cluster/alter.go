@@ -111,10 +111,13 @@ func (c *Controller) GrowTopic(name string, count int32, owners []int32, check f
 		case IsInternal(name):
 			return none, errcode.Newf(kerr.InvalidRequest, "keys are hashed to the partitions of %s, so their number cannot change", name)
 		}
-		if err := check(added); err != nil || dryRun {
+		if err := check(added); err != nil {
 			return none, err
 		}
 		topic.Partitions = slices.Concat(topic.Partitions, newPartitions(added, owners))
+		if err := c.checkRoom(s, &topic); err != nil || dryRun {
+			return none, err
+		}
 		change := meta.Change{Put: []*meta.Topic{&topic}}
 		return change, c.addPartitions(s, change.Put, logIDs(topic.ID, have, int(count)))
 	})

@@ -69,6 +69,7 @@ var unknownSettings = new(config.Topic)
 // topicFor returns what replaces old, which may be nil.
 func (c *Controller) topicFor(s *meta.Snapshot, stored *meta.Topic, old *Topic) *Topic {
 	t := &Topic{ID: stored.ID, Name: stored.Name, Internal: IsInternal(stored.Name), Overrides: stored.Settings, Assignments: stored.Partitions}
+	t.maxDecompressedBytes, t.decompressionAlarm = c.opts.Limits.DecompressedBytes, c.decompressionAlarm
 	if t.Settings = unknownSettings; old != nil {
 		t.Settings, t.values = old.Settings, old.values
 		t.Partitions, t.replicas = slices.Clip(old.Partitions), slices.Clip(old.replicas)

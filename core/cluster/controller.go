@@ -17,6 +17,7 @@ import (
 
 	"github.com/penstock-io/penstock/archive"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/schema/source"
 	"github.com/penstock-io/penstock/core/shard"
@@ -49,7 +50,9 @@ type Options struct {
 	WatchValues   func(topic string) *source.Watch
 	TopicDefaults map[string]string
 	Catalogs      []string // the names of the outside Iceberg catalogs
-	Logger        *slog.Logger
+	// Limits has a value for Partitions and ProducersPerPartition.
+	Limits config.Limits
+	Logger *slog.Logger
 }
 
 // Controller is a broker's side of the cluster.
@@ -66,6 +69,8 @@ type Controller struct {
 	edits       batcher[*edit]
 	pacer       pacer
 	catchUps    batcher[struct{}]
+
+	partitionsAlarm, decompressionAlarm *limit.Alarm
 
 	evicted  chan error
 	draining atomic.Bool
@@ -86,6 +91,7 @@ func Open(opts Options) (*Controller, error) {
 	c := &Controller{
 		opts: opts, recoveries: semaphore.NewWeighted(recoveriesAtOnce),
 		applied: new(meta.Snapshot), removals: map[meta.TopicID]*removal{}, evicted: make(chan error, 1),
+		partitionsAlarm: limit.NewAlarm("limits.partitions", opts.Logger), decompressionAlarm: limit.NewAlarm("limits.decompressed_bytes", opts.Logger),
 	}
 	var err error
 	if c.placement, err = newPlacement(opts.Drives, opts.Shards); err != nil {

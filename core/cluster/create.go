@@ -16,8 +16,10 @@ const (
 	DefaultPartitions = -1
 	// MaxPartitionsPerChange is Kafka's bound on one request.
 	MaxPartitionsPerChange = 10_000
+	// MaxPartitions is where more brokers stop making room for more, since each keeps a little for all of them.
+	MaxPartitions = 200_000
 
-	maxPartitions = 200_000
+	internalPartitions = 50
 
 	// kraftTopic is a name that Kafka keeps for itself.
 	kraftTopic = "__cluster_metadata"
@@ -45,7 +47,7 @@ func DefaultSpec(name string) TopicSpec {
 	if !IsInternal(name) {
 		return TopicSpec{Name: name, Partitions: DefaultPartitions}
 	}
-	return TopicSpec{Name: name, Partitions: 50, Overrides: map[string]string{
+	return TopicSpec{Name: name, Partitions: internalPartitions, Overrides: map[string]string{
 		"cleanup.policy":      "compact",
 		"compression.type":    "producer",
 		"delete.retention.ms": "600000",
@@ -71,8 +73,8 @@ func (c *Controller) CreateTopics(specs []TopicSpec, dryRun bool) []Created {
 			return change, ErrTooManyAtOnce
 		}
 		change.Put = c.planTopics(s, specs, ids, results)
-		if dryRun || len(change.Put) == 0 {
-			return meta.Change{}, nil
+		if err := c.checkRoom(s, change.Put...); err != nil || dryRun || len(change.Put) == 0 {
+			return meta.Change{}, err
 		}
 		var logs []wal.ID
 		for _, topic := range change.Put {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/schema/source"
 	"github.com/penstock-io/penstock/core/shard"
@@ -33,6 +34,9 @@ type Topic struct {
 
 	replicas []*replica
 	values   *source.Watch // nil until the topic first asks for validation
+
+	maxDecompressedBytes int
+	decompressionAlarm   *limit.Alarm
 }
 
 // Partition returns nil if there is no such partition, or t is nil.

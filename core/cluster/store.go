@@ -60,16 +60,39 @@ func (c *Controller) CatchUp() {
 	}
 }
 
+// checkRoom refuses topics, new or grown, whose partitions would pass the limit.
+func (c *Controller) checkRoom(s *meta.Snapshot, topics ...*meta.Topic) error {
+	count, added := 0, 0
+	for _, t := range s.Topics {
+		count += countedPartitions(t)
+	}
+	for _, t := range topics {
+		added += countedPartitions(t) - countedPartitions(s.Topics[t.Name])
+	}
+	each := c.opts.Limits.Partitions
+	most := min(each*max(len(s.Members), 1), max(each, MaxPartitions))
+	if added == 0 || count+added <= most {
+		return nil
+	}
+	err := errcode.Newf(kerr.PolicyViolation, "the cluster has %d partitions, and room for %d under limits.partitions", count, most)
+	c.partitionsAlarm.Raise(err.Error(), topics[0].Name)
+	return err
+}
+
+// countedPartitions leaves out what the coordinators need, so that they can start on a full broker. t may be nil.
+func countedPartitions(t *meta.Topic) int {
+	switch {
+	case t == nil:
+		return 0
+	case IsInternal(t.Name):
+		return max(len(t.Partitions)-internalPartitions, 0)
+	}
+	return len(t.Partitions)
+}
+
 // addPartitions gives owners to the topics' new partitions. A broker that is alone also makes their logs, so that a partition
 // in its metadata without a log is always a loss. If the change then fails the logs stay, since it may have been stored.
 func (c *Controller) addPartitions(s *meta.Snapshot, topics []*meta.Topic, added []wal.ID) error {
-	count := len(added)
-	for _, t := range s.Topics {
-		count += len(t.Partitions)
-	}
-	if count > maxPartitions {
-		return errcode.Newf(kerr.PolicyViolation, "a cluster holds at most %d partitions", maxPartitions)
-	}
 	if plan.Place(s, topics, c.opts.NodeID); !c.alone() {
 		return nil
 	}

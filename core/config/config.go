@@ -91,7 +91,7 @@ func Default() Config {
 		HTTPAddr:      "127.0.0.1:8080",
 		Admin:         Admin{ListenAddr: "127.0.0.1:9644"},
 		Auth:          Auth{OAuth: OAuth{SubjectClaim: "sub"}},
-		Limits:        Limits{RequestBytes: 100 << 20, DecompressedBytes: mostDecompressedBytes},
+		Limits:        Limits{RequestBytes: 100 << 20},
 		TopicDefaults: map[string]string{},
 		Storage: Storage{
 			Mode: ModeLocal, RotationMaxBytes: 512 << 20, CacheBytes: 256 << 20,

@@ -96,3 +96,15 @@ func TestManualExamplesAreValid(t *testing.T) {
 			"NODE_ID=1", "VALKEY_PASSWORD=v", "ETCD_PASSWORD=e", "KAFKA_PASSWORD=k", "ROOT_PASSWORD=r")
 	}
 }
+
+func TestLimitsPageNamesEveryLimit(t *testing.T) {
+	page, err := os.ReadFile("../../docs/limits.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, k := range new(Limits).keys() {
+		if !strings.Contains(string(page), "`"+k.path+"`") {
+			t.Errorf("%s is not in docs/limits.md", k.path)
+		}
+	}
+}

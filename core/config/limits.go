@@ -8,9 +8,9 @@ type Limits struct {
 	Connections           int   // zero: from the open-file limit and the memory budget
 	ConnectionsPerAddress int   // zero: no limit of its own
 	RequestBytes          int
-	DecompressedBytes     int
 
 	// Each of these is taken from the memory budget if it is zero.
+	DecompressedBytes     int
 	Partitions            int
 	Groups                int
 	TransactionalIDs      int
@@ -36,7 +36,7 @@ func (m *Limits) keys() []key {
 		{path: "connections", value: count(&m.Connections)},
 		{path: "connections_per_address", value: count(&m.ConnectionsPerAddress)},
 		{path: "request_bytes", value: numberValue(&m.RequestBytes, leastSizeBytes, mostRequestBytes)},
-		{path: "decompressed_bytes", value: numberValue(&m.DecompressedBytes, leastSizeBytes, mostDecompressedBytes)},
+		{path: "decompressed_bytes", value: numberValue(&m.DecompressedBytes, 0, mostDecompressedBytes)},
 		{path: "partitions", value: count(&m.Partitions)},
 		{path: "groups", value: count(&m.Groups)},
 		{path: "transactional_ids", value: count(&m.TransactionalIDs)},
@@ -54,6 +54,9 @@ func (l *loader) checkLimits() {
 		l.fail(at, "%s must be at least %d, which is 256 MiB, or 0 to take it from the machine", memory, leastMemoryBytes)
 	case m.MemoryBytes <= int64(m.RequestBytes):
 		l.fail(at, "%s must exceed %srequest_bytes", memory, limitsPrefix)
+	}
+	if key := limitsPrefix + "decompressed_bytes"; m.DecompressedBytes > 0 && m.DecompressedBytes < leastSizeBytes {
+		l.fail(l.origins[key], "%s must be at least %d, or 0 to take it from the memory budget", key, leastSizeBytes)
 	}
 	defaults := Default().Limits
 	for i, k := range m.keys() {

@@ -134,6 +134,12 @@ func (g *consumerGroup) update(now time.Time, id string, place *consumerMember, 
 	if place != nil {
 		old = &place.profile
 	}
+	changed := place == nil || place.id != id || !p.equal(old)
+	if changed {
+		if err := g.c.makeRoom(g.id, g.profileGrowthBytes(id, place, p)); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case place != nil && place.id != id:
 		inherited := place.progress
@@ -142,7 +148,7 @@ func (g *consumerGroup) update(now time.Time, id string, place *consumerMember, 
 		b.profile(id, p)
 		b.target(id, place.target)
 		b.progress(id, &inherited)
-	case place == nil || !p.equal(old):
+	case changed:
 		b.profile(id, p)
 	}
 	rebalances := !p.sameSubscription(old) || g.changesAssignor(old.assignor, p.assignor)

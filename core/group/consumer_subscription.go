@@ -24,6 +24,7 @@ type subscriptions struct {
 // it follows from the topics.
 type pattern struct {
 	compiled    *regexp.Regexp
+	bytes       int // that it takes
 	subscribers int
 
 	matches       []string // sorted
@@ -71,7 +72,7 @@ func (s *subscriptions) count(p *profile, change int) {
 		if err != nil {
 			panic("group: a member has an unchecked regular expression: " + err.Error())
 		}
-		known = &pattern{compiled: compiled}
+		known = &pattern{compiled: compiled, bytes: patternBytes(p.regex)}
 		s.patterns[p.regex] = known
 	}
 	if known.subscribers += change; known.subscribers == 0 {

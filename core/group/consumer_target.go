@@ -52,6 +52,9 @@ func (g *consumerGroup) refreshTarget(now time.Time) error {
 	}
 	topics := g.c.existingTopics(g.subscribedNames())
 	if hash := hashTopics(topics); g.epoch > g.targetEpoch || hash != g.topicsHash {
+		if err := g.c.makeRoom(g.id, g.targetGrowthBytes(topics)); err != nil {
+			return err
+		}
 		b, epoch := g.records(now), g.epoch
 		if hash != g.topicsHash {
 			epoch++

@@ -11,6 +11,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/core/timers"
 )
 
@@ -56,6 +57,8 @@ type Config struct {
 	MaxSessionTimeout time.Duration
 	// MaxGroupSize is the most members that a group may have.
 	MaxGroupSize int
+	// Groups and Memory bound the groups of all the broker's Coordinators, and their bytes. Nil is no bound.
+	Groups, Memory *limit.Pool
 	// MaxOffsetMetadataLength bounds the text stored with an offset, in UTF-16 units as in Kafka.
 	MaxOffsetMetadataLength int
 	// OffsetRetention is how long offsets are kept once no member consumes their topic.
@@ -103,6 +106,9 @@ type Coordinator struct {
 	pending        pendingOffsets
 	topicsVersion  uint64 // counts changes of topics; never zero once started
 
+	claims             map[string]*claim // one for each group, once started
+	groupCount, memory limit.Account
+
 	timers     timers.Queue
 	sweepRetry timers.Timer // runs while tombstones for a deleted topic are still to be written
 	expiry     expiryPass
@@ -120,6 +126,7 @@ func New(config Config, log Log, topics Topics) *Coordinator {
 		consumerGroups: make(map[string]*consumerGroup),
 		offsets:        newOffsetStore(),
 		pending:        newPendingOffsets(),
+		claims:         make(map[string]*claim),
 	}
 	c.sweepRetry.Fire = c.dropDeletedTopics
 	c.expiry.timer.Fire = c.continueExpiry
@@ -128,8 +135,12 @@ func New(config Config, log Log, topics Topics) *Coordinator {
 
 // Start ends loading. Every member gets a full session in which to show that it is alive, so a
 // restart of the broker causes no rebalance. Offsets of topics deleted meanwhile are dropped.
+// Every group gets its claim, whatever the limits are now.
 func (c *Coordinator) Start(now time.Time) {
-	for _, g := range c.allGroups() {
+	c.groupCount.Open(c.config.Groups)
+	c.memory.Open(c.config.Memory)
+	for id, g := range c.allGroups() {
+		c.stakeClaim(id, c.weigh(id))
 		g.resume(now)
 	}
 	c.timers.Set(&c.expiry.timer, now.Add(c.config.OffsetCheckInterval))
@@ -159,6 +170,8 @@ func (c *Coordinator) Abandon(err error) {
 		}
 	}
 	c.timers.StopAll()
+	c.groupCount.Close()
+	c.memory.Close()
 }
 
 // replyWhenSafe calls reply at once with a refusal, and otherwise when the log is durable.

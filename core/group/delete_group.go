@@ -9,7 +9,9 @@ import (
 // DeleteGroup serves one group of a DeleteGroups request. It deletes an empty group with all its
 // offsets, pending ones too.
 func (c *Coordinator) DeleteGroup(now time.Time, id string, reply func(error)) {
-	c.replyWhenSafe(c.deleteGroup(now, id), reply)
+	err := c.deleteGroup(now, id)
+	c.trimClaim(id)
+	c.replyWhenSafe(err, reply)
 }
 
 func (c *Coordinator) deleteGroup(now time.Time, id string) error {

@@ -25,6 +25,7 @@ type anyGroup interface {
 	retention() (sinceMs int64, expires bool)
 
 	size() int
+	membersBytes() int
 	isEmpty() bool
 	listing() kmsg.ListGroupsResponseGroup
 	// stageTombstones stages the removal of the group, but not of its offsets.

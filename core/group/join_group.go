@@ -29,21 +29,30 @@ func (c *Coordinator) JoinGroup(now time.Time, client Client, req *kmsg.JoinGrou
 		to.refuse(req.MemberID, code)
 		return
 	}
-	if g := c.consumerGroups[req.Group]; c.classicGroups[req.Group] == nil && (g == nil || g.isEmpty()) {
-		if req.MemberID != "" {
-			to.refuse(req.MemberID, kerr.UnknownMemberID.Code)
+	j, classic, g := &joiner{client, req, termsOf(req), to}, c.classicGroups[req.Group], c.consumerGroups[req.Group]
+	creates := classic == nil && (g == nil || g.isEmpty())
+	if creates && req.MemberID != "" {
+		to.refuse(req.MemberID, kerr.UnknownMemberID.Code)
+		return
+	}
+	if creates || classic != nil { // a consumerGroup makes its own room
+		if err := c.makeRoom(req.Group, j.growthBytes(classic)); err != nil {
+			to.refuse(req.MemberID, errcode.Of(err))
 			return
 		}
+	}
+	if creates {
 		if g != nil {
 			g.stageTombstones(now)
 		}
 		value := kmsg.GroupMetadataValue{Version: classicGroupValueVersion, CurrentStateTimestamp: now.UnixMilli()}
 		if err := c.writeClassicGroup(now, req.Group, &value); err != nil {
+			c.releaseIfGone(req.Group)
 			to.refuse("", errcode.Of(err))
 			return
 		}
 	}
-	c.group(req.Group).join(now, &joiner{client, req, termsOf(req), to})
+	c.group(req.Group).join(now, j)
 }
 
 func (c *Coordinator) checkJoin(client Client, req *kmsg.JoinGroupRequest) int16 {

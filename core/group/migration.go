@@ -25,6 +25,10 @@ func (c *Coordinator) createConsumerGroup(now time.Time, req *beatRequest, objec
 	if objection != nil {
 		return objection
 	}
+	if err := c.makeRoom(req.Group, 0); err != nil {
+		return err
+	}
+	defer c.releaseIfGone(req.Group)
 	if classic != nil {
 		classic.stageTombstones(now)
 	}
@@ -47,6 +51,13 @@ func (g *classicGroup) upgrade(now time.Time, objection error) error {
 	}
 	if objection != nil {
 		return objection
+	}
+	growthBytes := -g.membersBytes()
+	for _, m := range members {
+		growthBytes += m.bytes()
+	}
+	if err := g.c.makeRoom(g.id, growthBytes); err != nil {
+		return err
 	}
 	g.stageTombstones(now)
 	b, epoch := consumerRecords{&g.c.staged, now, g.id}, max(g.generation, firstGroupEpoch)

@@ -38,6 +38,9 @@ func (c *Coordinator) commit(now time.Time, client Client, producer batch.Produc
 		return
 	}
 	code := c.admitCommit(now, req, producer.Transactional)
+	if code == 0 {
+		code = errcode.Of(c.makeRoom(req.Group, c.commitGrowthBytes(req, producer.Transactional)))
+	}
 	c.answerAndStage(now, req, &answers, code)
 	if len(c.staged.bytes) > maxCommitBytes {
 		c.staged.reset()
@@ -46,6 +49,7 @@ func (c *Coordinator) commit(now time.Time, client Client, producer batch.Produc
 		code = errcode.Of(c.writeStagedAs(producer))
 	}
 	if code != 0 {
+		c.releaseIfGone(req.Group)
 		reply(failCommit(resp, code))
 		return
 	}

@@ -68,6 +68,7 @@ func (c *Coordinator) expireFirstGroup(now time.Time, budget int) (int, error) {
 	}
 	if len(pass.topics) == 0 {
 		pass.groups = pass.groups[1:]
+		defer c.trimClaim(id)
 		if g.isEmpty() && c.offsets.byGroup[id] == nil && c.pending.byGroup[id] == nil {
 			g.stageTombstones(now)
 		}

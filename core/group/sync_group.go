@@ -65,7 +65,15 @@ func (g *classicGroup) assign(now time.Time, assignments []kmsg.SyncGroupRequest
 			value.Members[m.index].Assignment = a.MemberAssignment
 		}
 	}
-	if err := g.c.writeClassicGroup(now, g.id, &value); err != nil {
+	growthBytes := 0
+	for i, m := range g.members {
+		growthBytes += len(value.Members[i].Assignment) - len(m.assignment)
+	}
+	err := g.c.makeRoom(g.id, growthBytes)
+	if err == nil {
+		err = g.c.writeClassicGroup(now, g.id, &value)
+	}
+	if err != nil {
 		g.refuseSyncs(now, errcode.Of(err))
 		g.rebalance(now)
 		return

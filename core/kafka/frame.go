@@ -5,17 +5,22 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/core/config"
 )
 
 const (
 	sizeBytes = 4
 
 	// A request that kmsg decodes may take this many times its size, before its own counts show that it is too short.
-	maxDecodeExpansion = 128
+	maxDecodeExpansion = 136
 	// One that it has decoded is taken to hold this many.
 	decodedExpansion = 32
 
 	maxPartitionsPerRequest = 100_000
+
+	// usualRequestBytes is enough for all but producers that are tuned for large requests.
+	usualRequestBytes = 8 << 20
 )
 
 // frameLimits are the largest requests, in bytes. Only Produce carries records.
@@ -26,7 +31,14 @@ var strangerFrames = frameLimits{produce: smallMessageBytes - sizeBytes, other: 
 
 func newFrameLimits(opts Options, stationBytes int) frameLimits {
 	produce := min(opts.Limits.RequestBytes, stationBytes/5*2) // leaves room in the half that large messages may have
-	return frameLimits{produce: produce, other: min(max(opts.NetworkBytes/maxDecodeExpansion, 1<<20), 8<<20, produce)}
+	wanted := opts.Limits.RequestBytes
+	if wanted == config.Default().Limits.RequestBytes {
+		wanted = usualRequestBytes
+	}
+	if produce < wanted {
+		opts.Logger.Warn("a shard's share of limits.memory_bytes allows smaller requests than limits.request_bytes", "request_bytes", produce)
+	}
+	return frameLimits{produce: produce, other: min(max(opts.NetworkBytes/maxDecodeExpansion, 1<<20), usualRequestBytes, produce)}
 }
 
 // header is what a response needs to know of its request.

@@ -6,9 +6,12 @@ import (
 	"slices"
 )
 
-// MaxProducers bounds the producers that one partition remembers, apart from those with an open transaction, which
-// the coordinator bounds. One more makes it forget the quarter that wrote longest ago, just as if they had expired.
-const MaxProducers = 100_000
+const (
+	// MaxProducers is the default for State.LimitProducers.
+	MaxProducers = 100_000
+	// ProducerBytes is about what a remembered producer takes of the heap, with the spare room of its table.
+	ProducerBytes = 256
+)
 
 // producerTable keeps producers side by side in one slice. The zero value is empty and has allocated nothing.
 type producerTable struct {
@@ -51,28 +54,23 @@ func (t *producerTable) add(p producer) *producer {
 	return &t.entries[t.lastSlot]
 }
 
-// evictOldest goes by offset because offsets, unlike times, never tie and are the same in recovery.
-func (t *producerTable) evictOldest() {
+// keepNewest keeps count producers beside those with an open transaction. It goes by offset because offsets, unlike
+// times, never tie and are the same in recovery.
+func (t *producerTable) keepNewest(count int) {
 	offsets := make([]int64, 0, len(t.entries))
 	for i := range t.entries {
 		if p := &t.entries[i]; !p.inTransaction() {
 			offsets = append(offsets, p.lastOffset)
 		}
 	}
-	slices.Sort(offsets)
-	t.drop(func(p *producer) bool { return p.lastOffset < offsets[len(offsets)/4] })
+	if surplus := len(offsets) - count; surplus > 0 {
+		slices.Sort(offsets)
+		t.drop(func(p *producer) bool { return p.lastOffset <= offsets[surplus-1] })
+	}
 }
 
 func (t *producerTable) expire(idleSinceMs int64) {
 	t.drop(func(p *producer) bool { return p.lastWriteMs < idleSinceMs })
-	if len(t.entries) < cap(t.entries)/4 {
-		// Neither a slice nor a map shrinks by itself.
-		var shrunk producerTable
-		for _, p := range t.entries {
-			shrunk.add(p)
-		}
-		*t = shrunk
-	}
 }
 
 // drop spares producers with an open transaction. It fills each hole with the last entry, so that no other producer moves.
@@ -86,5 +84,13 @@ func (t *producerTable) drop(doomed func(*producer) bool) {
 		t.slots[t.entries[slot].id] = int32(slot)
 		t.entries = t.entries[:last]
 		delete(t.slots, id)
+	}
+	if len(t.entries) < cap(t.entries)/2 {
+		// Neither a slice nor a map shrinks by itself.
+		shrunk := producerTable{entries: make([]producer, 0, len(t.entries))}
+		for _, p := range t.entries {
+			shrunk.add(p)
+		}
+		*t = shrunk
 	}
 }

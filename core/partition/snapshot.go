@@ -64,7 +64,7 @@ func (s *State) Restore(snapshot []byte) error {
 		return fmt.Errorf("%w: its format is %d, and this build reads %d", ErrNewerSnapshot, version, snapshotVersion)
 	}
 	r.require(version == snapshotVersion, "it has no known version")
-	restored := State{epochs: r.epochs(), producers: r.producers(), aborted: r.aborted()}
+	restored := State{epochs: r.epochs(), producers: r.producers(), aborted: r.aborted(), maxProducers: s.maxProducers}
 	r.require(len(r.rest) == 0, "bytes follow its end")
 	if r.err != nil {
 		return r.err

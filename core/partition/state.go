@@ -19,10 +19,31 @@ type State struct {
 	aborted   abortedIndex
 	epochs    epochHistory
 	attempts  map[int64]attempt // by producer id
+
+	maxProducers int
+	overflows    int
 }
 
 // New returns the state of an empty log.
-func New() *State { return new(State) }
+func New() *State { return &State{maxProducers: MaxProducers} }
+
+// LimitProducers bounds the producers that are remembered, apart from those with an open transaction, which the
+// coordinator bounds. One more makes the State forget the quarter that wrote longest ago, just as if they had expired.
+func (s *State) LimitProducers(count int) { s.maxProducers = count }
+
+// Overflows counts how often that has happened.
+func (s *State) Overflows() int { return s.overflows }
+
+// Remembered counts the producers, and the attempts to open a transaction.
+func (s *State) Remembered() int { return len(s.producers.entries) + len(s.attempts) }
+
+// KeepProducers brings Remembered down to count, but spares the producers with an open transaction.
+func (s *State) KeepProducers(count int) {
+	if len(s.attempts) > count/2 {
+		s.attempts = nil
+	}
+	s.producers.keepNewest(count - len(s.attempts))
+}
 
 // Duplicate is where the log already holds a batch that its producer has sent again.
 type Duplicate struct {
@@ -62,8 +83,9 @@ func (s *State) Apply(b batch.Batch, nowMs int64) {
 	}
 	p := s.producers.find(b.ProducerID())
 	if p == nil {
-		if len(s.producers.entries)-len(s.unstable.open) >= MaxProducers {
-			s.producers.evictOldest()
+		if len(s.producers.entries)-len(s.unstable.open) >= s.maxProducers {
+			s.producers.keepNewest(s.maxProducers * 3 / 4)
+			s.overflows++
 		}
 		p = s.producers.add(newProducer(b.ProducerID()))
 	}

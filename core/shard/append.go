@@ -167,7 +167,7 @@ func (p *Partition) append(b batch.Batch) error {
 		return p.appendFailed(err)
 	}
 	p.diskFull = false
-	p.state.Apply(b, s.nowMs)
+	p.apply(b, s.nowMs)
 	if p.stream != nil {
 		p.stream.Append(b, s.nowMs)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/core/metrics"
 	"github.com/penstock-io/penstock/netpoll"
 	"github.com/penstock-io/penstock/wal"
@@ -24,6 +25,8 @@ type Options struct {
 	RetentionInterval time.Duration
 	// RotationBytes seals a segment whatever its topic allows.
 	RotationBytes int64
+	// Producers is how many the partitions of all shards may remember together.
+	Producers int
 	// Buffer, unless it is nil, gets every append too.
 	Buffer *valkey.Buffer
 	Logger *slog.Logger
@@ -41,21 +44,27 @@ type Pool struct {
 func Start(opts Options) (*Pool, error) {
 	pool := new(Pool)
 	var warnOnce sync.Once
+	producers := shardProducers{
+		maxProducers:   opts.Producers / len(opts.CPUs),
+		partitionAlarm: limit.NewAlarm("limits.producers_per_partition", opts.Logger),
+		shardAlarm:     limit.NewAlarm("limits.memory_bytes", opts.Logger),
+	}
 	for index, core := range opts.CPUs {
 		poller, err := netpoll.NewPoller()
 		if err != nil {
 			return nil, errors.Join(err, pool.Stop())
 		}
 		s := &Shard{
-			Metrics:       new(metrics.Shard),
-			index:         index,
-			logger:        opts.Logger.With("shard", index),
-			poller:        poller,
-			now:           time.Now(),
-			outboxes:      make([]chain, len(opts.CPUs)),
-			partitions:    make(map[wal.ID]*Partition),
-			rotationBytes: opts.RotationBytes,
-			stopped:       make(chan struct{}),
+			Metrics:        new(metrics.Shard),
+			index:          index,
+			logger:         opts.Logger.With("shard", index),
+			poller:         poller,
+			now:            time.Now(),
+			outboxes:       make([]chain, len(opts.CPUs)),
+			partitions:     make(map[wal.ID]*Partition),
+			rotationBytes:  opts.RotationBytes,
+			shardProducers: producers,
+			stopped:        make(chan struct{}),
 		}
 		if opts.Buffer != nil {
 			s.sink = opts.Buffer.NewSink(s)

@@ -46,6 +46,7 @@ type Shard struct {
 	rotationBytes int64
 
 	shardCompaction
+	shardProducers
 
 	stopping   bool
 	stopped    chan struct{}

@@ -66,6 +66,7 @@ func (p *Partition) Load(storage Storage, keeper Keeper) {
 		p.refusal = errNotLeader
 		p.offline.Store(false)
 		p.owner.partitions[p.id] = p
+		p.countProducers(p.state.Remembered())
 		p.forgetCleanedAborts()
 		p.applySettings()
 		p.writer.Attach(p.log, (*logObserver)(p))
@@ -136,7 +137,7 @@ func (p *Partition) Replay(batches []byte, ingestedMs int64) error {
 			if err := p.log.Append(b, ingestedMs); err != nil {
 				return err
 			}
-			p.state.Apply(b, ingestedMs)
+			p.apply(b, ingestedMs)
 			batches = batches[len(b):]
 		}
 		return nil

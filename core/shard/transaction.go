@@ -55,6 +55,7 @@ func (p *Partition) Enrol(w Writer, enroller Enroller, then func(error)) {
 		then(err)
 		return
 	}
+	p.countProducers(1)
 	if p.enrolling == nil {
 		p.enrolling = make(map[int64]*enrolment)
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/core/timers"
 )
 
@@ -54,17 +55,16 @@ type Config struct {
 	MaxTimeout time.Duration
 	// IDExpiry is how long a transactional id is remembered after its last transaction.
 	IDExpiry time.Duration
-	// MaxIDs bounds the transactional ids of one Coordinator. One more makes the id that has been
-	// idle longest expire early, or is refused if all are in a transaction.
-	MaxIDs int
+	// IDs and Memory bound the transactional ids of all the broker's Coordinators, and their bytes. Nil is no bound.
+	IDs, Memory *limit.Pool
 	// Replaceable says that another Coordinator may have taken the log over, which this one learns
 	// only when a write fails. It then writes before every answer, since its memory may be stale.
 	Replaceable bool
 }
 
-// DefaultConfig returns the settings that Kafka ships with, except that the ids have a bound.
+// DefaultConfig returns the settings that Kafka ships with.
 func DefaultConfig() Config {
-	return Config{MaxTimeout: 15 * time.Minute, IDExpiry: 7 * 24 * time.Hour, MaxIDs: 20_000}
+	return Config{MaxTimeout: 15 * time.Minute, IDExpiry: 7 * 24 * time.Hour}
 }
 
 // Coordinator serves the transactional ids of one __transaction_state partition.
@@ -83,6 +83,8 @@ type Coordinator struct {
 	active       timers.Queue // those in a transaction, by when they next need attention
 	idle         list.List    // the others, the longest idle first
 	expiryHeldMs int64        // nothing expires before then, after tombstones could not be written
+
+	idCount, memory limit.Account
 
 	// The appends are numbered from 1, to tell which are known to be durable.
 	writes, safeWrites uint64
@@ -107,6 +109,8 @@ func New(config Config, log Log, env Env, coordinatorEpoch int32) *Coordinator {
 
 // Start ends loading, and finishes the transactions that were decided but not completed.
 func (c *Coordinator) Start(now time.Time) {
+	c.idCount.Open(c.config.IDs)
+	c.memory.Open(c.config.Memory)
 	for _, t := range c.transactions {
 		if t.prepared() {
 			c.startMarkers(now, t)
@@ -154,6 +158,8 @@ func (c *Coordinator) stop(cause error) {
 		return
 	}
 	c.stopped = cause
+	c.idCount.Close()
+	c.memory.Close()
 	for _, t := range c.transactions {
 		for _, e := range t.enrolling {
 			e.reply(noProducer, cause)

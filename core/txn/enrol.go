@@ -152,7 +152,12 @@ func (c *Coordinator) writeEnrolments(now time.Time, t *transaction) {
 
 	var err error = kerr.ConcurrentTransactions // the last transaction's completion could not be written
 	if !t.prepared() {
-		err = c.write(now, t.id, t.withEnrolments(now, pending))
+		next := t.withEnrolments(now, pending)
+		c.unschedule(t) // so that it is not forgotten for its own sake
+		if err = c.makeRoom(now, t.id, 0, weigh(t.id, next.partitions)-weigh(t.id, t.partitions)); err == nil {
+			err = c.write(now, t.id, next)
+		}
+		c.reschedule(t)
 	}
 	c.answer(t.id, func(p producer, err error) {
 		for _, e := range pending {

@@ -4,16 +4,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/penstock-io/penstock/core/batch"
-	"github.com/penstock-io/penstock/core/errcode"
 )
 
 // maxExpiredPerTick keeps a Tick short when many ids expire together, as after a long stop.
 const maxExpiredPerTick = 256
-
-var errTooManyIDs = errcode.New(kerr.CoordinatorNotAvailable, "too many transactions are open")
 
 func (s *status) timeoutAtMs() int64 { return s.startMs + int64(s.timeoutMs) }
 
@@ -54,18 +49,6 @@ func (c *Coordinator) expireIDs(now time.Time) {
 		if err := c.forget(now, c.idlest().id); err != nil {
 			c.expiryHeldMs = now.UnixMilli() + retryWriteMs
 		}
-	}
-}
-
-// makeRoom comes before a new transactional id.
-func (c *Coordinator) makeRoom(now time.Time) error {
-	switch {
-	case len(c.transactions) < c.config.MaxIDs:
-		return nil
-	case c.idle.Len() == 0:
-		return errTooManyIDs
-	default:
-		return c.forget(now, c.idlest().id)
 	}
 }
 

@@ -1,12 +1,15 @@
 package txn
 
 import (
+	"log/slog"
 	"math"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/penstock-io/penstock/core/limit"
 )
 
 func TestTimeoutAbortsAndRaisesTheEpoch(t *testing.T) {
@@ -87,17 +90,19 @@ func TestIdleIDsExpire(t *testing.T) {
 
 func TestIDsAreBounded(t *testing.T) {
 	w := newWorld(t)
-	w.config.MaxIDs = 3
+	w.config.IDs = limit.NewPool(3, "ids", "limits.transactional_ids", slog.New(slog.DiscardHandler))
 	w.crash()
-	w.open(v2, "open", a0)
-	for _, id := range []string{"oldest", "old", "new"} {
-		w.advance(time.Second)
-		w.open(v2, id)
-	}
+	opener := w.open(v2, "open")
+	w.open(v2, "oldest")
+	w.open(v2, "old")
+	w.init("too soon", noProducer).want(kerr.PolicyViolation)
+	w.now = w.now.Add(leastIdleTime)
+	w.join(v2, "open", opener, a0).want(nil)
+	w.open(v2, "new")
 	w.wantState("oldest", "")
 	w.wantState("open", "Ongoing")
 
 	w.open(v2, "old", a0)
 	w.open(v2, "new", a0)
-	w.init("one more", noProducer).want(kerr.CoordinatorNotAvailable)
+	w.init("one more", noProducer).want(kerr.PolicyViolation)
 }

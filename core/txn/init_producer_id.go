@@ -32,6 +32,11 @@ func (c *Coordinator) InitProducerID(now time.Time, req *kmsg.InitProducerIDRequ
 		respond(noProducer, kerr.InvalidTransactionTimeout)
 	default:
 		c.dispatch(now, request{id: id, reply: respond, serve: func(now time.Time, t *transaction) (producer, error) {
+			if t == nil {
+				if err := c.makeRoom(now, id, 1, weigh(id, nil)); err != nil {
+					return noProducer, err
+				}
+			}
 			next, err := c.initialStatus(now, t, claimed)
 			if err != nil {
 				return noProducer, err
@@ -48,10 +53,8 @@ func (c *Coordinator) initialStatus(now time.Time, t *transaction, claimed produ
 	next = status{lastEpoch: noEpoch, nextID: noProducerID, previousID: noProducerID, state: empty, startMs: noStartMs}
 	if t == nil {
 		// Whatever the producer claims, its id may just have expired.
-		if next.producer.id, err = c.takeSpareID(); err != nil {
-			return next, err
-		}
-		return next, c.makeRoom(now)
+		next.producer.id, err = c.takeSpareID()
+		return next, err
 	}
 
 	current := t.outcome()

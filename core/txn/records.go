@@ -100,6 +100,8 @@ func (c *Coordinator) apply(record *batch.Record) error {
 	t := c.transactions[key.TransactionalID]
 	if t != nil {
 		c.unschedule(t)
+		c.idCount.Add(-1)
+		c.memory.Add(-weigh(t.id, t.partitions))
 	}
 	if record.Value == nil {
 		delete(c.transactions, key.TransactionalID)
@@ -115,6 +117,8 @@ func (c *Coordinator) apply(record *batch.Record) error {
 		c.transactions[t.id] = t
 	}
 	t.status, t.notBeforeMs = decoded, atOnceMs
+	c.idCount.Add(1)
+	c.memory.Add(weigh(t.id, t.partitions))
 	c.reschedule(t)
 	return nil
 }
