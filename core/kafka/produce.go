@@ -56,6 +56,7 @@ type produceCall struct {
 	topics        []produceTopic
 	partitions    []producePartition // those of all topics, in order
 
+	takenAt   time.Time
 	refusal   error // of the whole request
 	submitted int
 	pending   int
@@ -93,7 +94,7 @@ func serveProduce(c *conn, req request) error {
 		e := &p.enroller
 		e.Transactions, e.V2, e.Recast, e.Version = c.server.Transactions, p.version >= implicitEnrolmentFrom, txn.ProduceError, p.version
 	}
-	p.refusal, p.submitted, p.pending = p.checkProducer(), 0, 1
+	p.takenAt, p.refusal, p.submitted, p.pending = c.shard().Now(), p.checkProducer(), 0, 1
 	p.Run(c.shard())
 	return nil
 }
@@ -221,8 +222,10 @@ func (p *produceCall) appendDone() {
 	if p.pending--; p.pending > 0 {
 		return
 	}
+	s := p.conn.shard()
+	s.Metrics.ProduceLatency.Observe(s.Now().Sub(p.takenAt))
 	if p.input != nil {
-		p.conn.shard().Poller().Release(p.input)
+		s.Poller().Release(p.input)
 		p.input = nil
 	}
 	if p.acks == acksNone {

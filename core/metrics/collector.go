@@ -38,6 +38,11 @@ func (s *Shard) Collectors(index int) []prometheus.Collector {
 			prometheus.GaugeOpts{Name: "penstock_kafka_connections", Help: "Open Kafka connections.", ConstLabels: labels},
 			func() float64 { return float64(s.Connections.Load()) }),
 		requestCollector{desc: requests, shard: s},
+		s.ProduceLatency.Collector("penstock_kafka_produce_duration_seconds", "Time from taking a Produce request to having its answer.", labels),
+		s.Stall.Collector("penstock_shard_stall_seconds", "Time that one turn of the loop held the shard.", labels),
+		prometheus.NewCounterFunc(
+			prometheus.CounterOpts{Name: "penstock_shard_busy_seconds_total", Help: "Time that the shard did not wait for events.", ConstLabels: labels},
+			func() float64 { return s.Stall.Sum().Seconds() }),
 	}
 }
 

@@ -18,6 +18,8 @@ type Shard struct {
 
 	Turns     atomic.Uint64
 	TasksSent atomic.Uint64
+	// Stall is how long each turn held the shard, so its sum is the time that the shard was busy.
+	Stall Histogram
 
 	RecordsAppended atomic.Uint64
 	BytesAppended   atomic.Uint64
@@ -36,6 +38,8 @@ type Shard struct {
 	MemoryWaits       atomic.Uint64
 	ConnectionsShed   atomic.Uint64
 	Requests          [APIKeys]atomic.Uint64
+	// ProduceLatency runs from the turn that took a request to the turn that had its answer.
+	ProduceLatency Histogram
 
 	_ cpu.CacheLinePad
 }

@@ -89,6 +89,7 @@ func (s *Shard) run() {
 		s.poller.Dispatch()
 		s.fireTimers()
 		s.work()
+		s.Metrics.Stall.Observe(time.Since(s.now))
 	}
 }
 
