@@ -5,7 +5,7 @@ version: ${DEB_VERSION}
 version_schema: none
 section: net
 priority: optional
-maintainer: The Penstock maintainers <penstock-io@users.noreply.github.com>
+maintainer: The Penstock maintainers <maintainers@penstock.invalid>
 license: Apache-2.0
 description: |-
   Kafka-compatible broker
