@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,6 +32,7 @@ func withKafkaFlags(cmd *cobra.Command, run func(call kafkaCall, args []string) 
 	var as kafkaLogin
 	out := newPrinter(cmd)
 	as.addFlags(cmd)
+	completeFromKafka(cmd, &as)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		options, err := as.options(cmd, "")
 		if err != nil {
@@ -62,3 +65,32 @@ type explainedError struct {
 
 func (e explainedError) Error() string { return fmt.Sprintf("%s (%s)", e.message, e.code.Message) }
 func (e explainedError) Unwrap() error { return e.code }
+
+// namesBetween is like exactArgs, for a range. It refuses an empty argument, which to a broker often means "all".
+func namesBetween(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return withHelpHint(cmd, fmt.Errorf("usage: %s", cmd.UseLine()))
+		}
+		if slices.Contains(args, "") {
+			return withHelpHint(cmd, errors.New("an argument is empty"))
+		}
+		return nil
+	}
+}
+
+// pairs reads the NAME=VALUE arguments of a flag or command.
+func pairs(of string, texts []string) (map[string]*string, error) {
+	values := map[string]*string{}
+	for _, text := range texts {
+		name, value, found := strings.Cut(text, "=")
+		if !found || name == "" {
+			return nil, fmt.Errorf("%s takes NAME=VALUE, not %q", of, text)
+		}
+		if values[name] != nil {
+			return nil, fmt.Errorf("%s has %s twice", of, name)
+		}
+		values[name] = &value
+	}
+	return values, nil
+}

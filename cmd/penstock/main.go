@@ -29,13 +29,19 @@ func main() {
 func newRootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false // the help lists commands in the order in which one needs them
 	root := &cobra.Command{
-		Use:           "penstock",
-		Short:         "A Kafka-compatible broker",
+		Use:   "penstock",
+		Short: "A Kafka-compatible broker",
+		Example: "  penstock serve\n" +
+			"  penstock topic create orders\n" +
+			"  echo hello | penstock topic produce orders\n" +
+			"  penstock topic consume orders --stop-at-end",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(withHelpHint)
 	addSection(root, "Run a broker:", newServeCommand(), newConfigCommand())
+	addSection(root, "Work with data, on Penstock or any Kafka:", newTopicCommand(), newConsumerGroupCommand(), newSchemaCommand())
+	addSection(root, "Control access:", newUserCommand(), newACLCommand(), newQuotaCommand())
 	addSection(root, "Operate and recover:", newClusterCommand(), newArchiveCommand(), newWALCommand(), newRestoreCommand())
 	addVersion(root)
 	return root

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,4 +70,21 @@ func confirm(cmd *cobra.Command, yes bool, question string) error {
 		return errors.New("nothing was changed")
 	}
 	return nil
+}
+
+// known is a cell for a number that may be missing.
+func known(n *int64) string {
+	if n == nil {
+		return "-"
+	}
+	return strconv.FormatInt(*n, 10)
+}
+
+// remark follows a result with text for people, which JSON has no need of.
+func (p printer) remark(text string) error {
+	if p.asJSON {
+		return nil
+	}
+	_, err := io.WriteString(p.cmd.OutOrStdout(), "\n"+text)
+	return err
 }

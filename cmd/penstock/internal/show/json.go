@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -94,4 +95,23 @@ func (b Bytes) AppendJSON(dst []byte) []byte {
 		copied = i
 	}
 	return append(append(dst, b[copied:]...), '"')
+}
+
+// UnmarshalJSON reads what AppendJSON writes.
+func (b *Bytes) UnmarshalJSON(data []byte) error {
+	var (
+		text   *string
+		binary map[string][]byte
+	)
+	switch isText := json.Unmarshal(data, &text) == nil; {
+	case isText && text == nil:
+		*b = nil
+	case isText:
+		*b = []byte(*text)
+	case json.Unmarshal(data, &binary) == nil && len(binary) == 1 && binary["base64"] != nil:
+		*b = binary["base64"]
+	default:
+		return errors.New(`a key or value must be a string, null or {"base64": "..."}`)
+	}
+	return nil
 }
