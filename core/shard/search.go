@@ -67,7 +67,7 @@ func (p *Partition) search(epoch int32, committedOnly bool, find func(context.Co
 		return Nowhere, err
 	}
 	if err != nil {
-		p.owner.logger.Error("cannot search the log", "partition", p.Name(), "cause", err)
+		p.owner.logger.Error("cannot search the log; penstock wal verify shows whether it is damaged", "partition", p.Name(), "cause", err)
 		return Nowhere, errOffline
 	}
 	if !ok || found.Offset >= t.bounds.Limit(committedOnly) {
