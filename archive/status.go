@@ -54,6 +54,12 @@ func (a *Archiver) Status() []Status {
 	return all
 }
 
+// StoredBytes is the size of the partition's objects in the store.
+func (p *Partition) StoredBytes() int64 { return p.storedBytes.Load() }
+
+// Err is why the last attempt to export the partition, or to archive its topic, failed, if it did.
+func (p *Partition) Err() error { return cmp.Or(p.exporter.Err(), p.topic.archiver.Err()) }
+
 // status asks the shards for fresh figures, or makes do with those that they last reported.
 func (t *topic) status(fresh bool) Status {
 	settings := t.settings.Load()

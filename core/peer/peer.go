@@ -37,6 +37,7 @@ const (
 	Transactions Service = iota
 	Archives
 	Publishes
+	Console
 	serviceCount
 )
 

@@ -137,6 +137,9 @@ func (s *Stream) Close() {
 	s.buffer.budget.wake.raise()
 }
 
+// HeldBytes is the weight of the entries that Valkey has, or is being sent.
+func (s *Stream) HeldBytes() int64 { return s.endPosition.Load() - s.first.Load().position }
+
 func (s *Stream) unconfirmedBytes() int64 { return s.appended.position - s.confirmed.position }
 
 // schedule queues the stream on its primary's lane, if it is idle and has something to send.

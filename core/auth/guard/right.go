@@ -42,6 +42,17 @@ func OnPathTopic(op kmsg.ACLOperation) Right {
 	return OnTopic(op, func(r *http.Request) string { return r.PathValue("topic") })
 }
 
+// OnQueryGroup asks for op on the group that the query parameter "group" names. A group's id may be any text, so it has
+// no place in a path.
+func OnQueryGroup(op kmsg.ACLOperation) Right {
+	return Right{check: func(subject auth.Subject, r *http.Request) *RefusedError {
+		if id := r.URL.Query().Get("group"); !subject.May(op, kmsg.ACLResourceTypeGroup, id) {
+			return forbid("the user %.250q lacks %v on the group %.250q", subject.Name(), op, id)
+		}
+		return nil
+	}}
+}
+
 // CheckTopic refuses a subject that lacks op on the topic.
 func CheckTopic(subject auth.Subject, op kmsg.ACLOperation, topic string) *RefusedError {
 	if subject.May(op, kmsg.ACLResourceTypeTopic, topic) {
