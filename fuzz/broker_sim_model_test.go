@@ -32,6 +32,18 @@ func (b *sentBatch) is(served batch.Batch) bool {
 	return bytes.Equal(b.data[from:], served[from:])
 }
 
+// isServedAs lets a batch that straddles the log's start come without the records
+// below that, as it does from a log that has been rebuilt.
+func (b *sentBatch) isServedAs(served batch.Batch, start int64) bool {
+	offset := served.BaseOffset()
+	if offset <= b.offset || offset > start || served.NextOffset() != b.end() {
+		return offset == b.offset && b.is(served)
+	}
+	sent, sentErr := decodeValues(b.data, 0)
+	got, err := decodeValues(served, offset)
+	return sentErr == nil && err == nil && slices.EqualFunc(got, sent[offset-b.offset:], bytes.Equal)
+}
+
 // A plainLog is a partition as its clients know it, and what they were promised.
 // It knows nothing of segments, journals or shards.
 type plainLog struct {
@@ -158,7 +170,7 @@ func (l *plainLog) seeBatches(data []byte, offset int64) (next int64, err error)
 			return 0, fmt.Errorf("%v: at offset %d, %w", l, offset, errBadChecksum)
 		}
 		b := l.find(offset, served)
-		if b == nil || !b.is(served) || served.BaseOffset() != b.offset {
+		if b == nil || !b.isServedAs(served, l.start) {
 			return 0, fmt.Errorf("%v: at offset %d is a batch that is repeated, misplaced or invented; it claims offsets %d to %d",
 				l, offset, served.BaseOffset(), served.LastOffset())
 		}
