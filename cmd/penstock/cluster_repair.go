@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/cluster"
 )
 
@@ -54,8 +55,8 @@ func repairReport(outcomes []cluster.Repaired) (text string) {
 		}
 	}
 	if len(rows) > 1 {
-		text = table(rows) + "\n"
+		text = show.Table(rows) + "\n"
 	}
 	return text + fmt.Sprintf("%s: %s intact, %s rebuilt without loss, %s offline.\n", english.Plural(len(outcomes), "partition", ""),
-		count(counts[cluster.Intact]), count(counts[cluster.Rebuilt]), count(counts[cluster.StillOffline]))
+		show.Count(counts[cluster.Intact]), show.Count(counts[cluster.Rebuilt]), show.Count(counts[cluster.StillOffline]))
 }

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/meta"
 )
@@ -22,18 +21,18 @@ func clusterReport(s cluster.Status) string {
 	if s.Buffered {
 		buffer = "with"
 	}
-	text := fmt.Sprintf("Cluster %s: %s, %s the write buffer.\n", asText(s.ClusterID), kind, buffer)
+	text := fmt.Sprintf("Cluster %s: %s, %s the write buffer.\n", show.Text(s.ClusterID), kind, buffer)
 	if !s.Connected {
 		text += "This broker cannot reach etcd, so what follows may be out of date.\n"
 	}
 	text += fmt.Sprintf("\n%s\nPartitions: %s in all, %s being opened or moved, %s offline.\n",
-		brokerTable(s.Brokers), count(s.Partitions), count(s.Unsettled), count(len(s.Offline)))
+		brokerTable(s.Brokers), show.Count(s.Partitions), show.Count(s.Unsettled), show.Count(len(s.Offline)))
 	if len(s.Offline) == 0 {
 		return text
 	}
 	text += "\n" + offlineTable(s.Offline[:min(len(s.Offline), maxOfflineRows)])
 	if rest := len(s.Offline) - maxOfflineRows; rest > 0 {
-		text += fmt.Sprintf("and %s more, which --json lists\n", count(rest))
+		text += fmt.Sprintf("and %s more, which --json lists\n", show.Count(rest))
 	}
 	return text + "\nStart each one's holder again, or see penstock cluster repair --help. If records are gone for good, see penstock cluster accept-loss --help.\n"
 }
@@ -41,9 +40,9 @@ func clusterReport(s cluster.Status) string {
 func brokerTable(brokers []cluster.BrokerStatus) string {
 	rows := [][]string{{"BROKER", "STATE", "PARTITIONS", "KAFKA", "ADMIN"}}
 	for _, b := range brokers {
-		rows = append(rows, []string{fmt.Sprint(b.NodeID), brokerState(b), count(b.Partitions), cmp.Or(b.KafkaAddr, "-"), cmp.Or(b.AdminAddr, "-")})
+		rows = append(rows, []string{fmt.Sprint(b.NodeID), brokerState(b), show.Count(b.Partitions), cmp.Or(b.KafkaAddr, "-"), cmp.Or(b.AdminAddr, "-")})
 	}
-	return table(rows)
+	return show.Table(rows)
 }
 
 func brokerState(b cluster.BrokerStatus) string {
@@ -69,9 +68,5 @@ func offlineTable(partitions []cluster.Offline) string {
 		}
 		rows = append(rows, []string{p.Topic, fmt.Sprint(p.Partition), holder, p.Reason})
 	}
-	return table(rows)
-}
-
-func count(n int) string {
-	return humanize.Comma(int64(n))
+	return show.Table(rows)
 }

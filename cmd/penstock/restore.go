@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/broker"
 	"github.com/penstock-io/penstock/core/config"
 )
@@ -29,7 +30,7 @@ func newRestoreCommand() *cobra.Command {
 		defer release()
 		restored, err := broker.Restore(ctx, cfg, newLogger(cmd.ErrOrStderr(), cfg.Log))
 		if err != nil {
-			return fmt.Errorf("cannot restore: %s", asText(err.Error()))
+			return fmt.Errorf("cannot restore: %s", show.Text(err.Error()))
 		}
 		_, err = io.WriteString(cmd.OutOrStdout(), restoreReport(restored, cfg.DataDir))
 		return err
@@ -42,6 +43,6 @@ func restoreReport(r broker.Restored, dataDir string) string {
 		records = "Records that had not reached the store will come from the write buffer."
 	}
 	return fmt.Sprintf("Restored cluster %s into %s: %s with %s, as saved at %s.\n%s\nNow run penstock serve with the same configuration.\n",
-		asText(r.ClusterID), dataDir, english.Plural(r.Topics, "topic", ""), english.Plural(r.Partitions, "partition", ""),
+		show.Text(r.ClusterID), dataDir, english.Plural(r.Topics, "topic", ""), english.Plural(r.Partitions, "partition", ""),
 		r.SavedAt.UTC().Format(time.RFC3339), records)
 }

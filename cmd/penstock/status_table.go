@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/penstock-io/penstock/archive"
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/config"
 )
 
@@ -22,16 +23,12 @@ func statusTable(topics []archive.Status) string {
 			icebergTable = t.Catalog + ":" + t.Table
 		}
 		rows = append(rows, []string{
-			t.Topic, string(t.Kind), humanize.Comma(t.LagOffsets), size(t.LagBytes), size(t.UnexportedBytes),
-			size(t.LocalBytes), size(t.StoredBytes), icebergTable, cmp.Or(t.Path, "(the local segments)"),
+			t.Topic, string(t.Kind), humanize.Comma(t.LagOffsets), show.Size(t.LagBytes), show.Size(t.UnexportedBytes),
+			show.Size(t.LocalBytes), show.Size(t.StoredBytes), icebergTable, cmp.Or(t.Path, "(the local segments)"),
 		})
 		if t.Error != "" {
-			failures += "\n" + asText(t.Topic+" is failing: "+t.Error) + "\n"
+			failures += "\n" + show.Text(t.Topic+" is failing: "+t.Error) + "\n"
 		}
 	}
-	return table(rows) + failures
-}
-
-func size(bytes int64) string {
-	return humanize.IBytes(uint64(max(bytes, 0)))
+	return show.Table(rows) + failures
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/broker"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
@@ -61,7 +62,7 @@ func (f *walFlags) locate() (s site, err error) {
 func (s *site) topics(cmd *cobra.Command) (map[meta.TopicID]*meta.Topic, error) {
 	topics, err := broker.PeekTopics(cmd.Context(), &s.cfg)
 	if err != nil {
-		return nil, fmt.Errorf("the topics' names cannot be read: %s", asText(err.Error()))
+		return nil, fmt.Errorf("the topics' names cannot be read: %s", show.Text(err.Error()))
 	}
 	byID := make(map[meta.TopicID]*meta.Topic, len(topics))
 	for _, topic := range topics {
@@ -113,12 +114,12 @@ func salvage(cmd *cobra.Command, root string) error {
 	text := "the journal is intact, so nothing was changed"
 	switch {
 	case errors.Is(err, wal.ErrLocked):
-		return fmt.Errorf("a broker is using %s; stop it first", asText(root))
+		return fmt.Errorf("a broker is using %s; stop it first", show.Text(root))
 	case err != nil:
-		return errors.New(asText(err.Error()))
+		return errors.New(show.Text(err.Error()))
 	case salvaged:
 		text = fmt.Sprintf("the journal is set aside. Start the broker to rebuild %s, and then see penstock cluster status", english.Plural(logs, "log", ""))
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s.\n", asText(root), text)
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s.\n", show.Text(root), text)
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/wal"
@@ -53,7 +54,7 @@ func newDumpCommand() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := d.run(cmd, args); err != nil {
-				return errors.New(asText(err.Error()))
+				return errors.New(show.Text(err.Error()))
 			}
 			return nil
 		},
@@ -141,7 +142,7 @@ func (d *dumper) finding(f wal.Finding) error {
 		return nil
 	}
 	if d.damaged = d.damaged || f.Damage; d.asJSON {
-		return writeJSON(d.out, dumpedFinding{f}, "")
+		return show.JSONLine(d.out, dumpedFinding{f})
 	}
 	_, err := d.out.WriteString(findingLine(f))
 	return err
@@ -171,11 +172,11 @@ func (d *dumper) batch(found wal.Located) error {
 
 func (d *dumper) print(b *dumpedBatch) error {
 	if d.asJSON {
-		return writeJSON(d.out, b, "")
+		return show.JSONLine(d.out, b)
 	}
 	text := b.text()
 	if b.File != d.lastFile {
-		text, d.lastFile = asText(b.File)+"\n"+text, b.File
+		text, d.lastFile = show.Text(b.File)+"\n"+text, b.File
 	}
 	_, err := d.out.WriteString(text)
 	return err

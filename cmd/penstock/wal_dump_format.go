@@ -2,13 +2,10 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/wal"
 )
@@ -38,35 +35,14 @@ type dumpedBatch struct {
 type dumpedRecord struct {
 	Offset      int64          `json:"offset"`
 	TimestampMs int64          `json:"timestamp_ms"`
-	Key         userBytes      `json:"key"`
-	Value       userBytes      `json:"value"`
+	Key         show.Bytes     `json:"key"`
+	Value       show.Bytes     `json:"value"`
 	Headers     []dumpedHeader `json:"headers,omitempty"`
 }
 
 type dumpedHeader struct {
-	Key   userBytes `json:"key"`
-	Value userBytes `json:"value"`
-}
-
-// userBytes is whatever a producer sent. Nil is null.
-type userBytes []byte
-
-func (b userBytes) String() string {
-	if b == nil {
-		return "null"
-	}
-	return strconv.Quote(string(b))
-}
-
-// MarshalJSON loses no byte.
-func (b userBytes) MarshalJSON() ([]byte, error) {
-	switch {
-	case b == nil:
-		return []byte("null"), nil
-	case utf8.Valid(b):
-		return json.Marshal(string(b))
-	}
-	return json.Marshal(map[string][]byte{"base64": b})
+	Key   show.Bytes `json:"key"`
+	Value show.Bytes `json:"value"`
 }
 
 func describeBatch(b wal.Located) *dumpedBatch {
@@ -94,7 +70,7 @@ func describeRecord(r *batch.Record) dumpedRecord {
 func (b *dumpedBatch) text() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "batch offsets=%d-%d count=%d position=%d bytes=%d epoch=%d codec=%s time=%s",
-		b.BaseOffset, b.LastOffset, b.Count, b.Position, b.Bytes, b.LeaderEpoch, b.Codec, timeText(b.MaxTimestampMs))
+		b.BaseOffset, b.LastOffset, b.Count, b.Position, b.Bytes, b.LeaderEpoch, b.Codec, show.Time(b.MaxTimestampMs))
 	if b.ProducerID >= 0 {
 		fmt.Fprintf(&text, " producer=%d/%d sequence=%d", b.ProducerID, b.ProducerEpoch, b.BaseSequence)
 	}
@@ -104,17 +80,10 @@ func (b *dumpedBatch) text() string {
 		text.WriteString(" transactional")
 	}
 	for _, r := range b.Records {
-		fmt.Fprintf(&text, "\n  offset=%d time=%s key=%v value=%v", r.Offset, timeText(r.TimestampMs), r.Key, r.Value)
+		fmt.Fprintf(&text, "\n  offset=%d time=%s key=%v value=%v", r.Offset, show.Time(r.TimestampMs), r.Key, r.Value)
 		for _, h := range r.Headers {
 			fmt.Fprintf(&text, " header=%v:%v", h.Key, h.Value)
 		}
 	}
 	return text.String() + "\n"
-}
-
-func timeText(ms int64) string {
-	if ms < 0 {
-		return "none"
-	}
-	return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z")
 }

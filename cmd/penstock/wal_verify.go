@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/wal"
 	"github.com/penstock-io/penstock/wal/vfs"
@@ -58,10 +59,10 @@ func newVerifyCommand() *cobra.Command {
 			}
 			found, err := verify(cmd, &s)
 			if err != nil {
-				return errors.New(asText(err.Error()))
+				return errors.New(show.Text(err.Error()))
 			}
 			if asJSON {
-				err = writeJSON(cmd.OutOrStdout(), found, "  ")
+				err = show.JSON(cmd.OutOrStdout(), found)
 			} else {
 				_, err = io.WriteString(cmd.OutOrStdout(), found.text())
 			}
@@ -90,11 +91,12 @@ func verify(cmd *cobra.Command, s *site) (*verifyReport, error) {
 	if namesErr != nil {
 		cmd.PrintErrf("note: %v. Topics go by their ids, and a missing log goes unnoticed; --config may help.\n", namesErr)
 	}
-	meter := newMeter(cmd.ErrOrStderr(), inspections)
-	defer meter.clear()
+	progress := show.NewProgress(cmd.ErrOrStderr())
+	defer progress.Clear()
+	countBytes := meter(progress, inspections)
 	for _, in := range inspections {
 		for _, id := range in.Logs() {
-			verdict, err := in.Verify(id, meter.add)
+			verdict, err := in.Verify(id, countBytes)
 			if err != nil {
 				return nil, fmt.Errorf("log %v in %s: %w", id, in.Path, err)
 			}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,24 +44,6 @@ func Load(sources Sources) (Config, error) {
 		return Config{}, err
 	}
 	return *l.cfg, nil
-}
-
-// AdminListener returns how a client on this machine finds the admin listener of a broker started from sources. The
-// variables that the file's other keys read need not be set, so an operator's shell needs none of the broker's secrets.
-func AdminListener(sources Sources) (Admin, error) {
-	l := read(sources, adminAddrKey, adminTLSPrefix+"cert_file")
-	if err := l.err(); err != nil {
-		return Admin{}, err
-	}
-	host, port, err := splitAddr(l.cfg.Admin.ListenAddr, 1)
-	if err != nil {
-		l.fail(l.origins[adminAddrKey], "%s has port 0; give --admin-addr the address in the broker's log", adminAddrKey)
-		return Admin{}, l.err()
-	}
-	if isWildcard(host) {
-		host = "127.0.0.1"
-	}
-	return Admin{ListenAddr: net.JoinHostPort(host, port), TLS: l.cfg.Admin.TLS}, nil
 }
 
 // read checks each key alone.

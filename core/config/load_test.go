@@ -256,7 +256,7 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	}
 }
 
-func TestAdminListener(t *testing.T) {
+func TestReach(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                            "127.0.0.1:9644",
 		"admin.listen_addr: ':1'":     "127.0.0.1:1",
@@ -267,8 +267,8 @@ func TestAdminListener(t *testing.T) {
 		"admin.listen_adr: 1":                        `p.yaml:1: unknown key "admin.listen_adr"; the nearest valid name is admin.listen_addr`,
 	} {
 		writeFile(t, text)
-		admin, err := AdminListener(Sources{File: "p.yaml"})
-		got := admin.ListenAddr
+		admin, err := Reach(Sources{File: "p.yaml"}, AdminPort)
+		got := admin.Addr
 		if err != nil {
 			got = err.Error()
 		}
