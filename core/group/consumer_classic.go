@@ -53,6 +53,7 @@ func (g *consumerGroup) admitClassic(now time.Time, id string, place *consumerMe
 		old = place.profile
 	}
 	p := classicProfile(cmp.Or(j.req.InstanceID, old.instanceID), j.client, &j.terms, &subscription)
+	p.assignor = old.assignor // JoinGroup cannot state one, so as in Kafka it stands
 	m, err := g.update(now, id, place, &p)
 	if err != nil {
 		return nil, err

@@ -71,6 +71,24 @@ func TestStaticMemberChangesProtocolWithoutDisturbingTheOthers(t *testing.T) {
 	wantCode(t, other.heartbeat(), nil)
 }
 
+func TestClassicSuccessorKeepsAStaticMembersAssignor(t *testing.T) {
+	w := newWorld(t)
+	voter, other, successor := w.staticPeer("a", "i", "orders"), w.peer("b", "orders"), w.veteran("orders")
+	w.converge(voter, other)
+	vote := voter.request()
+	vote.ServerAssignor = new("range")
+	wantCode(t, w.beat(vote).ErrorCode, nil)
+	g := w.c.consumerGroups["g"]
+	epoch := g.epoch
+
+	successor.instanceID = new("i")
+	successor.act()
+	wantEqual(t, g.byInstanceID["i"].isClassic(), true)
+	wantEqual(t, electAssignor(g.assignorVotes), "range")
+	wantEqual(t, g.epoch, epoch)
+	w.wantReplayable()
+}
+
 func TestUpgradeAnswersThoseWhoWait(t *testing.T) {
 	w := newWorld(t)
 	settled, late, a := w.veteran("orders"), w.veteran("orders"), w.peer("a", "orders")
