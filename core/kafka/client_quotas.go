@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -101,17 +102,22 @@ func quotaMatches(req *kmsg.DescribeClientQuotasRequest, unmatched quota.Entity)
 }
 
 func (c caller) alterClientQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
-	edits, refusals := map[quota.Entity]quota.Edit{}, make([]error, len(req.Entries))
-	for i, entry := range req.Entries {
+	for i := range req.Entries {
+		req.Entries[i].Entity = distinctParts(req.Entries[i].Entity)
+	}
+	repeated := repeats(req.Entries, quotaEntryKey)
+	entries := distinctBy(req.Entries, quotaEntryKey)
+
+	edits, refusals := map[quota.Entity]quota.Edit{}, make([]error, len(entries))
+	for i, entry := range entries {
 		entity, entityErr := quotaEntity(entry.Entity)
 		edit, editErr := quotaEdit(entry.Ops)
 		switch refusals[i] = cmp.Or(entityErr, editErr); {
 		case !c.MayCluster(kmsg.ACLOperationAlterConfigs):
 			refusals[i] = kerr.ClusterAuthorizationFailed
-		case refusals[i] != nil:
-		case edits[entity] != nil:
-			refusals[i] = errcode.New(kerr.InvalidRequest, "the entity is named twice")
-		default:
+		case repeated[quotaEntryKey(entry)]:
+			refusals[i] = errRepeated
+		case refusals[i] == nil:
 			edits[entity] = edit
 		}
 	}
@@ -124,7 +130,7 @@ func (c caller) alterClientQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.Alte
 		}
 	}
 	resp := kmsg.NewPtrAlterClientQuotasResponse()
-	for i, entry := range req.Entries {
+	for i, entry := range entries {
 		err := cmp.Or(refusals[i], storeErr)
 		result := kmsg.AlterClientQuotasResponseEntry{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 		for _, part := range entry.Entity {
@@ -135,7 +141,25 @@ func (c caller) alterClientQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.Alte
 	return resp
 }
 
-func quotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity quota.Entity, _ error) {
+type quotaPart = kmsg.AlterClientQuotasRequestEntryEntity
+
+// distinctParts reads an entity as Kafka does: the last name of each type counts, and their order does not.
+func distinctParts(parts []quotaPart) []quotaPart {
+	slices.Reverse(parts)
+	slices.SortStableFunc(parts, func(a, b quotaPart) int { return cmp.Compare(b.Type, a.Type) })
+	return slices.CompactFunc(parts, func(a, b quotaPart) bool { return a.Type == b.Type })
+}
+
+// quotaEntryKey tells entities apart, invalid ones too.
+func quotaEntryKey(entry kmsg.AlterClientQuotasRequestEntry) string {
+	var key []byte
+	for _, part := range entry.Entity {
+		key = kbin.AppendCompactNullableString(kbin.AppendCompactString(key, part.Type), part.Name)
+	}
+	return string(key)
+}
+
+func quotaEntity(parts []quotaPart) (entity quota.Entity, _ error) {
 	for _, p := range parts {
 		switch part := partOf(&entity, p.Type); {
 		case part == nil:
