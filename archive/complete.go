@@ -46,7 +46,7 @@ func (a *Archiver) Flush(ctx context.Context, name string) (Status, error) {
 			left, err = t.unarchived(ctx, left)
 		}
 	}
-	return t.status(true), err
+	return t.status(), err
 }
 
 // completeInStep ends the other partitions' archives along with the one whose time is up.

@@ -63,6 +63,9 @@ type Backlog struct{ LagOffsets, LagBytes, UnexportedBytes, LocalBytes int64 }
 
 // Partition is the archiver's side of a partition. Its exported methods never block, and are for the partition's shard.
 type Partition struct {
+	// ExportWait times the sealed segments that the store lacks, and ArchiveWait a Parquet archive that is due.
+	ExportWait, ArchiveWait Wait
+
 	id    wal.ID
 	epoch int32
 	log   Log

@@ -48,7 +48,7 @@ func (s *Status) Add(other Status) {
 func (a *Archiver) Status() []Status {
 	all := []Status{}
 	for _, t := range a.allTopics() {
-		all = append(all, t.status(true))
+		all = append(all, t.status())
 	}
 	slices.SortFunc(all, func(x, y Status) int { return cmp.Compare(x.Topic, y.Topic) })
 	return all
@@ -60,8 +60,8 @@ func (p *Partition) StoredBytes() int64 { return p.storedBytes.Load() }
 // Err is why the last attempt to export the partition, or to archive its topic, failed, if it did.
 func (p *Partition) Err() error { return cmp.Or(p.exporter.Err(), p.topic.archiver.Err()) }
 
-// status asks the shards for fresh figures, or makes do with those that they last reported.
-func (t *topic) status(fresh bool) Status {
+// status asks the shards for fresh figures.
+func (t *topic) status() Status {
 	settings := t.settings.Load()
 	table := tableOf(settings)
 	s := Status{Topic: t.name, Kind: settings.Archive.Kind, Catalog: table.Catalog, Table: table.Name}
@@ -70,10 +70,8 @@ func (t *topic) status(fresh bool) Status {
 	}
 	failure := t.archiver.Err()
 	for _, p := range t.partitions() {
-		if fresh {
-			if state, err := p.log.Inspect(); err == nil {
-				state.Close()
-			}
+		if state, err := p.log.Inspect(); err == nil {
+			state.Close()
 		}
 		backlog := p.backlog.Load()
 		s.Add(Status{

@@ -19,6 +19,7 @@ type checkpoint struct {
 	cut   journal.Cut
 	last  bool // the writer is closing
 	logs  []*logFlush
+	began time.Time
 }
 
 type logFlush struct {
@@ -63,7 +64,7 @@ func (w *Writer) checkpointIfDue(now time.Time) time.Time {
 }
 
 func (w *Writer) checkpoint(last bool) {
-	c := &checkpoint{drive: w.drive, cut: w.journal.Cut(), last: last}
+	c := &checkpoint{drive: w.drive, cut: w.journal.Cut(), last: last, began: time.Now()}
 	w.checkpointing, w.checkpointNow, w.checkpointSoon, w.checkpointedBytes = true, false, false, w.appendedBytes
 	indexFromBytes := w.indexThreshold()
 	if last {
@@ -185,9 +186,10 @@ func (f *segmentFlush) writeIndex() error {
 
 func (w *Writer) finishCheckpoint(c *checkpoint, err error) {
 	w.checkpointing, w.checkpointErr = false, err
+	w.metrics.checkpoints.Observe(time.Since(c.began))
 	if err == nil {
 		w.journal.Retire(c.cut)
-	} else if w.drive.Err() == nil {
+	} else if w.metrics.checkpointErrors.Add(1); w.drive.Err() == nil {
 		w.drive.logger.Warn("checkpoint failed, and will be tried again", "error", err)
 		w.checkpointSoon = true
 	}

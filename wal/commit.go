@@ -2,6 +2,7 @@ package wal
 
 import (
 	"slices"
+	"time"
 
 	"github.com/penstock-io/penstock/wal/journal"
 )
@@ -31,7 +32,7 @@ func (l *Log) enqueue() {
 func (l *Log) taken() point { return later(l.journaled, l.placed) }
 
 // submit forms a group of the waiting logs, in order, and starts writing it.
-func (w *Writer) submit() {
+func (w *Writer) submit(now time.Time) {
 	served := 0
 	for ; served < len(w.queue) && w.offer(w.queue[served]); served++ {
 		w.queue[served].queued = false
@@ -39,6 +40,8 @@ func (w *Writer) submit() {
 	w.queue = slices.Delete(w.queue, 0, served)
 	switch {
 	case len(w.group) > 0:
+		w.submittedAt = now
+		w.metrics.journaledBytes.Add(int64(w.journal.GroupBytes()))
 		w.journal.Submit()
 	case len(w.queue) > 0 && !w.journal.Growing() && !w.checkpointing:
 		// The journal is full. A checkpoint frees it, and is a commit in itself.
@@ -136,11 +139,12 @@ func (l *Log) readBack(s *segment, position int64, dst []byte) error {
 	return copyMapped(dst, s.pin.bytes[position:s.Size])
 }
 
-func (w *Writer) reap() {
+func (w *Writer) reap(now time.Time) {
 	done, err := w.journal.Poll()
 	if !done {
 		return
 	}
+	w.metrics.commits.Observe(now.Sub(w.submittedAt))
 	if w.drive.checkSync(err) == nil {
 		for _, p := range w.group {
 			p.log.becomeSafe(p.upTo)

@@ -28,6 +28,7 @@ type Drive struct {
 	segments segmentDir
 	journals *journal.Pool
 	failure  atomic.Pointer[error]
+	metrics  driveMetrics
 
 	warmUps   chan struct{} // holds a token for each that is running
 	unmapping sync.Mutex

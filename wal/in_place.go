@@ -2,6 +2,7 @@ package wal
 
 import (
 	"slices"
+	"time"
 
 	"github.com/penstock-io/penstock/wal/vfs"
 )
@@ -15,6 +16,7 @@ type inPlaceSync struct {
 	upTo       point
 	ranges     []syncRange
 	err        error
+	took       time.Duration
 	work, done func() // made once, so that a sync allocates nothing
 }
 
@@ -74,6 +76,7 @@ func (w *Writer) countSync(lazy bool, change int) {
 // syncInPlace runs in the background.
 func (l *Log) syncInPlace() {
 	var err error
+	began := time.Now()
 	for _, r := range l.inPlace.ranges {
 		var file vfs.File
 		if r.pin != nil {
@@ -89,7 +92,7 @@ func (l *Log) syncInPlace() {
 	if err == nil {
 		err = l.drive.segments.sync()
 	}
-	l.inPlace.err = err
+	l.inPlace.err, l.inPlace.took = err, time.Since(began)
 }
 
 func (l *Log) syncedInPlace() {
@@ -97,6 +100,7 @@ func (l *Log) syncedInPlace() {
 	clear(job.ranges)
 	job.busy, job.ranges = false, job.ranges[:0]
 	l.writer.countSync(job.lazy, -1)
+	l.writer.metrics.syncs.Observe(job.took)
 	// After a shortage of descriptors the next sweep tries again.
 	if l.check(job.err) == nil {
 		l.placed = job.upTo

@@ -52,6 +52,11 @@ type Writer struct {
 	offline bool   // the drive has failed, and the logs know
 	failed  []*Log // their observers have yet to be told
 
+	metrics       *writerMetrics
+	submittedAt   time.Time // of the group in flight
+	measured      int       // logs that Sample has got through, and their size
+	measuredBytes int64
+
 	closing func(error)
 	phase   closePhase
 }
@@ -66,7 +71,7 @@ const (
 
 // NewWriter returns a writer for one shard. It works on a full disk too.
 func (d *Drive) NewWriter(host Host) (*Writer, error) {
-	w := &Writer{drive: d, host: host, cache: segmentCache{processBudget: vfs.MappedFileBudget()}}
+	w := &Writer{drive: d, host: host, metrics: d.metrics.add(), cache: segmentCache{processBudget: vfs.MappedFileBudget()}}
 	w.journal = journal.Open(d.journals, host, func(err error) {
 		d.logger.Warn("cannot add a journal file", "error", d.check(err))
 	})
@@ -108,7 +113,7 @@ func (w *Writer) Behind() bool {
 // latest: the zero time for never. WakeFD and done functions call for it too.
 func (w *Writer) Turn(now time.Time) (next time.Time) {
 	if w.journal.Busy() {
-		w.reap()
+		w.reap(now)
 	}
 	driveErr := w.drive.Err()
 	switch {
@@ -134,7 +139,7 @@ func (w *Writer) work(now time.Time) (next time.Time) {
 	w.sweepIfDue(now)
 	for len(w.queue)+len(w.backlog) > 0 && !w.journal.Busy() {
 		w.admitBacklog()
-		if w.submit(); len(w.queue) > 0 {
+		if w.submit(now); len(w.queue) > 0 {
 			break
 		}
 	}

@@ -43,5 +43,7 @@ func (r *Reader) Collectors() []prometheus.Collector {
 			}
 			return 1
 		})
-	return []prometheus.Collector{m.hits, m.misses, m.requests, m.downloadedBytes, m.failures, m.damaged, cacheBytes, failing}
+	limit := prometheus.NewGaugeFunc(
+		prometheus.GaugeOpts(opts("cache_limit_bytes", "Size that the cache may reach.")), func() float64 { return float64(r.cacheBytes) })
+	return []prometheus.Collector{m.hits, m.misses, m.requests, m.downloadedBytes, m.failures, m.damaged, cacheBytes, limit, failing}
 }

@@ -32,9 +32,10 @@ type Pool struct {
 	// anything. Without one it would take the mount point of a share that has gone for an empty store.
 	Landmark string
 
-	launch Launch
-	lastID atomic.Uint64
-	starts atomic.Uint64
+	launch  Launch
+	lastID  atomic.Uint64
+	starts  atomic.Uint64
+	running atomic.Int64
 
 	mu     sync.Mutex
 	client *rpc.Client // nil while there is no worker
@@ -46,6 +47,12 @@ func New(launch Launch) *Pool { return &Pool{launch: launch} }
 
 // Starts counts the workers that were started.
 func (p *Pool) Starts() uint64 { return p.starts.Load() }
+
+// Jobs counts the jobs that workers were given.
+func (p *Pool) Jobs() uint64 { return p.lastID.Load() }
+
+// Running counts the jobs that have not ended.
+func (p *Pool) Running() int64 { return p.running.Load() }
 
 // Close ends the worker, and fails the jobs that it has.
 func (p *Pool) Close() {
@@ -107,7 +114,9 @@ func run[Result, Job any](ctx context.Context, p *Pool, method string, job Job) 
 	id := p.lastID.Add(1)
 	ended := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { p.cancel(client, id, ended) })
+	p.running.Add(1)
 	call := <-client.Go(serviceName+"."+method, Request[Job]{ID: id, Landmark: p.Landmark, Job: job}, &result, nil).Done
+	p.running.Add(-1)
 	stop()
 	close(ended)
 	if _, fromJob := errors.AsType[rpc.ServerError](call.Error); fromJob || call.Error == nil {

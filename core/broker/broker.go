@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/gateway/bus"
+	"github.com/penstock-io/penstock/core/metrics"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
@@ -34,8 +34,10 @@ type Broker struct {
 
 	bus         bus.Bus
 	poolCommand []string
-	registry    *prometheus.Registry
 	adminRoutes *routeTable // features join it as they start
+
+	// Only the admin listener shows adminRegistry, whose labels are users' names for things: the HTTP listener may be open to anyone.
+	registry, adminRegistry *prometheus.Registry
 
 	kafkaAddrs map[string]string // by listener
 	httpAddr   string
@@ -51,8 +53,8 @@ type Broker struct {
 // Start recovers the stored data and returns once clients are being served.
 func Start(cfg config.Config, opts Options) (*Broker, error) {
 	b := &Broker{config: cfg, fs: opts.FS, logger: cmp.Or(opts.Logger, slog.Default()), poolCommand: opts.PoolCommand}
-	b.registry = prometheus.NewRegistry()
-	b.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	b.registry, b.adminRegistry = prometheus.NewRegistry(), prometheus.NewRegistry()
+	b.registry.MustRegister(metrics.Process()...)
 	if b.fs == nil {
 		b.fs = vfs.OS
 	}

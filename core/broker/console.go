@@ -16,4 +16,5 @@ func (p *parts) serveConsole(groups *coordinator.Groups) {
 	c := console.New(console.Options{Controller: p.controller, Groups: groups, Peers: p.peers, ShardMetrics: shardMetrics})
 	p.onStop(c.Close)
 	p.adminRoutes.Add(c.API())
+	p.adminRegistry.MustRegister(c.GroupCollectors()...)
 }

@@ -37,6 +37,7 @@ func (p *parts) openDrives() error {
 	if failure != nil {
 		p.logger.Error("starting without some WAL directories; their partitions are offline", "cause", failure)
 	}
+	p.showDrives(roots, opened)
 	for _, drive := range p.drives {
 		if p.config.Cluster.Enabled() {
 			if err := stampNode(drive.Path(), p.config.NodeID); err != nil {

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/penstock-io/penstock/archive/iceberg"
 	"github.com/penstock-io/penstock/core/admin"
+	"github.com/penstock-io/penstock/core/admin/console"
 	"github.com/penstock-io/penstock/core/auth/guard"
 )
 
@@ -13,7 +16,10 @@ import (
 type routeTable = guard.Table
 
 func (p *parts) listenAdmin() error {
-	apis := []guard.API{admin.ProbeAPI(p.registry, p.ready), admin.ProfileAPI()}
+	apis := []guard.API{admin.ProbeAPI(prometheus.Gatherers{p.registry, p.adminRegistry}, p.ready), admin.ProfileAPI()}
+	if p.store != nil { // a gateway alone has nothing to show
+		apis = append(apis, console.Pages())
+	}
 	if catalogs := p.worker.Catalogs; catalogs != nil {
 		apis = append(apis, catalogs.API(p.config.Storage.Durable, p.store.Snapshot), iceberg.TokenAPI())
 	}

@@ -49,6 +49,7 @@ func (p *parts) groupConfig() group.Config {
 	c.OffsetCheckInterval = min(c.OffsetCheckInterval, c.OffsetRetention/10)
 	c.Groups = limit.NewPool(int64(p.budget.Groups), "groups", "limits.groups", p.logger)
 	c.Memory = limit.NewPool(p.budget.GroupBytes, "bytes of groups and offsets", "limits.memory_bytes", p.logger)
+	p.registry.MustRegister(append(c.Groups.Collectors("groups"), c.Memory.Collectors("group_memory")...)...)
 	return c
 }
 
@@ -56,6 +57,7 @@ func (p *parts) transactionConfig() txn.Config {
 	c := txn.DefaultConfig()
 	c.IDs = limit.NewPool(int64(p.budget.TransactionalIDs), "transactional ids", "limits.transactional_ids", p.logger)
 	c.Memory = limit.NewPool(p.budget.TransactionBytes, "bytes of transactions", "limits.memory_bytes", p.logger)
+	p.registry.MustRegister(append(c.IDs.Collectors("transactional_ids"), c.Memory.Collectors("transaction_memory")...)...)
 	return c
 }
 
@@ -72,6 +74,7 @@ func (p *parts) serveKafka() error {
 	p.onStop(groups.Close)
 	transactions := coordinator.NewTransactions(p.controller, groups, p.transactionConfig(), p.peers, p.logger)
 	p.onStop(transactions.Close)
+	p.serveConsole(groups)
 
 	server, err := kafka.Serve(p.listeners, kafka.Options{
 		Config: p.config.Kafka, Controller: p.controller, Groups: groups, Transactions: transactions, Authority: p.authority, Quotas: quotas,
@@ -81,6 +84,7 @@ func (p *parts) serveKafka() error {
 		return err
 	}
 	p.onStop(server.Close)
+	p.registry.MustRegister(append(server.Collectors(), transactions.Collectors()...)...)
 	for _, closeSocket := range p.closeListeners {
 		p.onClose(closeSocket)
 	}

@@ -110,6 +110,7 @@ func (p *parts) listen() (err error) {
 		return fmt.Errorf("listen for other brokers: %w", err)
 	}
 	p.onClose(p.peers.Close)
+	p.registry.MustRegister(p.peers.Collectors()...)
 	p.self.PeerAddr = p.config.PeerAddr(p.peers.Addr())
 	return nil
 }
@@ -172,9 +173,7 @@ func (p *parts) startShards() error {
 	p.shards = pool.Shards
 	p.onClose(pool.Stop)
 	p.onStop(p.archiver.Close) // while the shards still answer it
-	for _, s := range p.shards {
-		p.registry.MustRegister(s.Metrics.Collectors(s.Index())...)
-	}
+	p.registry.MustRegister(pool.Collectors()...)
 	return nil
 }
 

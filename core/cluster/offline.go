@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/time/rate"
 
@@ -46,7 +45,7 @@ func (c *Controller) Status() Status {
 			owned[a.Holder] += 0
 			if reason := t.replicas[i].whyOffline(d, &a); reason != "" {
 				status.Offline = append(status.Offline, Offline{Topic: name, Partition: int32(i), Holder: a.Holder, Reason: reason, TailMissing: c.tailMissing(live, &a)})
-			} else if a.ServedEpoch < a.Epoch || a.Target != meta.NoNode {
+			} else if unsettled(&a) {
 				status.Unsettled++
 			}
 		}
@@ -60,6 +59,8 @@ func (c *Controller) Status() Status {
 	}
 	return status
 }
+
+func unsettled(a *meta.Partition) bool { return a.ServedEpoch < a.Epoch || a.Target != meta.NoNode }
 
 func (r *replica) whyOffline(d *Directory, a *meta.Partition) string {
 	_, live := d.Members[a.Owner]
@@ -126,41 +127,4 @@ func (c *Controller) whatIsLost(topic string, index int32, p *meta.Partition) st
 		return t.replicas[index].whyOffline(d, p)
 	}
 	return errTailGone.Error()
-}
-
-// Collectors returns the cluster's metrics.
-func (c *Controller) Collectors() []prometheus.Collector {
-	gauge := func(name, help string, value func() int) prometheus.Collector {
-		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "penstock", Name: name, Help: help}, func() float64 { return float64(value()) })
-	}
-	partitions := func(counts func(*Directory, *replica, *meta.Partition) bool) func() int {
-		return func() (count int) {
-			d := c.Directory()
-			for _, t := range d.ByID {
-				for i, r := range t.replicas {
-					if counts(d, r, &t.Assignments[i]) {
-						count++
-					}
-				}
-			}
-			return count
-		}
-	}
-	return []prometheus.Collector{
-		gauge("topics", "Topics, internal ones included.", func() int { return len(c.Directory().ByID) }),
-		gauge("partitions", "Partitions of all topics.", partitions(func(*Directory, *replica, *meta.Partition) bool { return true })),
-		gauge("owned_partitions", "Partitions that this broker owns.",
-			partitions(func(_ *Directory, _ *replica, a *meta.Partition) bool { return a.Owner == c.opts.NodeID })),
-		gauge("offline_partitions", "Partitions that nobody serves: their owner is gone, or their storage is missing or has failed.",
-			partitions(func(d *Directory, r *replica, a *meta.Partition) bool { return r.whyOffline(d, a) != "" })),
-		gauge("brokers", "Live brokers.", func() int { return len(c.Directory().Members) }),
-		gauge("metadata_connected", "1 while the metadata store answers.", func() (connected int) {
-			if c.opts.Store.Connected() {
-				connected = 1
-			}
-			return connected
-		}),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: "penstock", Name: "takeovers_total", Help: "Partitions that this broker has taken from another."},
-			func() float64 { return float64(c.takeovers.Load()) }),
-	}
 }

@@ -62,21 +62,26 @@ func (c *Controller) CatchUp() {
 
 // checkRoom refuses topics, new or grown, whose partitions would pass the limit.
 func (c *Controller) checkRoom(s *meta.Snapshot, topics ...*meta.Topic) error {
-	count, added := 0, 0
-	for _, t := range s.Topics {
-		count += countedPartitions(t)
-	}
+	count, most := c.room(s)
+	added := 0
 	for _, t := range topics {
 		added += countedPartitions(t) - countedPartitions(s.Topics[t.Name])
 	}
-	each := c.opts.Limits.Partitions
-	most := min(each*max(len(s.Members), 1), max(each, MaxPartitions))
 	if added == 0 || count+added <= most {
 		return nil
 	}
 	err := errcode.Newf(kerr.PolicyViolation, "the cluster has %d partitions, and room for %d under limits.partitions", count, most)
 	c.partitionsAlarm.Raise(err.Error(), topics[0].Name)
 	return err
+}
+
+// room returns the partitions that count against the limit, and the limit.
+func (c *Controller) room(s *meta.Snapshot) (count, most int) {
+	for _, t := range s.Topics {
+		count += countedPartitions(t)
+	}
+	each := c.opts.Limits.Partitions
+	return count, min(each*max(len(s.Members), 1), max(each, MaxPartitions))
 }
 
 // countedPartitions leaves out what the coordinators need, so that they can start on a full broker. t may be nil.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/core/cluster"
+	"github.com/penstock-io/penstock/core/metrics"
 	"github.com/penstock-io/penstock/core/peer"
 	"github.com/penstock-io/penstock/core/txn"
 )
@@ -14,6 +15,8 @@ import (
 type Transactions struct {
 	*Service[*txn.Coordinator]
 	groups *Groups
+	counts txn.Counts
+	open   *metrics.Survey[openTransactions]
 
 	// Only a cluster has these.
 	server     *peer.Server
@@ -26,6 +29,7 @@ type Transactions struct {
 func NewTransactions(controller *cluster.Controller, groups *Groups, config txn.Config, peers *peer.Server, logger *slog.Logger) *Transactions {
 	config.Replaceable = controller.Replicated()
 	t := &Transactions{groups: groups, server: peers}
+	config.Counts, t.open = &t.counts, metrics.NewSurvey(t.surveyOpen)
 	t.Service = newService(controller, cluster.TransactionsTopic, func(log *Log) *txn.Coordinator {
 		return txn.New(config, log, txnEnv{t, log}, log.epoch)
 	}, logger)
@@ -40,6 +44,7 @@ func NewTransactions(controller *cluster.Controller, groups *Groups, config txn.
 // Close stops the machines, and the calls from and to other brokers. The shards must still run.
 func (t *Transactions) Close() {
 	t.Service.Close()
+	t.open.Close()
 	if t.server == nil {
 		return
 	}

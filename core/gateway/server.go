@@ -61,7 +61,7 @@ type Server struct {
 	deadlines *deadlines
 	records   budget // that wait for the bus
 	bodyBytes budget
-	metrics   *metrics
+	metrics   *counters
 }
 
 // Listen binds opts.Addr, whose port may be 0, and serves there until Close.

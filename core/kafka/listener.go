@@ -39,6 +39,7 @@ func (s *Server) accept(l *Listener) {
 			continue
 		}
 		if err := s.census.add(sock.Remote.Addr()); err != nil {
+			s.refusedConnections.Add(1)
 			s.complain("refusing a connection", sock.Remote, errors.Join(err, sock.Close()))
 			continue
 		}
@@ -56,6 +57,7 @@ func (s *Server) shakeHands(l *Listener, sock *netpoll.Conn) {
 	defer cancel()
 	state, err := sock.Handshake(ctx, l.TLSConfig)
 	if err != nil {
+		s.failedHandshakes.Add(1)
 		s.complain("a TLS handshake failed", sock.Remote, errors.Join(err, sock.Close()))
 		s.forget(sock)
 		return

@@ -228,19 +228,19 @@ func (p *produceCall) appendDone() {
 		s.Poller().Release(p.input)
 		p.input = nil
 	}
-	if p.acks == acksNone {
-		p.hangUpOnFailure()
+	for i := range p.partitions {
+		if err := p.partitions[i].Err; err != nil {
+			p.failed(err)
+		}
 	}
 	p.complete()
 }
 
-// hangUpOnFailure is the only way to tell a producer that wants no answers.
-func (p *produceCall) hangUpOnFailure() {
-	for i := range p.partitions {
-		if err := p.partitions[i].Err; err != nil {
-			p.conn.finish(fmt.Errorf("an acks=0 write failed: %w", err))
-			return
-		}
+// failed counts a partition's error. Hanging up is the only way to tell a producer that wants no answers.
+func (p *produceCall) failed(err error) {
+	p.conn.shard().Metrics.ProduceErrors[uint8(errcode.Of(err))].Add(1)
+	if p.acks == acksNone && p.conn.finishing == nil {
+		p.conn.finish(fmt.Errorf("an acks=0 write failed: %w", err))
 	}
 }
 

@@ -14,12 +14,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
 	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/coordinator"
+	"github.com/penstock-io/penstock/core/metrics"
 	"github.com/penstock-io/penstock/core/quota"
 	"github.com/penstock-io/penstock/core/shard"
 )
@@ -59,6 +61,8 @@ type Server struct {
 	dealt      atomic.Uint64 // connections, to the stations in turn
 	complaints *rate.Limiter
 
+	refusedConnections, failedHandshakes atomic.Uint64
+
 	stopping  context.Context
 	stop      context.CancelFunc
 	accepting sync.WaitGroup
@@ -89,6 +93,21 @@ func Serve(listeners []Listener, opts Options) (*Server, error) {
 		s.accepting.Go(func() { s.accept(&listeners[i]) })
 	}
 	return s, nil
+}
+
+// Collectors returns the metrics that belong to no shard.
+func (s *Server) Collectors() []prometheus.Collector {
+	connections := func() (open int64) {
+		for _, sh := range s.Shards {
+			open += sh.Metrics.Connections.Load()
+		}
+		return open
+	}
+	return []prometheus.Collector{
+		metrics.Usage("kafka_connections", connections, int64(s.Limits.Connections)),
+		metrics.Counter("kafka_refused_connections_total", "Connections above the broker's limit, or their address's.", s.refusedConnections.Load),
+		metrics.Counter("kafka_failed_handshakes_total", "TLS handshakes that failed.", s.failedHandshakes.Load),
+	}
 }
 
 // complain logs what a client did, unless there has been too much of that.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/metrics"
 	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/core/timers"
 )
@@ -41,7 +42,11 @@ type stranger struct {
 func newStation(s *shard.Shard, memoryBytes, fetchSessions int) *station {
 	st := &station{shard: s, conns: make(map[*conn]struct{}), memory: memory{limitBytes: memoryBytes}, sessionsLeft: fetchSessions}
 	st.memory.timer.Fire, st.loginTimer.Fire = st.relieve, st.closeStrangers
-	s.Post(func() { s.Every(idleTimeout/10, st.closeIdle) })
+	s.Post(func() {
+		s.Every(idleTimeout/10, st.closeIdle)
+		s.Metrics.MemoryLimitBytes.Store(int64(memoryBytes))
+		s.Every(metrics.SampleInterval, func() { s.Metrics.MemoryBytes.Store(int64(st.heldBytes())) })
+	})
 	return st
 }
 

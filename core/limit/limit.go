@@ -7,10 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/time/rate"
 
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/metrics"
 )
 
 const alarmInterval = 10 * time.Second
@@ -20,6 +22,7 @@ type Alarm struct {
 	key       string
 	logger    *slog.Logger
 	sometimes rate.Sometimes
+	raised    atomic.Uint64
 }
 
 // NewAlarm returns the Alarm of the limit that key sets.
@@ -29,8 +32,12 @@ func NewAlarm(key string, logger *slog.Logger) *Alarm {
 
 // Raise says what the limit has caused, and to what.
 func (a *Alarm) Raise(effect, subject string) {
+	a.raised.Add(1)
 	a.sometimes.Do(func() { a.logger.Warn("a limit is reached", "limit", a.key, "effect", effect, "for", subject) })
 }
+
+// Raised counts the calls of Raise.
+func (a *Alarm) Raised() uint64 { return a.raised.Load() }
 
 // Pool is a quantity that Accounts share. Those that ask at the same moment can pass it by what each asks for.
 type Pool struct {
@@ -46,6 +53,11 @@ func NewPool(size int64, units, key string, logger *slog.Logger) *Pool {
 		size: size, alarm: NewAlarm(key, logger),
 		full: errcode.Newf(kerr.PolicyViolation, "The broker has room for %d %s, under %s.", size, units, key),
 	}
+}
+
+// Collectors shows the Pool as the limit of that name.
+func (p *Pool) Collectors(name string) []prometheus.Collector {
+	return []prometheus.Collector{metrics.Usage(name, p.used.Load, p.size), metrics.Hits(name, p.alarm.Raised)}
 }
 
 // Account is one thread's part of a Pool. It counts there only from Open to Close, so an owner that is dropped while it

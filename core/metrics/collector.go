@@ -1,63 +1,87 @@
 package metrics
 
 import (
-	"strconv"
-	"sync/atomic"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Collectors returns the Prometheus view of the shard with the given index.
-func (s *Shard) Collectors(index int) []prometheus.Collector {
-	labels := prometheus.Labels{"shard": strconv.Itoa(index)}
-	counter := func(name, help string, value *atomic.Uint64) prometheus.Collector {
-		return prometheus.NewCounterFunc(
-			prometheus.CounterOpts{Namespace: "penstock", Name: name, Help: help, ConstLabels: labels},
-			func() float64 { return float64(value.Load()) })
-	}
-	requests := prometheus.NewDesc("penstock_kafka_requests_total", "Kafka requests received.", []string{"api"}, labels)
-	return []prometheus.Collector{
-		counter("shard_turns_total", "Turns of the shard's loop.", &s.Turns),
-		counter("shard_tasks_sent_total", "Tasks sent to other shards.", &s.TasksSent),
-		counter("appended_records_total", "Records appended to logs.", &s.RecordsAppended),
-		counter("appended_bytes_total", "Bytes appended to logs.", &s.BytesAppended),
-		counter("append_failures_total", "Appends refused by a full or failed disk.", &s.AppendFailures),
-		counter("rejected_batches_total", "Produced batches that failed validation.", &s.BatchesRejected),
-		counter("cold_reads_total", "Reads that waited for the disk, off the shard.", &s.ColdReads),
-		counter("kafka_received_bytes_total", "Bytes read from Kafka clients.", &s.BytesReceived),
-		counter("kafka_sent_bytes_total", "Bytes written to Kafka clients.", &s.BytesSent),
-		counter("kafka_sendfile_bytes_total", "Bytes written to Kafka clients by sendfile.", &s.SendfileBytes),
-		counter("kafka_connection_moves_total", "Connections handed to the shard that does their work.", &s.ConnectionsMoved),
-		counter("kafka_malformed_requests_total", "Requests that closed their connection.", &s.MalformedRequests),
-		counter("kafka_failed_logins_total", "SASL logins that were refused.", &s.FailedLogins),
-		counter("kafka_throttles_total", "Pauses that quotas asked of clients.", &s.Throttles),
-		counter("kafka_memory_waits_total", "Times that a connection was not read from for lack of memory.", &s.MemoryWaits),
-		counter("kafka_shed_connections_total", "Stalled connections closed for lack of memory.", &s.ConnectionsShed),
-		prometheus.NewGaugeFunc(
-			prometheus.GaugeOpts{Name: "penstock_kafka_connections", Help: "Open Kafka connections.", ConstLabels: labels},
-			func() float64 { return float64(s.Connections.Load()) }),
-		requestCollector{desc: requests, shard: s},
-		s.ProduceLatency.Collector("penstock_kafka_produce_duration_seconds", "Time from taking a Produce request to having its answer.", labels),
-		s.Stall.Collector("penstock_shard_stall_seconds", "Time that one turn of the loop held the shard.", labels),
-		prometheus.NewCounterFunc(
-			prometheus.CounterOpts{Name: "penstock_shard_busy_seconds_total", Help: "Time that the shard did not wait for events.", ConstLabels: labels},
-			func() float64 { return s.Stall.Sum().Seconds() }),
-	}
+// prefix goes before every name that this package is given.
+const prefix = "penstock_"
+
+// Number is what a metric may be read as.
+type Number interface {
+	int | int64 | uint64 | float64
 }
 
-// requestCollector shows only the APIs that have been used.
-type requestCollector struct {
-	desc  *prometheus.Desc
-	shard *Shard
+// Counter shows what read returns at each scrape, which never falls.
+func Counter[N Number](name, help string, read func() N) prometheus.Collector {
+	return prometheus.NewCounterFunc(prometheus.CounterOpts{Name: prefix + name, Help: help}, func() float64 { return float64(read()) })
 }
 
-func (c requestCollector) Describe(out chan<- *prometheus.Desc) { out <- c.desc }
+// Gauge shows what read returns at each scrape.
+func Gauge[N Number](name, help string, read func() N) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + name, Help: help}, func() float64 { return float64(read()) })
+}
 
-func (c requestCollector) Collect(out chan<- prometheus.Metric) {
-	for key := range c.shard.Requests {
-		if count := c.shard.Requests[key].Load(); count > 0 {
-			out <- prometheus.MustNewConstMetric(c.desc, prometheus.CounterValue, float64(count), kmsg.Key(key).Name())
+// Flag is a Gauge of 1 or 0.
+func Flag(name, help string, read func() bool) prometheus.Collector {
+	return Gauge(name, help, func() int {
+		if read() {
+			return 1
 		}
-	}
+		return 0
+	})
 }
+
+// CountersBy is a Counter for each value of a label. The caller bounds those, and they are UTF-8.
+func CountersBy[N Number](label, name, help string, read func() map[string]N) prometheus.Collector {
+	return by(prometheus.CounterValue, label, name, help, read)
+}
+
+// GaugesBy is CountersBy for gauges.
+func GaugesBy[N Number](label, name, help string, read func() map[string]N) prometheus.Collector {
+	return by(prometheus.GaugeValue, label, name, help, read)
+}
+
+func by[N Number](kind prometheus.ValueType, label, name, help string, read func() map[string]N) prometheus.Collector {
+	desc := prometheus.NewDesc(prefix+name, help, []string{label}, nil)
+	return collector{desc, func(out chan<- prometheus.Metric) {
+		for value, number := range read() {
+			out <- prometheus.MustNewConstMetric(desc, kind, float64(number), value)
+		}
+	}}
+}
+
+// Labelled gives collectors one more label.
+func Labelled(label, value string, collectors ...prometheus.Collector) []prometheus.Collector {
+	labelled := make([]prometheus.Collector, len(collectors))
+	for i, c := range collectors {
+		labelled[i] = prometheus.WrapCollectorWith(prometheus.Labels{label: Text(value)}, c)
+	}
+	return labelled
+}
+
+// Text makes any bytes fit to be a label's value.
+func Text(value string) string { return strings.ToValidUTF8(value, "\uFFFD") }
+
+// Usage shows how much of a limit is taken. All limits share one metric, so that one alert watches them.
+func Usage[N Number](limit string, used func() N, size N) prometheus.Collector {
+	ratio := func() float64 { return float64(used()) / float64(max(size, 1)) }
+	return Labelled("limit", limit, Gauge("limit_usage_ratio", "The part of a limit that is taken.", ratio))[0]
+}
+
+// Hits shows how often a limit has been met.
+func Hits[N Number](limit string, count func() N) prometheus.Collector {
+	return Labelled("limit", limit, Counter("limit_hits_total", "Times that a limit had something refused or forgotten.", count))[0]
+}
+
+// collector makes the metrics of one name at each scrape.
+type collector struct {
+	desc    *prometheus.Desc
+	collect func(chan<- prometheus.Metric)
+}
+
+func (c collector) Describe(out chan<- *prometheus.Desc) { out <- c.desc }
+
+func (c collector) Collect(out chan<- prometheus.Metric) { c.collect(out) }

@@ -21,7 +21,7 @@ type Histogram struct {
 	counts   [len(bounds) + 1]atomic.Uint64 // not cumulative; the last has no upper edge
 }
 
-// Observe counts d, which is not negative.
+// Observe counts d.
 func (h *Histogram) Observe(d time.Duration) {
 	bucket := 0
 	for bucket < len(bounds) && d > bounds[bucket] {
@@ -36,30 +36,28 @@ func (h *Histogram) Observe(d time.Duration) {
 // Sum is all the observed durations together.
 func (h *Histogram) Sum() time.Duration { return time.Duration(h.sumNanos.Load()) }
 
-// Collector shows the histogram in seconds.
-func (h *Histogram) Collector(name, help string, labels prometheus.Labels) prometheus.Collector {
-	desc := prometheus.NewDesc(name, help, nil, labels)
-	return collector{descs: []*prometheus.Desc{desc}, collect: func(out chan<- prometheus.Metric) {
-		var count uint64
+// Alone is for Durations of just this histogram.
+func (h *Histogram) Alone() []*Histogram { return []*Histogram{h} }
+
+// Durations shows some histograms as one, in seconds.
+func Durations(name, help string, parts func() []*Histogram) prometheus.Collector {
+	desc := prometheus.NewDesc(prefix+name, help, nil, nil)
+	return collector{desc, func(out chan<- prometheus.Metric) {
+		var (
+			counts  [len(bounds) + 1]uint64
+			seconds float64
+		)
+		for _, h := range parts() {
+			seconds += h.Sum().Seconds()
+			for i := range counts {
+				counts[i] += h.counts[i].Load()
+			}
+		}
 		upTo := make(map[float64]uint64, len(bounds))
 		for i, bound := range bounds {
-			count += h.counts[i].Load()
-			upTo[bound.Seconds()] = count
+			upTo[bound.Seconds()] = counts[i]
+			counts[i+1] += counts[i]
 		}
-		out <- prometheus.MustNewConstHistogram(desc, count+h.counts[len(bounds)].Load(), h.Sum().Seconds(), upTo)
+		out <- prometheus.MustNewConstHistogram(desc, counts[len(bounds)], seconds, upTo)
 	}}
-}
-
-// collector is a prometheus.Collector whose metrics are made at each scrape.
-type collector struct {
-	descs   []*prometheus.Desc
-	collect func(chan<- prometheus.Metric)
-}
-
-func (c collector) Collect(out chan<- prometheus.Metric) { c.collect(out) }
-
-func (c collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range c.descs {
-		out <- desc
-	}
 }

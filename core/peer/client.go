@@ -19,6 +19,7 @@ type Client[Req, Resp any] struct {
 	token string
 	id    clientID
 	tls   *config.PeerSettings // nil: plain text
+	calls *callCounts
 
 	running sync.WaitGroup
 
@@ -40,17 +41,21 @@ type link[Req, Resp any] struct {
 // NewClient returns a client that dials each broker when it first needs to. It has the TLS settings of own,
 // this broker's Server.
 func NewClient[Req, Resp any](own *Server, kind Service, token string) *Client[Req, Resp] {
-	return &Client[Req, Resp]{token: token, id: newClientID(kind), tls: own.tls, links: make(map[string]*link[Req, Resp])}
+	return &Client[Req, Resp]{token: token, id: newClientID(kind), tls: own.tls, calls: &own.calls, links: make(map[string]*link[Req, Resp])}
 }
 
 // Call sends req, which must never change afterwards, to the broker at addr. It
 // fails when ctx ends, or sooner if that broker is gone or silent; the next call dials again.
 func (c *Client[Req, Resp]) Call(ctx context.Context, addr string, req Req) (resp Resp, err error) {
+	c.calls.begun.Add(1)
+	c.calls.waiting.Add(1)
+	defer c.calls.waiting.Add(-1)
 	l, err := c.linkTo(addr)
 	if err == nil {
 		resp, err = l.call(ctx, req)
 	}
 	if err != nil {
+		c.calls.failed.Add(1)
 		return resp, fmt.Errorf("call the broker at %s: %w", addr, err)
 	}
 	return resp, nil

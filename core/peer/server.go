@@ -38,6 +38,7 @@ type Server struct {
 	logger   *slog.Logger
 	token    atomic.Pointer[string]
 	services [serviceCount]atomic.Pointer[service]
+	calls    callCounts
 
 	closing context.Context
 	cancel  context.CancelFunc

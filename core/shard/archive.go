@@ -29,11 +29,14 @@ func (p *Partition) archiveIfDue() {
 		p.completeArchive()
 		p.tier.Completed()
 	}
-	backlog := p.reportBacklog()
-	waiting := archive.Transcodes(p.settings) && (p.dueOffset > p.archivedOffset() || archive.Full(&p.settings.Archive, backlog.LagBytes))
-	if waiting || len(p.history.Files) > 0 && p.log.StartOffset() > p.history.StartOffset {
+	if p.archiveDue(p.reportBacklog()) || len(p.history.Files) > 0 && p.log.StartOffset() > p.history.StartOffset {
 		p.tier.Wake()
 	}
+}
+
+// archiveDue reports whether a complete archive has yet to be written as Parquet.
+func (p *Partition) archiveDue(backlog archive.Backlog) bool {
+	return archive.Transcodes(p.settings) && (p.dueOffset > p.archivedOffset() || archive.Full(&p.settings.Archive, backlog.LagBytes))
 }
 
 func (p *Partition) completeArchive() {
@@ -85,6 +88,8 @@ func (p *Partition) reportBacklog() archive.Backlog {
 		backlog.UnexportedBytes = p.sealedBytesFrom(p.history.EndOffset)
 	}
 	p.tier.Report(backlog)
+	p.tier.ExportWait.Look(backlog.UnexportedBytes > 0, p.history.EndOffset, p.owner.nowMs)
+	p.tier.ArchiveWait.Look(p.archiveDue(backlog), p.history.ArchivedOffset, p.owner.nowMs)
 	return backlog
 }
 

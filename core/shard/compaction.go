@@ -62,7 +62,9 @@ func (s *Shard) dequeueCompaction() {
 
 func (p *Partition) compacted(err error) {
 	s := p.owner
+	s.Metrics.Compactions.Add(1)
 	if err != nil && p.refusal == nil {
+		s.Metrics.CompactionFailures.Add(1)
 		s.logger.Warn("compaction failed", "partition", p.Name(), "cause", err)
 		p.compactAfterMs = s.nowMs + compactionPause.Milliseconds()
 	}

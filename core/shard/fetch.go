@@ -28,6 +28,7 @@ type Fetch struct {
 	away     int // legs and recalls that are not back yet
 	parking  bool
 	hurried  bool
+	waited   bool // it has parked, in this round or an earlier one
 	deadline time.Time
 	timer    timers.Timer
 }
@@ -97,9 +98,17 @@ func (f *Fetch) arrived() {
 		return
 	}
 	if !f.hurried && !f.enough() {
+		if !f.waited {
+			f.waited = true
+			f.origin.Metrics.WaitingFetches.Add(1)
+		}
 		f.origin.Arm(&f.timer, f.deadline)
 		f.startRound(true)
 		return
+	}
+	if f.waited {
+		f.waited = false
+		f.origin.Metrics.WaitingFetches.Add(-1)
 	}
 	f.origin.Disarm(&f.timer)
 	f.trim()

@@ -35,6 +35,7 @@ func (s *Shard) flushOutboxes() {
 			*outbox = chain{}
 		} else {
 			refused = append(refused, to)
+			s.Metrics.FullRings.Add(1)
 		}
 	}
 	s.addressees = refused
@@ -83,6 +84,7 @@ func (s *Shard) Await(f func(done func())) {
 // Background runs work on a goroutine of its own, and then done on the shard.
 func (s *Shard) Background(work, done func()) {
 	s.background.Go(func() {
+		DropLabel()
 		work()
 		s.Post(done)
 	})

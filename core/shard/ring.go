@@ -44,6 +44,15 @@ func (r *ring) empty() bool {
 	return r.slots[r.head%ringSlots].turn.Load()%2 == 0
 }
 
+// usage is the part of the slots that is full. Any goroutine may ask.
+func (r *ring) usage() float64 {
+	var full uint64
+	for i := range r.slots {
+		full += r.slots[i].turn.Load() % 2
+	}
+	return float64(full) / ringSlots
+}
+
 // drainInto moves at most one lap of the ring to the end of tasks.
 func (r *ring) drainInto(tasks *chain) {
 	for range ringSlots {

@@ -12,6 +12,7 @@
 package txn
 
 import (
+	"cmp"
 	"container/list"
 	"time"
 
@@ -57,6 +58,8 @@ type Config struct {
 	IDExpiry time.Duration
 	// IDs and Memory bound the transactional ids of all the broker's Coordinators, and their bytes. Nil is no bound.
 	IDs, Memory *limit.Pool
+	// Counts is nil if nobody reads them.
+	Counts *Counts
 	// Replaceable says that another Coordinator may have taken the log over, which this one learns
 	// only when a write fails. It then writes before every answer, since its memory may be stale.
 	Replaceable bool
@@ -97,6 +100,7 @@ type Coordinator struct {
 // New returns a Coordinator with no transactions. Replay the log into it, then Start it. The
 // coordinatorEpoch goes into markers, and must not be below any earlier owner's of the same log.
 func New(config Config, log Log, env Env, coordinatorEpoch int32) *Coordinator {
+	config.Counts = cmp.Or(config.Counts, new(Counts))
 	return &Coordinator{
 		config:          config,
 		log:             log,

@@ -16,6 +16,7 @@ func (s *status) timeoutAtMs() int64 { return s.startMs + int64(s.timeoutMs) }
 func (c *Coordinator) timeOut(now time.Time, t *transaction) {
 	_, err := c.decide(now, t, false, true)
 	if err == nil {
+		c.config.Counts.TimedOut.Add(1)
 		return
 	}
 	t.notBeforeMs = now.UnixMilli() + retryWriteMs

@@ -46,6 +46,7 @@ func (c *Coordinator) writeMarkers(t *transaction) {
 		t.unmarked, t.marking = sortedSet(slices.Clone(failed)), false
 		t.notBeforeMs = now.UnixMilli() + completionDelayMs
 		if len(failed) > 0 {
+			c.config.Counts.FailedMarkers.Add(uint64(len(failed)))
 			t.notBeforeMs = now.UnixMilli() + t.backoffMs
 			t.backoffMs = min(2*t.backoffMs, longestBackoffMs)
 		}
@@ -68,8 +69,11 @@ func (c *Coordinator) release(now time.Time, t *transaction) {
 
 // complete records that a transaction's markers are all durable.
 func (c *Coordinator) complete(now time.Time, t *transaction) {
+	commit := t.state == prepareCommit
 	if err := c.write(now, t.id, t.outcome()); err != nil {
 		t.notBeforeMs = now.UnixMilli() + retryWriteMs
 		c.reschedule(t)
+		return
 	}
+	c.config.Counts.completed(commit)
 }

@@ -112,6 +112,17 @@ func (j *Journal) Busy() bool { return j.flight != idle }
 // Growing reports whether a file is being added in the background.
 func (j *Journal) Growing() bool { return j.growing }
 
+// GroupBytes is the size of the group being formed.
+func (j *Journal) GroupBytes() int { return len(j.group) }
+
+// Usage returns the bytes that no checkpoint has retired, and those at which commits wait for one.
+func (j *Journal) Usage() (usedBytes, limitBytes int64) {
+	if j.starved {
+		return j.fullBytes + j.position, j.totalBytes
+	}
+	return j.fullBytes + j.position, max(j.totalBytes, maxBytes)
+}
+
 // Space returns room for entries in the group being formed, or nil if the group
 // or the journal is full. The journal must not be Busy.
 func (j *Journal) Space(bytes int) []byte {

@@ -67,7 +67,7 @@ type Buffer struct {
 	streams sync.Map              // the attached ones, as keys
 	asking  chan struct{}         // a token for each call of confirmOwner under way
 
-	metrics                  metrics
+	metrics                  counters
 	stallWarning, ackWarning rate.Sometimes
 }
 

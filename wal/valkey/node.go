@@ -75,6 +75,7 @@ func (n *node) covers(about info) bool {
 
 // noteFailure has the watchers find out at once whether the routes or the budget must change.
 func (n *node) noteFailure(err error) {
+	n.buffer.metrics.failures.Add(1)
 	if answered(err, "OOM") {
 		n.outOfMemory.Store(true)
 		n.look.raise()
