@@ -2,7 +2,8 @@ package compare
 
 import (
 	"fmt"
-	"slices"
+
+	"github.com/penstock-io/penstock/bench/figure"
 )
 
 // floorMargin is how far from the floor Penstock may be where the floor itself
@@ -18,25 +19,25 @@ type Metric struct {
 }
 
 var (
-	rate   = Metric{"records/s", false, func(s Sample) float64 { return s.RecordsPerSecond }, formatCount}
-	perCPU = Metric{"records per CPU-second", false, func(s Sample) float64 { return s.RecordsPerCPUSecond }, formatCount}
-	p50    = Metric{"p50", true, func(s Sample) float64 { return s.P50Micros }, formatMicros}
-	p99    = Metric{"p99", true, func(s Sample) float64 { return s.P99Micros }, formatMicros}
-	p999   = Metric{"p99.9", true, func(s Sample) float64 { return s.P999Micros }, formatMicros}
+	rate   = Metric{"records/s", false, func(s Sample) float64 { return s.RecordsPerSecond }, figure.Count}
+	perCPU = Metric{"records per CPU-second", false, func(s Sample) float64 { return s.RecordsPerCPUSecond }, figure.Count}
+	p50    = Metric{"p50", true, func(s Sample) float64 { return s.P50Micros }, figure.Micros}
+	p99    = Metric{"p99", true, func(s Sample) float64 { return s.P99Micros }, figure.Micros}
+	p999   = Metric{"p99.9", true, func(s Sample) float64 { return s.P999Micros }, figure.Micros}
 
 	commitRate      = rate.called("commits/s")
 	transactionRate = rate.called("transactions/s")
 	rebalanceTime   = p50.called("median rebalance")
 	producedPerCPU  = perCPU.called("records produced per CPU-second")
-	consumedPerCPU  = Metric{"records consumed per CPU-second", false, func(s Sample) float64 { return s.Consuming.RecordsPerCPUSecond }, formatCount}
+	consumedPerCPU  = Metric{"records consumed per CPU-second", false, func(s Sample) float64 { return s.Consuming.RecordsPerCPUSecond }, figure.Count}
 
-	brokerCPU = Metric{"broker CPU", true, func(s Sample) float64 { return s.BrokerCores }, formatShare}
-	writeBack = Metric{"write-back CPU", true, func(s Sample) float64 { return s.WriteBackCores }, formatShare}
-	loadCPU   = Metric{"load CPU", true, func(s Sample) float64 { return s.LoadCores }, formatShare}
+	brokerCPU = Metric{"broker CPU", true, func(s Sample) float64 { return s.BrokerCores }, figure.Share}
+	writeBack = Metric{"write-back CPU", true, func(s Sample) float64 { return s.WriteBackCores }, figure.Share}
+	loadCPU   = Metric{"load CPU", true, func(s Sample) float64 { return s.LoadCores }, figure.Share}
 	memory    = Metric{"anonymous memory", true, func(s Sample) float64 { return float64(s.AnonymousBytes) }, formatMiB}
 	diskBytes = Metric{"disk bytes per payload byte", true, func(s Sample) float64 { return s.DiskBytesPerPayloadByte }, formatFactor}
-	resent    = Metric{"requests sent again", true, func(s Sample) float64 { return s.ResentShare }, formatShare}
-	pause     = Metric{"longest pause", true, func(s Sample) float64 { return s.PauseMicros }, formatMicros}
+	resent    = Metric{"requests sent again", true, func(s Sample) float64 { return s.ResentShare }, figure.Share}
+	pause     = Metric{"longest pause", true, func(s Sample) float64 { return s.PauseMicros }, figure.Micros}
 )
 
 func partCPU(part string) Metric {
@@ -52,16 +53,8 @@ func (m Metric) called(name string) Metric {
 type spread struct{ least, median, most float64 }
 
 func (m Metric) over(samples []Sample) spread {
-	if len(samples) == 0 {
-		return spread{}
-	}
-	values := make([]float64, len(samples))
-	for i, sample := range samples {
-		values[i] = m.of(sample)
-	}
-	slices.Sort(values)
-	n := len(values)
-	return spread{least: values[0], median: (values[(n-1)/2] + values[n/2]) / 2, most: values[n-1]}
+	least, median, most := figure.Spread(samples, m.of)
+	return spread{least, median, most}
 }
 
 // advantage is how many times better a value is than its peer's.

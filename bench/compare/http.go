@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/bench/load"
+	"github.com/penstock-io/penstock/bench/workload"
 	"github.com/penstock-io/penstock/tools/servers"
 )
 
@@ -131,7 +132,7 @@ func (s *session) readyBridge(ctx context.Context, result *Result, g *gateway) e
 // tuneBehindBridge opens each trial with small requests straight to Kafka. The bridge's batches are so few that they
 // would take many minutes to get its code compiled.
 func (s *session) tuneBehindBridge(ctx context.Context, result *Result, g *gateway) (Tuning, error) {
-	direct, err := g.cluster.CreateTopic(ctx, "direct", small(1).Shape, nil)
+	direct, err := g.cluster.CreateTopic(ctx, "direct", workload.Small1.Shape, nil)
 	if err != nil {
 		return Tuning{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/bench/figure"
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/machine"
 	"github.com/penstock-io/penstock/tools/servers"
@@ -167,7 +168,7 @@ func (t *tuner) warmUp(ctx context.Context) (warm bool, err error) {
 			return false, err
 		}
 		compilerCores := float64(compilersOf(t.nodes).Since(compilerBefore)) / float64(time.Since(trialBegan))
-		t.progress("%s: warming Kafka: %s records/s, compiler %s", t.workload.Name, formatCount(sample.RecordsPerSecond), formatShare(compilerCores))
+		t.progress("%s: warming Kafka: %s records/s, compiler %s", t.workload.Name, figure.Count(sample.RecordsPerSecond), figure.Share(compilerCores))
 		rates = append(rates, sample.RecordsPerSecond)
 		if plateaued(rates) && compilerCores < quietCompilerCores {
 			return true, nil

@@ -39,7 +39,7 @@ type Options struct {
 	WarmUpLimit  time.Duration // for Kafka, per workload
 	PacedRate    float64       // records/s; zero: half of Kafka's top rate
 
-	ProfileDir string // receives a CPU profile of each of Penstock's runs
+	ProfileDir string // receives profiles of each of Penstock's runs
 	Progress   *log.Logger
 }
 

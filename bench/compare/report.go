@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/penstock-io/penstock/bench/figure"
 )
 
 // Report holds every run's figures. As JSON it is the raw result.
@@ -208,7 +210,7 @@ func (r *Report) notes() string {
 	for _, result := range r.Results {
 		note := fmt.Sprintf("`%s`: %s", result.Workload, result.Description)
 		if result.PacedRecordsPerSecond > 0 {
-			note += fmt.Sprintf(" The rate was %s records/s.", formatCount(result.PacedRecordsPerSecond))
+			note += fmt.Sprintf(" The rate was %s records/s.", figure.Count(result.PacedRecordsPerSecond))
 		}
 		if result.Kafka != (Tuning{}) {
 			note += " " + result.Kafka.describe()
@@ -249,34 +251,8 @@ func (m Metric) withSpread(samples []Sample) string {
 	return fmt.Sprintf("%s (%s to %s)", m.median(samples), m.format(s.least), m.format(s.most))
 }
 
-// formatCount and formatMicros keep about three significant digits.
-func formatCount(n float64) string {
-	switch {
-	case n >= 1e6:
-		return fmt.Sprintf("%.2fM", n/1e6)
-	case n >= 1e5:
-		return fmt.Sprintf("%.0fk", n/1e3)
-	case n >= 1e3:
-		return fmt.Sprintf("%.1fk", n/1e3)
-	default:
-		return fmt.Sprintf("%.0f", n)
-	}
-}
-
-func formatMicros(micros float64) string {
-	switch {
-	case micros >= 1e5:
-		return fmt.Sprintf("%.0f ms", micros/1e3)
-	case micros >= 1e3:
-		return fmt.Sprintf("%.1f ms", micros/1e3)
-	default:
-		return fmt.Sprintf("%.0f µs", micros)
-	}
-}
-
+// figure.Count and figure.Micros keep about three significant digits.
 func formatFineMicros(micros float64) string { return fmt.Sprintf("%.2f µs", micros) }
-
-func formatShare(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 func formatMiB(bytes float64) string { return fmt.Sprintf("%.0f MiB", bytes/(1<<20)) }
 

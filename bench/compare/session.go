@@ -57,6 +57,8 @@ type session struct {
 	loadCPU    int
 	serverCPUs []int // with the load's among them only if the machine has no other
 
+	profileGuide string // how to open the profiles so far
+
 	kafka        *broker // nil unless started
 	kafkaThreads Threads
 }
@@ -105,6 +107,9 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 			result.Samples, result.Failure = nil, failure.Error()
 			err = errors.Join(err, fmt.Errorf("%s: %w", w.Name, failure))
 		}
+	}
+	if s.ProfileDir != "" && err == nil && ctx.Err() == nil {
+		err = s.explainProfiles()
 	}
 	return report, err
 }

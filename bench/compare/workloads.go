@@ -8,7 +8,7 @@ import (
 	"github.com/penstock-io/penstock/bench/floor"
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/stock"
-	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/bench/workload"
 )
 
 // Workload is one row of the table.
@@ -41,13 +41,11 @@ type Workload struct {
 var Workloads = slices.Concat(brokerWorkloads, tlsWorkloads(), []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
 
 var brokerWorkloads = []Workload{
-	{
-		Name:        "defaults",
-		Description: keyedDescription + " Both brokers run as shipped: Penstock syncs before it answers, and Kafka does not.",
-		Shape:       keyedShape,
+	shared(workload.Defaults, Workload{
+		Description: " Both brokers run as shipped: Penstock syncs before it answers, and Kafka does not.",
 		Floor:       floor.Sync,
 		Goals:       []Goal{{Metric: rate, Ratio: 2}},
-	},
+	}),
 	{
 		Name:        "durable",
 		Description: "The load of `defaults`, with `flush.messages=1` on Kafka's topic, so that both brokers sync before they answer.",
@@ -56,37 +54,19 @@ var brokerWorkloads = []Workload{
 		Floor:       floor.Sync,
 		Goals:       []Goal{{Metric: rate, Ratio: 10}},
 	},
-	small(1),
-	small(5),
-	bulk(16, 16, 5),
-	bulk(512, 8, 2),
-	{
-		Name: "fan-out",
-		Description: "One producer with 5 requests in flight sends batches of sixteen 1 KiB records to one partition, `acks=1`. " +
-			"16 consumers each read all of it at the tail; the producer pauses if they fall 20 batches behind. " +
-			"A record counts once for each consumer. Latency is the producer's.",
-		Shape: load.Shape{
-			Partitions: 1, Producers: 1, InFlight: 5, Acks: load.AcksLeader,
-			BatchesPerRequest: 1, RecordsPerBatch: 16, ValueBytes: 1024, Consumers: 16,
-		},
-		Floor: floor.Deliver,
-		Goals: []Goal{{Metric: perCPU, Ratio: 2}},
-	},
-	{
-		Name: "latency",
-		Description: "8 producers with up to 5 requests in flight send one 1 KiB record per request to 4 partitions, `acks=1`, " +
-			"and one consumer reads them all. The rate is fixed at half of the most that Kafka sustains in this shape. " +
-			"A record is timed from when it was due to be sent until the consumer has it.",
-		Shape: load.Shape{
-			Partitions: 4, Producers: 8, InFlight: 5, Acks: load.AcksLeader,
-			BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 1024, Consumers: 1, EndToEnd: true,
-		},
-		Paced: true,
-		Floor: floor.Deliver,
-		Goals: []Goal{{Metric: p99, Ratio: 2}, {Metric: p999, Ratio: 2}},
-	},
-	compressed(batch.LZ4, Goal{Metric: perCPU, Ratio: 2}),
-	compressed(batch.Zstd, Goal{Metric: perCPU, Ratio: 1}, Goal{Metric: perCPU, Ratio: 0.75, OfFloor: true}),
+	cheaper(workload.Small1, floor.Answer, 4),
+	cheaper(workload.Small5, floor.Answer, 4),
+	cheaper(workload.Bulk16k, floor.Write, 2),
+	cheaper(workload.Bulk512k, floor.Write, 2),
+	cheaper(workload.FanOut, floor.Deliver, 2),
+	shared(workload.Latency, Workload{
+		Description: " The rate is fixed at half of the most that Kafka sustains in this shape.",
+		Paced:       true,
+		Floor:       floor.Deliver,
+		Goals:       []Goal{{Metric: p99, Ratio: 2}, {Metric: p999, Ratio: 2}},
+	}),
+	compressed(workload.LZ4, Goal{Metric: perCPU, Ratio: 2}),
+	compressed(workload.Zstd, Goal{Metric: perCPU, Ratio: 1}, Goal{Metric: perCPU, Ratio: 0.75, OfFloor: true}),
 	stockClient("franz-go", "franz-go (idempotent, snappy)", stock.FranzGo{}, 24),
 	stockClient("librdkafka", "librdkafka, through kcat,", stock.Librdkafka{}, 16),
 	stockClient("java", "Kafka's own pair of performance tools (idempotent)", stock.Java{}, 16),
@@ -125,55 +105,26 @@ var brokerWorkloads = []Workload{
 	},
 }
 
-const keyedDescription = "100 idempotent producers, `acks=all`, 256 partitions, records with a 16 B key and a 1 KiB value. " +
-	"Like a client with little linger, each keeps 5 requests in flight, and each request carries a one-record batch for 4 partitions."
+var keyedShape = workload.Defaults.Shape
 
-var keyedShape = load.Shape{
-	Partitions: 256, Producers: 100, InFlight: 5, Acks: load.AcksAll, Idempotent: true,
-	BatchesPerRequest: 4, RecordsPerBatch: 1, KeyBytes: 16, ValueBytes: 1024,
+// shared completes w with a load that penstock bench has too. The description of w follows that load's.
+func shared(d workload.Definition, w Workload) Workload {
+	w.Name, w.Description, w.Shape = d.Name, d.Description+w.Description, d.Shape
+	return w
 }
 
-func small(inFlight int) Workload {
-	return Workload{
-		Name: fmt.Sprintf("small-%d", inFlight),
-		Description: fmt.Sprintf("64 connections, each with %d in flight, send one 100 B record per request "+
-			"to any of 16 partitions, `acks=1`.", inFlight),
-		Shape: load.Shape{
-			Partitions: 16, Producers: 64, InFlight: inFlight, Acks: load.AcksLeader,
-			BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 100,
-		},
-		Floor: floor.Answer,
-		Goals: []Goal{{Metric: perCPU, Ratio: 4}},
-	}
+// cheaper asks for ratio times Kafka's records per CPU-second.
+func cheaper(d workload.Definition, work floor.Work, ratio float64) Workload {
+	return shared(d, Workload{Floor: work, Goals: []Goal{{Metric: perCPU, Ratio: ratio}}})
 }
 
-func bulk(batchKiB, producers, inFlight int) Workload {
-	return Workload{
-		Name: fmt.Sprintf("bulk-%dk", batchKiB),
-		Description: fmt.Sprintf("%d connections, each with %d in flight, send one batch of %d records of 1 KiB per request "+
-			"to any of 16 partitions, `acks=1`.", producers, inFlight, batchKiB),
-		Shape: load.Shape{
-			Partitions: 16, Producers: producers, InFlight: inFlight, Acks: load.AcksLeader,
-			BatchesPerRequest: 1, RecordsPerBatch: batchKiB, ValueBytes: 1024,
-		},
-		Floor: floor.Write,
-		Goals: []Goal{{Metric: perCPU, Ratio: 2}},
-	}
-}
-
-func compressed(codec batch.Codec, goals ...Goal) Workload {
-	return Workload{
-		Name: fmt.Sprintf("compressed-%v", codec),
-		Description: fmt.Sprintf("16 connections, each with 5 in flight, send one %v batch of 128 JSON events of about 475 B per request "+
-			"to any of 16 partitions, `acks=1`. The floor decompresses each batch with the library that Penstock uses, and stores nothing.", codec),
-		Shape: load.Shape{
-			Partitions: 16, Producers: 16, InFlight: 5, Acks: load.AcksLeader,
-			BatchesPerRequest: 1, RecordsPerBatch: 128, Codec: codec,
-		},
-		Brief: true,
-		Floor: floor.Decompress,
-		Goals: goals,
-	}
+func compressed(d workload.Definition, goals ...Goal) Workload {
+	return shared(d, Workload{
+		Description: " The floor decompresses each batch with the library that Penstock uses, and stores nothing.",
+		Brief:       true,
+		Floor:       floor.Decompress,
+		Goals:       goals,
+	})
 }
 
 func stockClient(name, subject string, client stock.Client, passesPerSecond float64) Workload {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -85,7 +84,7 @@ func (b *Backlog) produce(ctx context.Context, req *kmsg.ProduceRequest) error {
 // Consume reads the whole backlog as one consumer with default settings does. It checks the offsets and each batch's
 // checksum, and adds the records to copied, if that is not nil.
 func (b *Backlog) Consume(ctx context.Context, copied *Copy) (err error) {
-	conn, err := net.Dial("tcp", b.Leaders[0].Addr)
+	conn, err := b.dialer.dial(ctx, b.Leaders[0].Addr)
 	if err != nil {
 		return err
 	}

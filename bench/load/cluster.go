@@ -1,10 +1,12 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,25 +23,34 @@ const (
 
 // Cluster does the untimed work around a run, through an ordinary client.
 type Cluster struct {
-	addrs  []string
-	client *kgo.Client
-	admin  *kadm.Client
+	options []kgo.Opt
+	client  *kgo.Client
+	admin   *kadm.Client
 }
 
 // Connect returns a client for the cluster that the brokers at addrs belong to.
-func Connect(addrs ...string) (*Cluster, error) {
-	client, err := newClient(addrs)
+func Connect(addrs ...string) (*Cluster, error) { return ConnectWith(kgo.SeedBrokers(addrs...)) }
+
+// ConnectWith is Connect for a client's options. Their TLS and login go for the timed connections too.
+func ConnectWith(options ...kgo.Opt) (*Cluster, error) {
+	client, err := newClient(options)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{addrs: addrs, client: client, admin: kadm.NewClient(client)}, nil
+	return &Cluster{options: options, client: client, admin: kadm.NewClient(client)}, nil
 }
 
 // newClient returns a client that retries promptly.
-func newClient(addrs []string, opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts, kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics(),
+func newClient(options []kgo.Opt, more ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(slices.Concat(options, more), kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(retryInterval), kgo.RequestTimeoutOverhead(retryLimit),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryInterval }))...)
+}
+
+// Security says whether connections have TLS, and whether they log in with SASL.
+func (c *Cluster) Security() (tls, sasl bool) {
+	d := dialerLike(c.client)
+	return d.tls != nil, len(d.mechanisms) > 0
 }
 
 // Admin gives access to the rest of the cluster's administration.
@@ -48,16 +59,19 @@ func (c *Cluster) Admin() *kadm.Client { return c.admin }
 // Close drops the client's connections.
 func (c *Cluster) Close() { c.client.Close() }
 
-// CreateTopic creates a topic for the shape, with the cluster's default
-// replication factor, and waits until every partition's leader serves it and
-// the coordinators that the shape needs are ready.
+// CreateTopic creates a topic for the shape, and waits until every partition's
+// leader serves it and the coordinators that the shape needs are ready.
 func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, settings map[string]string) (*Topic, error) {
 	configs := make(map[string]*string, len(settings))
 	for key, value := range settings {
 		configs[key] = &value
 	}
 	topic := NewTopic(name, shape)
-	_, err := c.admin.CreateTopic(ctx, int32(shape.Partitions), -1, configs, name)
+	topic.dialer = dialerLike(c.client)
+	created, err := c.admin.CreateTopic(ctx, int32(shape.Partitions), int16(cmp.Or(shape.Replicas, -1)), configs, name)
+	if err != nil && created.ErrMessage != "" {
+		err = fmt.Errorf("%w (%s)", err, created.ErrMessage)
+	}
 	if err == nil {
 		err = c.FindLeaders(ctx, topic)
 	}
@@ -108,6 +122,7 @@ func (c *Cluster) findLeaders(ctx context.Context, topic *Topic) error {
 			return partition.Err
 		}
 		led[partition.Leader] = append(led[partition.Leader], partition.Partition)
+		topic.Replicas = len(partition.Replicas)
 	}
 	topic.ID, topic.Leaders = detail.ID, nil
 	for _, broker := range metadata.Brokers {

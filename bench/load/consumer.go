@@ -217,7 +217,7 @@ func (c *consumer) drop() (bool, error) {
 		c.skip -= len(c.take(min(c.skip, len(c.input))))
 		return true, nil
 	}
-	n, err := c.socket.Discard(c.skip)
+	n, err := c.discard(c.skip)
 	if err != nil {
 		return false, fmt.Errorf("read a Fetch answer: %w", err)
 	}

@@ -12,11 +12,14 @@ type client interface {
 	send() error
 	// receive reads once and handles what has arrived.
 	receive() error
+	// holdsInput reports, once, that receive must be called again without an event.
+	holdsInput() bool
 }
 
 // link is one connection with its unread input and unsent output.
 type link struct {
 	socket rawio.Socket
+	tls    *tlsStream // nil for plain text
 	poller *rawio.Poller
 	token  int32
 
@@ -26,10 +29,38 @@ type link struct {
 	watching bool   // for room to write
 }
 
+func (l *link) read(p []byte) (int, error) {
+	if l.tls != nil {
+		return l.tls.read(p)
+	}
+	return l.socket.Read(p)
+}
+
+func (l *link) discard(n int) (int, error) {
+	if l.tls != nil {
+		return l.tls.discard(n)
+	}
+	return l.socket.Discard(n)
+}
+
+func (l *link) write(p []byte) (int, error) {
+	if l.tls != nil {
+		return l.tls.write(p)
+	}
+	return l.socket.Write(p, 0)
+}
+
+func (l *link) holdsInput() (holds bool) {
+	if l.tls != nil {
+		holds, l.tls.mayHoldInput = l.tls.mayHoldInput, false
+	}
+	return holds
+}
+
 // fill reads once, behind the unread input.
 func (l *link) fill() error {
 	kept := copy(l.buffer, l.input)
-	n, err := l.socket.Read(l.buffer[kept:])
+	n, err := l.read(l.buffer[kept:])
 	l.input = l.buffer[:kept+n]
 	return err
 }
@@ -50,7 +81,7 @@ func (l *link) flush() error {
 	if len(l.unsent) == 0 {
 		return nil
 	}
-	n, err := l.socket.Write(l.unsent, 0)
+	n, err := l.write(l.unsent)
 	if err != nil {
 		return err
 	}
@@ -64,7 +95,7 @@ func (l *link) flush() error {
 
 // serve handles one readiness event.
 func serve(c client, events uint32) error {
-	if events != unix.EPOLLOUT {
+	for more := events != unix.EPOLLOUT; more; more = c.holdsInput() {
 		if err := c.receive(); err != nil {
 			return err
 		}

@@ -229,7 +229,7 @@ func TestRunAgainstTheFloor(t *testing.T) {
 			topic := topicAt(startFloor(t, c.work), c.shape)
 			inFlightBytes := int64(c.shape.Producers*c.shape.InFlight) * int64(c.shape.BatchesPerRequest*c.shape.RecordsPerBatch) * max(500, c.shape.payloadBytes())
 			var windows windowCounter
-			plan := Plan{Window: time.Hour, MaxBytes: 12 * inFlightBytes, RecordsPerSecond: c.rate, Sleep: true, Watcher: &windows}
+			plan := Plan{Window: time.Hour, MaxBytes: 12 * inFlightBytes, RecordsPerSecond: c.rate, Sleep: true, Step: time.Minute, Watcher: &windows}
 			for run := int64(1); run <= 2; run++ { // the second starts from the first one's offsets
 				result, err := Run(t.Context(), topic, plan)
 				if err != nil {
@@ -240,6 +240,9 @@ func TestRunAgainstTheFloor(t *testing.T) {
 				}
 				if topic.WrittenBytes() < run*plan.MaxBytes {
 					t.Fatalf("run %d ended after %d bytes, want %d", run, topic.WrittenBytes(), run*plan.MaxBytes)
+				}
+				if sum(result.Timeline) != result.Records {
+					t.Fatalf("run %d counted %d records, but its timeline is %v", run, result.Records, result.Timeline)
 				}
 				if most := topic.Written() * int64(max(1, c.shape.Consumers)); result.Records <= 0 || result.Records > most {
 					t.Fatalf("run %d counted %d records, want 1 to %d", run, result.Records, most)

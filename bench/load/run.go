@@ -23,6 +23,8 @@ const (
 	lagWindows = 4
 	// rampShare is the part of Plan.MaxBytes after which the ramp ends early.
 	rampShare = 8
+	// heldUpAfter is far longer than a poll that does not wait should take.
+	heldUpAfter = time.Millisecond
 )
 
 // Plan describes one run: an untimed ramp, the timed window, and an untimed
@@ -31,6 +33,10 @@ type Plan struct {
 	Ramp     time.Duration
 	Window   time.Duration
 	MaxBytes int64 // of payload; reaching it ends the window early
+	// Strict stops producers at MaxBytes, even with requests due, so that they pass it by less than one request.
+	Strict bool
+	// Step, if set, asks for Result.Timeline.
+	Step time.Duration
 
 	// RecordsPerSecond, if set, makes the loop open: requests fall due on a fixed
 	// schedule and are timed from then, however late the broker lets them leave.
@@ -64,6 +70,8 @@ type Result struct {
 	Resent       int64 // in the whole run, once for each time
 	Window       time.Duration
 	Busy         time.Duration           // the time that the generator had work to do
+	HeldUp       time.Duration           // the time that an open loop, which never sleeps, was kept off its processor
+	Timeline     []int64                 // the records of each Plan.Step; the last step is cut short
 	Latency      *hdrhistogram.Histogram // in nanoseconds, one value per request or timed batch
 }
 
@@ -85,6 +93,7 @@ type run struct {
 	requestBytes                     int64
 	payloadBefore                    int64 // what the topic held
 	written, acknowledged, delivered int64 // records
+	charted                          int64 // the completed records that are in the timeline, or came before it
 	backingOff                       int   // producers
 	result                           Result
 }
@@ -103,7 +112,7 @@ func Run(ctx context.Context, topic *Topic, plan Plan) (result Result, err error
 		return Result{}, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	if err := r.connectAll(); err != nil {
+	if err := r.connectAll(ctx); err != nil {
 		return Result{}, err
 	}
 	runtime.GC() // now, since producers and consumers allocate nothing from here on
@@ -116,77 +125,11 @@ func Run(ctx context.Context, topic *Topic, plan Plan) (result Result, err error
 
 func newRun(topic *Topic, plan Plan) *run {
 	latency := hdrhistogram.New(1, int64(time.Hour), 3)
-	return &run{Plan: plan, shape: topic.shape, topic: topic, payloadBefore: topic.writtenBytes, opened: never, closed: never, result: Result{Latency: latency}}
-}
-
-// connectAll deals the producers out among the leaders, and connects each
-// consumer to all of them.
-func (r *run) connectAll() error {
-	if r.shape.Activity == Publish {
-		return r.connectPublishers()
+	r := &run{Plan: plan, shape: topic.shape, topic: topic, payloadBefore: topic.writtenBytes, opened: never, closed: never, result: Result{Latency: latency}}
+	if plan.Step > 0 {
+		r.result.Timeline = make([]int64, 0, plan.Window/plan.Step+1)
 	}
-	if r.shape.Activity != Produce {
-		return r.connectCallers()
-	}
-	var layout *template
-	for i := range r.shape.Producers {
-		leader := r.topic.Leaders[i%len(r.topic.Leaders)]
-		p := newProducer(r, i, leader.Partitions)
-		if err := r.connect(p, &p.link, leader.Addr); err != nil {
-			return err
-		}
-		layout = p.template
-	}
-	for range r.shape.Consumers {
-		for _, leader := range r.topic.Leaders {
-			c := newConsumer(r, leader.Partitions, layout)
-			if err := r.connect(c, &c.link, leader.Addr); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *run) connectCallers() error {
-	leader := r.topic.Leaders[0]
-	var newScript func(index int) script
-	switch r.shape.Activity {
-	case Commit:
-		newScript = func(index int) script { return newCommitter(r, index) }
-	case Transact:
-		newScript = func(index int) script { return newTransactor(r, index, leader.Partitions) }
-	default:
-		b := newRebalancer(r)
-		newScript = func(index int) script { return newMember(b, index) }
-	}
-	for i := range r.shape.Producers {
-		c := newCaller(r, newScript(i))
-		if err := r.connect(c, &c.link, leader.Addr); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) connectPublishers() error {
-	for range r.shape.Producers {
-		p := newPublisher(r)
-		if err := r.connect(p, &p.link, r.topic.Gateway); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) connect(c client, l *link, addr string) error {
-	socket, err := rawio.Dial(addr)
-	if err != nil {
-		return err
-	}
-	l.socket, l.poller, l.token = socket, r.poller, int32(len(r.clients))
-	r.clients, r.sockets = append(r.clients, c), append(r.sockets, socket)
-	return r.poller.Add(socket, l.token)
+	return r
 }
 
 func (r *run) close() error {
@@ -235,7 +178,11 @@ func (r *run) turn() error {
 	if err != nil {
 		return fmt.Errorf("poll: %w", err)
 	}
+	polled := r.now
 	r.tick()
+	if gap := r.now - polled; gap > heldUpAfter && r.paced() && r.inWindow() {
+		r.result.HeldUp += gap
+	}
 	began, writtenBefore := r.now, r.written
 	for _, event := range events {
 		if err := serve(r.clients[event.Fd], event.Events); err != nil {
@@ -266,7 +213,8 @@ func sendAll(clients []client) error {
 
 // moveWindow opens or closes the timed window when its time has come.
 func (r *run) moveWindow() error {
-	payloadBytes := r.topic.writtenBytes - r.payloadBefore
+	r.chart()
+	payloadBytes := r.payloadBytes()
 	switch {
 	case r.opened == never && r.acknowledged > 0 && (r.now >= r.Ramp || payloadBytes >= r.MaxBytes/rampShare):
 		r.opened, r.result.Records = r.now, -r.completed()
@@ -279,6 +227,20 @@ func (r *run) moveWindow() error {
 		return r.Watcher.Sent(r.requestBytes)
 	}
 }
+
+// chart adds what the last turn completed to the timeline.
+func (r *run) chart() {
+	completed := r.completed()
+	if r.Step > 0 && r.inWindow() {
+		timeline := r.result.Timeline
+		timeline = timeline[:min(int((r.now-r.opened)/r.Step)+1, cap(timeline))]
+		timeline[len(timeline)-1] += completed - r.charted
+		r.result.Timeline = timeline
+	}
+	r.charted = completed
+}
+
+func (r *run) payloadBytes() int64 { return r.topic.writtenBytes - r.payloadBefore }
 
 func (r *run) inWindow() bool { return r.opened != never && r.closed == never }
 
@@ -303,6 +265,9 @@ func (r *run) wallMs() int64 { return r.originMs + r.now.Milliseconds() }
 // nextDue says whether a producer may send its n-th request, and when it was due.
 func (r *run) nextDue(producer int, n int64) (time.Duration, bool) {
 	shape := &r.shape
+	if r.Strict && r.payloadBytes() >= r.MaxBytes {
+		return 0, false
+	}
 	if r.paced() {
 		recordsBefore := (n*int64(shape.Producers) + int64(producer)) * shape.recordsPerRequest()
 		due := time.Duration(float64(recordsBefore) / r.RecordsPerSecond * float64(time.Second))

@@ -6,7 +6,8 @@
 // Every record has a unique id, which Verify looks for afterwards. The same loop
 // also commits offsets, commits transactions, rebalances a group and publishes over HTTP.
 //
-// The package knows nothing of how a broker is started or measured.
+// The package knows nothing of how a broker is started or measured. It is part of the penstock command, so it must
+// import no tools.
 package load
 
 import "github.com/penstock-io/penstock/core/batch"
@@ -48,6 +49,7 @@ const (
 type Shape struct {
 	Activity   Activity
 	Partitions int
+	Replicas   int // zero for the cluster's default
 	Producers  int // one connection each
 	InFlight   int // unanswered requests per producer, at most
 	Acks       int16

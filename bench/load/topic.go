@@ -10,12 +10,14 @@ import (
 // Topic is a topic that only this package writes to, in one shape, and what
 // it has written there. Each Run carries on where the last one ended.
 type Topic struct {
-	Name    string
-	ID      [16]byte
-	Leaders []Leader
-	Gateway string // the HTTP listener's address, under Publish
+	Name     string
+	ID       [16]byte
+	Leaders  []Leader
+	Replicas int    // of each partition
+	Gateway  string // the HTTP listener's address, under Publish
 
 	shape        Shape
+	dialer       dialer
 	identities   []identity // one per producer, if they are idempotent or transactional
 	endOffsets   []int64    // by partition
 	written      int64      // records; also the next record's id

@@ -19,7 +19,7 @@ import (
 // It uses franz-go's idempotent producer, which follows a partition from leader to leader.
 func (c *Cluster) Trickle(ctx context.Context, topic *Topic, interval time.Duration, fault func() error) (time.Duration, error) {
 	perPartition := int(retryLimit / interval)
-	client, err := newClient(c.addrs, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+	client, err := newClient(c.options, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(perPartition*topic.shape.Partitions))
 	if err != nil {
 		return 0, err

@@ -29,7 +29,7 @@ const (
 // unless the topic holds exactly the records that were written, each once and
 // intact, and each group has the offsets that it committed last.
 func (c *Cluster) Verify(ctx context.Context, topic *Topic) error {
-	ends, err := c.endOffsets(ctx, topic)
+	ends, err := c.settledEnds(ctx, topic)
 	if err != nil {
 		return fmt.Errorf("read back: %w", err)
 	}
@@ -38,26 +38,40 @@ func (c *Cluster) Verify(ctx context.Context, topic *Topic) error {
 	}
 	seen := newLedger(topic)
 	for _, leader := range topic.Leaders {
-		if err := readBack(ctx, topic.Name, leader, ends, seen); err != nil {
+		if err := readBack(ctx, topic, leader, ends, seen); err != nil {
 			return fmt.Errorf("read back: %w", err)
 		}
 	}
 	return errors.Join(seen.complete(), c.verifyCommits(ctx, topic))
 }
 
-func checkCount(ends []int64, written int64) error {
-	var stored int64
-	for _, end := range ends {
-		stored += end
+// settledEnds gives followers a while to copy what only their leader has acknowledged. Until then it lies beyond the
+// end offset, and would count as lost.
+func (c *Cluster) settledEnds(ctx context.Context, topic *Topic) ([]int64, error) {
+	for began := time.Now(); ; time.Sleep(retryInterval) {
+		ends, err := c.endOffsets(ctx, topic)
+		if err != nil || sum(ends) >= topic.written || time.Since(began) > readBackWaitMs*time.Millisecond {
+			return ends, err
+		}
 	}
-	if stored != written {
+}
+
+func sum(counts []int64) (total int64) {
+	for _, count := range counts {
+		total += count
+	}
+	return total
+}
+
+func checkCount(ends []int64, written int64) error {
+	if stored := sum(ends); stored != written {
 		return fmt.Errorf("the topic holds %d records, but %d were written", stored, written)
 	}
 	return nil
 }
 
-func readBack(ctx context.Context, topic string, leader Leader, ends []int64, seen *ledger) (err error) {
-	conn, err := net.Dial("tcp", leader.Addr)
+func readBack(ctx context.Context, topic *Topic, leader Leader, ends []int64, seen *ledger) (err error) {
+	conn, err := topic.dialer.dial(ctx, leader.Addr)
 	if err != nil {
 		return err
 	}
@@ -65,7 +79,7 @@ func readBack(ctx context.Context, topic string, leader Leader, ends []int64, se
 	f := &fetcher{conn: conn}
 	for _, partition := range leader.Partitions {
 		for seen.offsets[partition] < ends[partition] {
-			if err := errors.Join(ctx.Err(), f.readOnce(topic, partition, seen)); err != nil {
+			if err := errors.Join(ctx.Err(), f.readOnce(topic.Name, partition, seen)); err != nil {
 				return fmt.Errorf("partition %d: %w", partition, err)
 			}
 		}
@@ -81,26 +95,31 @@ type fetcher struct {
 }
 
 func (f *fetcher) fetch(req *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	resp := &kmsg.FetchResponse{Version: req.Version}
+	return resp, f.call(req, resp)
+}
+
+// call takes a request in a version that is not flexible. The response is valid until the next call.
+func (f *fetcher) call(req kmsg.Request, resp kmsg.Response) error {
 	if err := f.conn.SetDeadline(time.Now().Add(stallLimit)); err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := f.conn.Write(formatter.AppendRequest(nil, req, 0)); err != nil {
-		return nil, err
+		return err
 	}
 	var head [answerBytesBeforeBody]byte
 	if _, err := io.ReadFull(f.conn, head[:]); err != nil {
-		return nil, err
+		return err
 	}
 	size := int(binary.BigEndian.Uint32(head[:])) - 4
 	if size < 0 || size > fetchMaxBytes {
-		return nil, fmt.Errorf("a Fetch answer claims %d bytes", size)
+		return fmt.Errorf("a %s answer claims %d bytes", kmsg.NameForKey(req.Key()), size)
 	}
 	f.buffer = slices.Grow(f.buffer[:0], size)[:size]
 	if _, err := io.ReadFull(f.conn, f.buffer); err != nil {
-		return nil, err
+		return err
 	}
-	resp := &kmsg.FetchResponse{Version: req.Version}
-	return resp, resp.ReadFrom(f.buffer)
+	return resp.ReadFrom(f.buffer)
 }
 
 func (f *fetcher) readOnce(topic string, partition int32, seen *ledger) error {

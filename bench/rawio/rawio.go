@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"syscall"
 	"unsafe"
 
@@ -18,16 +17,6 @@ import (
 
 // Socket is a TCP socket's descriptor.
 type Socket int
-
-// Dial returns a non-blocking connection with Nagle's algorithm off.
-func Dial(addr string) (Socket, error) {
-	conn, err := net.Dial("tcp", addr)
-	if err != nil {
-		return -1, err
-	}
-	socket, err := Adopt(conn.(*net.TCPConn))
-	return socket, errors.Join(err, conn.Close())
-}
 
 // Adopt duplicates the descriptor of a connection or listener. Closing the
 // original then takes the socket out of Go's poller.

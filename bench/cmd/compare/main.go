@@ -69,7 +69,7 @@ func parseFlags() (opts compare.Options, jsonPath string, err error) {
 	flag.StringVar(&opts.Dir, "dir", ".cache/bench", "keep the servers' data below this `directory`, on the disk to measure")
 	flag.DurationVar(&opts.WarmUpLimit, "warm-up", time.Minute, "the longest that Kafka may warm up for a workload; half this for those with short runs")
 	flag.Float64Var(&opts.PacedRate, "rate", 0, "records/s for latency (default half of Kafka's top rate, or 10000 without Kafka)")
-	flag.StringVar(&opts.ProfileDir, "profile", "", "save a CPU profile of each of Penstock's runs in this `directory`")
+	flag.StringVar(&opts.ProfileDir, "profile", "", "save Penstock's profiles in this `directory`: CPU and allocations of odd runs, execution traces of even ones")
 	flag.StringVar(&jsonPath, "json", "", "save every run's figures in this `file`")
 	flag.Func("kafka-threads", "Kafka's `network,io` thread counts, such as 3,8 (default the best of a few)", func(value string) error {
 		_, err := fmt.Sscanf(value+"\n", "%d,%d\n", &opts.KafkaThreads.Network, &opts.KafkaThreads.IO)
