@@ -15,7 +15,7 @@ MODULES := . tools/compat
 LINTER := $(CURDIR)/.cache/golangci-lint
 NFPM   := $(CURDIR)/.cache/nfpm
 
-.PHONY: build dist run cluster test race vet lint compat differential fuzz bench
+.PHONY: build dist run cluster test race vet lint compat differential fuzz bench profile
 
 # One static binary.
 build:
@@ -101,3 +101,9 @@ endif
 # Penstock beside Apache Kafka. Needs kcat, Java 17, Maven and a quiet machine.
 bench:
 	go run ./bench/cmd/compare $(ARGS)
+
+# CPU, allocation and execution-trace profiles of a broker under one of make
+# bench's workloads, in ./profiles. CPU samples have a shard label.
+WORKLOAD ?= defaults
+profile:
+	go run ./bench/cmd/compare -only penstock -runs 2 -workloads "$(WORKLOAD)" -profile profiles $(ARGS)
