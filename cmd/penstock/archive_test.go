@@ -40,6 +40,12 @@ orders is failing: refusé\n\x1b[2J\u009b\u202e
 // startServing runs serve until stop, or the end of the test, and returns its addresses.
 func startServing(t *testing.T, file string) (kafkaAddr, adminAddr string, stop func()) {
 	t.Helper()
+	kafkaAddr, _, adminAddr, stop = startServingAll(t, file)
+	return kafkaAddr, adminAddr, stop
+}
+
+func startServingAll(t *testing.T, file string) (kafkaAddr, httpAddr, adminAddr string, stop func()) {
+	t.Helper()
 	cmd := command(t, file, onFreePorts...)
 	log, err := cmd.StderrPipe()
 	if err == nil {
@@ -56,15 +62,15 @@ func startServing(t *testing.T, file string) (kafkaAddr, adminAddr string, stop 
 		}
 	})
 	t.Cleanup(stop)
-	addresses := regexp.MustCompile(`msg=serving kafka=(\S+) .*admin=(\S+)`)
+	addresses := regexp.MustCompile(`msg=serving kafka=(\S+) .*http=(\S+) admin=(\S+)`)
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		if found := addresses.FindStringSubmatch(lines.Text()); found != nil {
-			return found[1], found[2], stop
+			return found[1], found[2], found[3], stop
 		}
 		t.Log(lines.Text())
 	}
 	t.Fatal("the broker did not start")
-	return "", "", nil
+	return "", "", "", nil
 }
 
 func TestFlushAndStatusAgainstABroker(t *testing.T) {

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 // command prepares penstock to run in a new directory that holds file as penstock.yaml.
 func command(t *testing.T, file string, args ...string) *exec.Cmd {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute) // the test's own ends before a clean-up can stop a broker
 	t.Cleanup(cancel)
 	self, err := os.Executable()
 	if err != nil {

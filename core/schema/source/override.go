@@ -69,13 +69,16 @@ func readOverride(dir, fileName, extension string) (model.Definition, error) {
 	})
 }
 
+// lineEnds covers a lone CR, after which a Protobuf comment would swallow the rest of the file.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // readText also takes what Windows editors write: a byte-order mark, UTF-16 and CRLF.
 func readText(dir, fileName string, format model.Format) (registry.Schema, error) {
 	data, err := readFile(dir, fileName)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
-	s := registry.Schema{Format: format, Text: strings.ReplaceAll(string(data), "\r\n", "\n")}
+	s := registry.Schema{Format: format, Text: lineEnds.Replace(string(data))}
 	switch {
 	case err != nil:
 		return s, err
