@@ -66,11 +66,27 @@ linters:
             - {pkg: github.com/twmb/franz-go, desc: &bytes netpoll moves bytes and knows nothing of Kafka}
             - {pkg: github.com/penstock-io/penstock/core/batch, desc: *bytes}
         product-imports-no-tools:
-          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools}/**"]
+          files: ["$all", "!$test", "!${config-path}/{bench,fuzz,tools,cmd/penstock}/**"]
           deny:
             - {pkg: github.com/penstock-io/penstock/bench, desc: &tools only tests and tools may import this}
             - {pkg: github.com/penstock-io/penstock/fuzz, desc: *tools}
             - {pkg: github.com/penstock-io/penstock/tools, desc: *tools}
+        # penstock bench ships the load generator, which is then held to the same rule.
+        command-imports-only-the-generator:
+          files: ["${config-path}/{cmd/penstock,bench/events,bench/figure,bench/load,bench/machine,bench/rawio,bench/workload}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/penstock-io/penstock/bench/events$
+            - github.com/penstock-io/penstock/bench/figure$
+            - github.com/penstock-io/penstock/bench/load$
+            - github.com/penstock-io/penstock/bench/machine$
+            - github.com/penstock-io/penstock/bench/rawio$
+            - github.com/penstock-io/penstock/bench/workload$
+          deny:
+            - {pkg: github.com/penstock-io/penstock/bench, desc: *tools}
+            - {pkg: github.com/penstock-io/penstock/fuzz, desc: *tools}
+            - {pkg: github.com/penstock-io/penstock/tools, desc: *tools}
+            - {pkg: testing, desc: *tools}
 
         # The layers, top first. Each rule denies one layer to all but itself
         # and those above it, so a package that no rule names is at the bottom.

@@ -39,10 +39,10 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(withHelpHint)
-	addSection(root, "Run a broker:", newServeCommand(), newConfigCommand())
-	addSection(root, "Work with data, on Penstock or any Kafka:", newTopicCommand(), newConsumerGroupCommand(), newSchemaCommand())
+	addSection(root, "Run a broker:", newServeCommand(), newConfigCommand(), newDoctorCommand())
+	addSection(root, "Work with data, on Penstock or any Kafka:", newTopicCommand(), newConsumerGroupCommand(), newSchemaCommand(), newBenchCommand())
 	addSection(root, "Control access:", newUserCommand(), newACLCommand(), newQuotaCommand())
-	addSection(root, "Operate and recover:", newClusterCommand(), newArchiveCommand(), newWALCommand(), newRestoreCommand())
+	addSection(root, "Operate and recover:", newClusterCommand(), newArchiveCommand(), newWALCommand(), newMetadataCommand(), newRestoreCommand())
 	addVersion(root)
 	return root
 }
