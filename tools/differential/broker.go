@@ -29,17 +29,20 @@ const (
 )
 
 // PenstockConfig is the configuration under which Penstock can be compared: no
-// record goes away by the clock.
-const PenstockConfig = "kafka: {retention_check_interval_ms: 86400000}"
+// record or member goes away by the clock.
+const PenstockConfig = "kafka: {retention_check_interval_ms: 86400000, group_consumer_session_timeout_ms: 86400000}\n"
 
 // KafkaProperties are the settings under which Kafka can be compared.
 func KafkaProperties() map[string]string {
 	return map[string]string{
-		// No record or group goes away by the clock.
-		"log.initial.task.delay.ms":           "0",
-		"log.retention.check.interval.ms":     "86400000",
-		"offsets.retention.check.interval.ms": "86400000",
-		"log.cleaner.enable":                  "false",
+		// No record, group or member goes away by the clock, nor does the broker.
+		"group.consumer.session.timeout.ms":     "86400000",
+		"group.consumer.max.session.timeout.ms": "86400000",
+		"broker.session.timeout.ms":             "86400000",
+		"log.initial.task.delay.ms":             "0",
+		"log.retention.check.interval.ms":       "86400000",
+		"offsets.retention.check.interval.ms":   "86400000",
+		"log.cleaner.enable":                    "false",
 		// Requests are handled in the order they arrive, whatever their connection.
 		"num.network.threads":       "1",
 		"num.io.threads":            "1",

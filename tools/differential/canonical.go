@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"net"
 	"reflect"
 	"slices"
@@ -86,6 +87,14 @@ func (s *sequence) dropOthers(req kmsg.Request, resp kmsg.Response) {
 		keepOwn(s, resp, func(t kmsg.ListTransactionsResponseTransactionState) string { return t.TransactionalID })
 	case *kmsg.ListConfigResourcesRequest:
 		keepOwn(s, resp, func(r kmsg.ListConfigResourcesResponseConfigResource) string { return r.Name })
+	case *kmsg.DescribeUserSCRAMCredentialsRequest:
+		if len(req.Users) == 0 {
+			keepOwn(s, resp, func(r kmsg.DescribeUserSCRAMCredentialsResponseResult) string { return r.User })
+		}
+	case *kmsg.DescribeClientQuotasRequest:
+		keepOwn(s, resp, func(e kmsg.DescribeClientQuotasResponseEntry) string {
+			return *cmp.Or(e.Entity[0].Name, e.Entity[len(e.Entity)-1].Name, new(""))
+		})
 	}
 }
 
@@ -167,6 +176,18 @@ func sortHashed(req kmsg.Request, resp kmsg.Response) {
 	case *kmsg.ListTransactionsRequest:
 		slices.Sort(resp.(*kmsg.ListTransactionsResponse).UnknownStateFilters)
 		sortLists[kmsg.ListTransactionsResponseTransactionState](resp)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		sortLists[kmsg.AlterUserSCRAMCredentialsResponseResult](resp)
+	case *kmsg.DescribeUserSCRAMCredentialsRequest:
+		sortLists[kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo](resp)
+		sortLists[kmsg.DescribeUserSCRAMCredentialsResponseResult](resp)
+	case *kmsg.AlterClientQuotasRequest:
+		sortLists[kmsg.AlterClientQuotasResponseEntryEntity](resp)
+		sortLists[kmsg.AlterClientQuotasResponseEntry](resp)
+	case *kmsg.DescribeClientQuotasRequest:
+		sortLists[kmsg.DescribeClientQuotasResponseEntryEntity](resp)
+		sortLists[kmsg.DescribeClientQuotasResponseEntryValue](resp)
+		sortLists[kmsg.DescribeClientQuotasResponseEntry](resp)
 	}
 }
 

@@ -12,16 +12,19 @@ import (
 var (
 	againstKafka = flag.Bool("kafka", false, "compare Penstock with Apache Kafka, and not with a second Penstock")
 	seed         = flag.Uint64("seed", 1, "decides the requests")
-	requests     = flag.Int("requests", 20_000, "how many answers to compare")
+	requests     = flag.Int("requests", 20_000, "about how many answers to compare")
+	lucky        = flag.Bool("lucky", false, "go on where chance has had both brokers choose alike, so that runs of a seed differ")
 	only         = flag.Int("sequence", 0, "run only this sequence, and print each step")
 )
 
 func TestAnswersAgree(t *testing.T) {
-	opts := Options{Subject: startPenstock(t, "two shards", 2, PenstockConfig), Seed: *seed, Requests: *requests, Only: *only}
+	opts := Options{Seed: *seed, Requests: *requests, Lucky: *lucky, Only: *only}
 	if *againstKafka {
-		opts.Subject.Name, opts.Reference = "Penstock", startKafka(t)
+		opts.Reference, opts.Subject = startKafka(t), startPenstock(t, "Penstock", 2, PenstockConfig)
 	} else {
-		opts.Reference = startPenstock(t, "one shard", 1, PenstockConfig)
+		// Their timers are late, as on a busy machine. No step may overtake one.
+		const late = PenstockConfig + "kafka.group_initial_rebalance_delay_ms: 20"
+		opts.Reference, opts.Subject = startPenstock(t, "one shard", 1, late), startPenstock(t, "two shards", 2, late)
 	}
 	if opts.Only != 0 {
 		opts.Trace = t.Output()

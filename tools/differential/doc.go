@@ -19,6 +19,10 @@
 //     differences that are there on purpose (exceptions.go).
 //   - Whatever still differs (compare.go) goes into the report.
 //
+// A step waits for a state, never for a time, so a busy machine changes nothing.
+// A sequence ends where generated ids could decide, so a seed always takes the same
+// steps. With -lucky it ends only where they have parted the brokers.
+//
 // No difference may be hidden, nor any request avoided, except by an entry in
 // exceptions.go, which docs/compatibility.md repeats.
 package differential

@@ -108,7 +108,7 @@ func eraseInternalTopics(s *sequence, x *exchange) bool {
 	return eraseWhole(x, isSolo(s.number) && writesOffsets && hasCode(x.want.resp, kerr.UnknownServerError, kerr.InvalidCommitOffsetSize))
 }
 
-// eraseNamedTwice drops the second of two answers about the same thing.
+// eraseNamedTwice is about a request that names a thing twice. Mostly it drops the second answer.
 func eraseNamedTwice(_ *sequence, x *exchange) bool {
 	switch req := x.req.(type) {
 	case *kmsg.DescribeConfigsRequest:
@@ -123,6 +123,10 @@ func eraseNamedTwice(_ *sequence, x *exchange) bool {
 		return eraseRepeatedOffsets(x.want.resp)
 	case *kmsg.ProduceRequest:
 		return mergeProducedTopics(req, x.got.resp)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		return erasePairs(x, func(want, got *kmsg.AlterUserSCRAMCredentialsResponseResult) bool {
+			return want.User == got.User && want.ErrorCode == kerr.ResourceNotFound.Code && got.ErrorCode == kerr.DuplicateResource.Code
+		})
 	}
 	return false
 }

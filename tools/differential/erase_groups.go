@@ -109,9 +109,11 @@ func eraseStrayJoin(_ *sequence, x *exchange) bool {
 }
 
 // eraseChance is about choices that follow from generated ids, or from their hashes.
+// Unless the run presses its luck, it applies wherever there is such a choice, even
+// if both brokers chose alike. The steps after it would be taken only now and then.
 func eraseChance(s *sequence, x *exchange) bool {
 	if g := x.group; g.want != nil && g.got != nil {
-		if g.tied && g.compare() != nil {
+		if g.tied && (!s.Lucky || g.compare() != nil) {
 			return eraseWhole(x, true)
 		}
 		generated := func(m kmsg.ConsumerGroupDescribeResponseGroupMember) bool {
@@ -120,15 +122,20 @@ func eraseChance(s *sequence, x *exchange) bool {
 		free := g.want.AssignorName == "uniform" || slices.ContainsFunc(g.want.Members, generated)
 		wantTargets, wantAll := targetsOf(g.want)
 		gotTargets, gotAll := targetsOf(g.got)
-		return eraseWhole(x, free && !slices.Equal(wantTargets, gotTargets) && slices.Equal(wantAll, gotAll))
+		parted := !slices.Equal(wantTargets, gotTargets) || !s.Lucky && len(g.want.Members) > 1
+		return eraseWhole(x, free && parted && slices.Equal(wantAll, gotAll))
 	}
 	want, ok := x.want.resp.(*kmsg.JoinGroupResponse)
 	got, _ := x.got.resp.(*kmsg.JoinGroupResponse)
 	if !ok || got == nil || want.ErrorCode != 0 || got.ErrorCode != 0 || want.Generation != got.Generation {
 		return false
 	}
-	last := s.groupBy(x.req.(*kmsg.JoinGroupRequest).Group).leader
-	return eraseWhole(x, want.LeaderID != got.LeaderID && want.LeaderID != last && got.LeaderID != last)
+	id := x.req.(*kmsg.JoinGroupRequest).Group
+	if last := s.groupBy(id).leader; want.LeaderID == last || got.LeaderID == last {
+		return false
+	}
+	group, err := s.sides[1].describeClassic(id)
+	return eraseWhole(x, want.LeaderID != got.LeaderID || !s.Lucky && err == nil && len(group.Members) > 1)
 }
 
 // targetsOf lists the partitions of a target assignment, with and without their members.
@@ -188,14 +195,14 @@ func eraseMemberCollision(_ *sequence, x *exchange) bool {
 }
 
 // eraseUnrecordedGroup is about a first commit that stores nothing. Kafka makes the
-// group, but shows it only after some other write to its coordinator's log.
+// group, but shows it only after some other write to its coordinator's log. Any
+// sequence may make that write, so what Kafka shows just now cannot decide.
 func eraseUnrecordedGroup(s *sequence, x *exchange) bool {
 	if !hasCode(x.want.resp, kerr.OffsetMetadataTooLarge) || slices.Contains(errorCodes(x.want.resp), 0) {
 		return false
 	}
-	req := &kmsg.DescribeGroupsRequest{Version: 6, Groups: []string{reflect.ValueOf(x.req).Elem().FieldByName("Group").String()}}
-	want, got := answerOf(s.sides[0].conn.Do(req)), answerOf(s.sides[1].conn.Do(req))
-	return hasCode(want.resp, kerr.GroupIDNotFound) && succeeded(got)
+	group, err := s.sides[1].describeClassic(reflect.ValueOf(x.req).Elem().FieldByName("Group").String())
+	return err == nil && group.State == stateEmpty && group.ProtocolType == ""
 }
 
 // eraseEmptySubscription is about a member that subscribes to nothing, and that

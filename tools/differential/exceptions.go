@@ -32,6 +32,7 @@ var exceptions = []exception{
 	{name: "partition-twice", erase: erasePartitionTwice, forks: true, lurks: true},
 	{name: "unreadable-batch", erase: eraseUnreadableBatch, forks: true, lurks: true},
 	{name: "no-producer", erase: eraseNoProducer, forks: true, lurks: true},
+	{name: "entity-twice", erase: eraseEntityTwice, forks: true, lurks: true},
 
 	{name: "fewer-apis", erase: eraseFewerAPIs},
 	{name: "extra-settings", erase: eraseExtraSettings},
@@ -51,6 +52,8 @@ var exceptions = []exception{
 	{name: "tiering-settings", erase: eraseTieringSettings, forks: true},
 	{name: "marker-epoch", erase: eraseMarkerEpoch, forks: true},
 	{name: "internal-topics", erase: eraseInternalTopics, forks: true},
+	{name: "unusable-credential", erase: eraseUnusableCredential, forks: true},
+	{name: "refused-quotas", erase: eraseRefusedQuotas, forks: true},
 
 	{name: "kafka-hangs"},      // unsendable
 	{name: "auto-create"},      // side.ask asks Kafka again

@@ -16,6 +16,7 @@ const (
 	consumerGroups
 	groupOffsets
 	transactions
+	security
 	areas
 )
 
@@ -27,7 +28,7 @@ var themes = []theme{
 	{logs: 20, topicAdmin: 1},
 	{logs: 10, topicAdmin: 1, transactions: 10},
 	{logs: 4, topicAdmin: 1, transactions: 10, groupOffsets: 4, classicGroups: 1},
-	{logs: 4, topicAdmin: 10, groupOffsets: 2, transactions: 1},
+	{logs: 4, topicAdmin: 10, groupOffsets: 2, transactions: 1, security: 8},
 	{classicGroups: 20, groupOffsets: 6, topicAdmin: 1},
 	{consumerGroups: 20, groupOffsets: 6, topicAdmin: 2},
 	{classicGroups: 10, consumerGroups: 10, groupOffsets: 5, transactions: 3, topicAdmin: 1},
@@ -95,6 +96,12 @@ var moves = []move{
 	{transactions, 1, (*sequence).writeTxnMarkers},
 	{transactions, 6, (*sequence).describeTransactions},
 	{transactions, 3, (*sequence).listTransactions},
+
+	{security, 4, (*sequence).alterScramCredentials},
+	{security, 3, (*sequence).describeScramCredentials},
+	{security, 6, (*sequence).alterClientQuotas},
+	{security, 5, (*sequence).describeClientQuotas},
+	{security, 3, (*sequence).needLogins},
 }
 
 // begin decides the sequence's character, and names its things.
@@ -185,6 +192,7 @@ func onlyReads(key kmsg.Key) bool {
 		kmsg.ApiVersions, kmsg.ConsumerGroupDescribe, kmsg.DescribeCluster, kmsg.DescribeConfigs, kmsg.DescribeGroups,
 		kmsg.DescribeLogDirs, kmsg.DescribeProducers, kmsg.DescribeTopicPartitions, kmsg.DescribeTransactions,
 		kmsg.FindCoordinator, kmsg.ListConfigResources, kmsg.ListGroups, kmsg.ListOffsets, kmsg.ListTransactions,
-		kmsg.ListPartitionReassignments, kmsg.OffsetFetch, kmsg.OffsetForLeaderEpoch,
+		kmsg.ListPartitionReassignments, kmsg.OffsetFetch, kmsg.OffsetForLeaderEpoch, kmsg.DescribeClientQuotas,
+		kmsg.DescribeUserSCRAMCredentials,
 	}, key)
 }

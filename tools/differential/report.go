@@ -104,10 +104,10 @@ func (r *Report) describe(x *exchange) string {
 		x.step, x.key().Name(), render(x.req), r.opts.Reference.Name, x.want, r.opts.Subject.Name, x.got)
 }
 
-// Untested lists the subject's APIs that were never sent, or never succeeded.
+// Untested lists the subject's APIs that were never sent, or that could succeed and never did.
 func (r *Report) Untested() (names []string) {
 	for _, key := range slices.Sorted(maps.Keys(r.advertised)) {
-		if tally := r.apis[key]; tally == nil || tally.clean == 0 {
+		if tally := r.apis[key]; tally == nil || tally.clean == 0 && !slices.Contains(loginsOnly, key) {
 			names = append(names, key.Name())
 		}
 	}

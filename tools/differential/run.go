@@ -13,6 +13,8 @@ import (
 
 const (
 	stepsPerSequence = 200
+	// typicalSteps allows for the sequences that an exception ends.
+	typicalSteps = 100
 	// Sequences mostly wait, so many more run at once than there are cores.
 	sequencesAtOnce = 16
 	// Every so many sequences, one has the cluster to itself.
@@ -26,9 +28,12 @@ type Options struct {
 	// Seed decides the requests. Brokers that have served one run can serve
 	// another only with a different seed.
 	Seed uint64
-	// Requests is how many answers to compare, at least. They must take less than
+	// Requests is how many answers to compare, roughly. They must take less than
 	// ten minutes, after which Penstock drops the groups that hold nothing.
 	Requests int
+	// Lucky lets a sequence go on where chance has had both brokers choose alike. That
+	// reaches deeper into groups, but two runs of a seed then take different steps.
+	Lucky bool
 	// Only, unless it is zero, is the number of the one sequence to run.
 	Only int
 	// Trace, unless it is nil, is sent every step.
@@ -60,15 +65,8 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if opts.Only != 0 {
 		return r.report, r.play(ctx, opts.Only)
 	}
-	// A sequence may end early, so it takes rounds to reach the count.
-	for next := 1; r.report.Requests < opts.Requests; {
-		count := (opts.Requests-r.report.Requests)/stepsPerSequence + 1
-		if err := r.playRound(ctx, next, next+count); err != nil {
-			return r.report, err
-		}
-		next += count
-	}
-	return r.report, nil
+	// Where one sequence ends must not decide which others are played.
+	return r.report, r.playAll(ctx, opts.Requests/typicalSteps+1)
 }
 
 // checkVersions makes sure that whatever the subject advertises can be compared.
@@ -84,11 +82,11 @@ func (r *run) checkVersions() error {
 	return nil
 }
 
-func (r *run) playRound(ctx context.Context, first, end int) error {
+func (r *run) playAll(ctx context.Context, count int) error {
 	together, groupCtx := errgroup.WithContext(ctx)
 	together.SetLimit(sequencesAtOnce)
 	var solos []int
-	for number := first; number < end; number++ {
+	for number := 1; number <= count; number++ {
 		if isSolo(number) {
 			solos = append(solos, number)
 		} else {

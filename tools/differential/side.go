@@ -88,7 +88,8 @@ func (s *side) ask(req kmsg.Request) (answer, error) {
 	}
 	switch req := req.(type) {
 	case *kmsg.CreateTopicsRequest, *kmsg.DeleteTopicsRequest, *kmsg.CreatePartitionsRequest,
-		*kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest:
+		*kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest,
+		*kmsg.AlterUserSCRAMCredentialsRequest, *kmsg.AlterClientQuotasRequest:
 		return got, s.settle()
 	case *kmsg.MetadataRequest:
 		if s.Kafka && autoCreates(req) && hasCode(got.resp, kerr.UnknownTopicOrPartition) {
@@ -135,7 +136,8 @@ var errStuck = errors.New("a transaction does not end")
 
 // awaitMarkers waits until a transaction that is being ended has its markers.
 func (s *side) awaitMarkers(transactionalID string) error {
-	const kafkaPatience = 2 * time.Second // if that is too short, a sequence merely ends early
+	// Nothing shows that Kafka has given up. If this is too short, a sequence merely ends early.
+	const kafkaPatience = 10 * time.Second
 	began, stuck := time.Now(), false
 	_, err := askUntil(s.conn, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{transactionalID}}, func(resp kmsg.Response) bool {
 		ending := slices.ContainsFunc(all[kmsg.DescribeTransactionsResponseTransactionState](resp),

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -117,6 +118,19 @@ func (c *Conn) Receive() (kmsg.Response, error) {
 		return nil, fmt.Errorf("%s v%d response: %w", kmsg.NameForKey(next.response.Key()), next.response.GetVersion(), err)
 	}
 	return next.response, nil
+}
+
+// Readable reports, without waiting, whether an answer has begun to arrive or the
+// connection has ended. It is not for a connection with TLS.
+func (c *Conn) Readable() bool {
+	socket, err := c.socket.(syscall.Conn).SyscallConn()
+	var peeked error
+	if err == nil {
+		err = socket.Control(func(fd uintptr) {
+			_, _, peeked = syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+		})
+	}
+	return err != nil || !errors.Is(peeked, syscall.EAGAIN)
 }
 
 // ReadRaw reads one response, undecoded and without its length prefix. It
