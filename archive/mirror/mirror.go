@@ -1,7 +1,7 @@
 // Package mirror keeps a copy of a single broker's metadata in its durable store, whose other objects are named only
-// by topic id. From that copy a broker that has lost its disk is restored.
+// by topic id. From that copy a broker that has lost its disk is restored. A backup file has the same form.
 //
-// Only core/broker calls it. The local store stays the authority, so a change never fails for the copy's sake. It must
+// Only core/broker and core/cluster/restore call it. The local store stays the authority, so a change never fails for the copy's sake. It must
 // never replace a copy that has something that the local store has not had.
 package mirror
 

@@ -41,11 +41,24 @@ type topics map[uuid.UUID]json.RawMessage
 func (o *object) version() meta.Version { return meta.Version{Run: o.Run, Sequence: o.Sequence} }
 
 func encode(image meta.Image, now time.Time) ([]byte, error) {
-	return document.Encode(&object{
+	return document.Encode(new(newObject(image, now)))
+}
+
+func newObject(image meta.Image, now time.Time) object {
+	return object{
 		ClusterID: image.ClusterID, Run: image.Version.Run, Sequence: image.Version.Sequence, SavedAt: now.UTC(),
 		NextProducerID: image.NextProducerID, Defaults: image.Defaults,
 		Topics: encodeTopics(image.Topics), Deleted: encodeTopics(image.Deleted), Entries: maps.Collect(image.Entries.Under("")),
-	})
+	}
+}
+
+func (o *object) image() (meta.Image, error) {
+	live, liveErr := o.Topics.decode()
+	deleted, deletedErr := o.Deleted.decode()
+	return meta.Image{
+		ClusterID: o.ClusterID, Topics: live, Deleted: deleted, Defaults: o.Defaults, Entries: meta.NewEntries(o.Entries),
+		NextProducerID: o.NextProducerID, Version: o.version(),
+	}, errors.Join(liveErr, deletedErr)
 }
 
 func encodeTopics(list []*meta.Topic) topics {
@@ -83,14 +96,8 @@ func get(ctx context.Context, store objstore.Store) (*object, objstore.Version, 
 func Load(ctx context.Context, store objstore.Store) (image meta.Image, savedAt time.Time, err error) {
 	saved, _, err := get(ctx, store)
 	if err == nil {
-		image = meta.Image{
-			ClusterID: saved.ClusterID, Defaults: saved.Defaults, Entries: meta.NewEntries(saved.Entries), Version: saved.version(),
-			NextProducerID: saved.NextProducerID + producerIDMargin,
-		}
-		var deletedErr error
-		image.Topics, err = saved.Topics.decode()
-		image.Deleted, deletedErr = saved.Deleted.decode()
-		err = errors.Join(err, deletedErr)
+		image, err = saved.image()
+		image.NextProducerID += producerIDMargin
 	}
 	if err != nil {
 		return meta.Image{}, time.Time{}, fmt.Errorf("load %s: %w", store.URL(key), err)

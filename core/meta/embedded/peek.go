@@ -1,9 +1,11 @@
 package embedded
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -13,8 +15,11 @@ import (
 	"github.com/penstock-io/penstock/core/meta"
 )
 
+// copyAttempts bounds how often Peek starts over because a broker has committed meanwhile.
+const copyAttempts = 100
+
 // Peek returns what the store in dir holds, for a tool that must change nothing there. It reads a private copy, since
-// a running broker has the file locked. A write during the copy may make it fail with ErrCorrupt.
+// a running broker has the file locked.
 func Peek(dir string) (image meta.Image, err error) {
 	path := filepath.Join(dir, FileName)
 	original, err := os.Open(path)
@@ -27,13 +32,32 @@ func Peek(dir string) (image meta.Image, err error) {
 		return image, err
 	}
 	defer func() { err = errors.Join(err, private.Close(), os.Remove(private.Name())) }()
-	if _, err := io.Copy(private, original); err != nil {
-		return image, err
+	if err := copyOneVersion(private, original); err != nil {
+		return image, fmt.Errorf("copy metadata %s: %w", path, err)
 	}
-	if image, err = readCopy(private.Name()); err != nil {
+	if image, err = readCopy(private.Name()); errors.Is(err, ErrNewerFormat) {
+		return image, fmt.Errorf("read metadata %s: %w", path, err)
+	} else if err != nil {
 		return image, fmt.Errorf("read metadata %s: %w: %w", path, ErrCorrupt, err)
 	}
 	return image, nil
+}
+
+// copyOneVersion copies until no commit has come in between. bbolt commits by writing one of the file's first two
+// pages, and until then writes only pages that the current version does not use.
+func copyOneVersion(private, original *os.File) error {
+	head := func(file *os.File) ([]byte, error) {
+		return io.ReadAll(io.NewSectionReader(file, 0, 2*int64(os.Getpagesize())))
+	}
+	for range copyAttempts {
+		before, beforeErr := head(original)
+		_, copyErr := io.Copy(io.NewOffsetWriter(private, 0), io.NewSectionReader(original, 0, math.MaxInt64))
+		after, afterErr := head(original)
+		if err := errors.Join(beforeErr, copyErr, afterErr); err != nil || bytes.Equal(before, after) {
+			return err
+		}
+	}
+	return errors.New("it changes faster than it can be read; try again")
 }
 
 func readCopy(path string) (image meta.Image, err error) {
@@ -48,6 +72,9 @@ func readCopy(path string) (image meta.Image, err error) {
 		return image, err
 	}
 	err = db.View(func(tx *bbolt.Tx) (err error) {
+		if format, _ := readNumber(tx, formatKey); format > formatVersion {
+			return ErrNewerFormat
+		}
 		image, err = readImage(tx)
 		return err
 	})
