@@ -46,7 +46,7 @@ func newConsumeCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&f.StopAtEnd, "stop-at-end", "e", false, "stop at the present end; unless told otherwise, start at the oldest record")
 	cmd.Flags().BoolVarP(&f.Verbose, "verbose", "v", false, "also print the partition, offset, time, key and headers")
 	cmd.Flags().StringVarP(&f.KeySeparator, "key-separator", "K", "", "print the key and this `TEXT` before each value; \\t is a tab")
-	cmd.Flags().StringVar(&f.Terminator, "terminator", `\n`, "print this `TEXT` after each value; it may be empty")
+	cmd.Flags().StringVar(&f.Terminator, "terminator", "\n", "print this `TEXT` after each value; it may be empty")
 	withKafkaFlags(cmd, f.consume)
 	cmd.MarkFlagsMutuallyExclusive("from-start", "offset", "since")
 	cmd.MarkFlagsMutuallyExclusive("json", "verbose", "key-separator")
@@ -94,6 +94,7 @@ func (f *consumeFlags) consume(call kafkaCall, args []string) (err error) {
 	context.AfterFunc(ctx, release)
 	signal.Ignore(syscall.SIGPIPE)
 
+	collectLessOften()
 	printed, err := records.Consume(ctx, call.client, call.options, f.Selection, f.Printer, out, progress)
 	switch {
 	case errors.Is(err, syscall.EPIPE):

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,6 +80,7 @@ func (f *produceFlags) produce(call kafkaCall, args []string) error {
 		call.cmd.PrintErrln("Type the records. Ctrl-D ends.")
 		progress = show.NewProgress(io.Discard)
 	}
+	collectLessOften()
 	done, err := records.Produce(call.ctx, options, input, stream, progress)
 	if err != nil {
 		return fmt.Errorf("producing to %s failed: %w", args[0], err)
@@ -143,6 +145,14 @@ func batchLimit(call kafkaCall, topic string) (int, error) {
 		}
 	}
 	return usualBatchBytes, err
+}
+
+// collectLessOften suits a command that passes many records through a small heap, where the collector would otherwise
+// take a third of the time.
+func collectLessOften() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
 }
 
 // unescape lets a flag hold what is hard to type.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,6 +18,7 @@ import (
 
 const (
 	writeBytes = 64 << 10
+	fetchBytes = 4 << 20 // a larger batch still arrives
 	// idleTime without a record is when a consumer with an end asks whether any is left.
 	idleTime      = time.Second
 	commitTimeout = 30 * time.Second
@@ -35,7 +37,7 @@ type Selection struct {
 // Consume prints records until the selection or ctx ends, and returns how many. lookup answers questions about
 // offsets, and options make the client that reads.
 func Consume(ctx context.Context, lookup *kgo.Client, options []kgo.Opt, s Selection, printer Printer, out io.Writer, progress *show.Progress) (int64, error) {
-	c := &consumer{Selection: s, printer: printer, out: bufio.NewWriterSize(out, writeBytes), progress: progress}
+	c := &consumer{Selection: s, printer: printer, out: bufio.NewWriterSize(out, writeBytes), progress: progress, made: make(chan struct{})}
 	var err error
 	if c.rest, err = findRemainder(ctx, lookup, s); err != nil {
 		return 0, err
@@ -46,6 +48,7 @@ func Consume(ctx context.Context, lookup *kgo.Client, options []kgo.Opt, s Selec
 	if c.client, err = kgo.NewClient(append(c.options(), options...)...); err != nil {
 		return 0, err
 	}
+	close(c.made)
 	defer c.client.Close()
 	defer progress.Clear()
 
@@ -61,6 +64,7 @@ func Consume(ctx context.Context, lookup *kgo.Client, options []kgo.Opt, s Selec
 type consumer struct {
 	Selection
 	client   *kgo.Client
+	made     chan struct{} // closed once client is set, for its own callbacks
 	printer  Printer
 	out      *bufio.Writer
 	progress *show.Progress
@@ -70,21 +74,41 @@ type consumer struct {
 
 func (c *consumer) options() []kgo.Opt {
 	// A transaction's marker may be the last offset before the end.
-	options := []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(idleTime / 2)}
+	options := []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(idleTime / 2),
+		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(fetchBytes)}
 	if c.Group != "" {
-		start := kgo.NewOffset().AtEnd()
-		if c.From.Kind == position.Start {
-			start = kgo.NewOffset().AtStart()
-		}
-		return append(options, kgo.ConsumerGroup(c.Group), kgo.ConsumeTopics(c.Topic), kgo.ConsumeStartOffset(start), kgo.AutoCommitMarks(),
+		return append(options, kgo.ConsumerGroup(c.Group), kgo.ConsumeTopics(c.Topic), kgo.AutoCommitMarks(),
+			kgo.AdjustFetchOffsetsFn(c.settleAt(maps.Clone(c.rest.spans))),
 			kgo.Balancers(kgo.RangeBalancer(), kgo.CooperativeStickyBalancer())) // other clients' defaults
 	}
 	offsets := map[int32]kgo.Offset{}
 	for partition, span := range c.rest.spans {
 		offsets[partition] = kgo.NewOffset().At(span.At)
 	}
-	return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.Topic: offsets}))
+	return append(options, kgo.ConsumePartitions(assignment{c.Topic: offsets}))
 }
+
+// settleAt commits a start for each assigned partition in which the group has no offset. Otherwise one that yields no
+// record in this run would start at the end again in the next, and miss what came between.
+func (c *consumer) settleAt(starts map[int32]position.Span) func(context.Context, assignment) (assignment, error) {
+	return func(ctx context.Context, assigned assignment) (assignment, error) {
+		fresh := map[int32]kgo.EpochOffset{}
+		for partition, offset := range assigned[c.Topic] {
+			if offset.EpochOffset().Offset < 0 {
+				fresh[partition] = kgo.EpochOffset{Epoch: -1, Offset: starts[partition].At}
+				assigned[c.Topic][partition] = kgo.NewOffset().At(starts[partition].At)
+			}
+		}
+		if len(fresh) > 0 {
+			// A partition's refusal is left for the commit of its first record to report.
+			<-c.made
+			c.client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{c.Topic: fresh}, nil)
+		}
+		return assigned, nil
+	}
+}
+
+type assignment = map[string]map[int32]kgo.Offset
 
 func (c *consumer) counted() bool  { return c.Count > 0 && c.printed == c.Count }
 func (c *consumer) finished() bool { return c.counted() || c.StopAtEnd && c.rest.isEmpty() }

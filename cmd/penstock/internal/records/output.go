@@ -17,13 +17,16 @@ type Printer struct {
 	Escape       bool   // for a terminal
 	KeySeparator string // if not empty, the key and this come before the value
 	Terminator   string
+
+	line []byte // reused
 }
 
 // print leaves a failure for out's Flush to report.
-func (p Printer) print(out *bufio.Writer, r *kgo.Record) {
+func (p *Printer) print(out *bufio.Writer, r *kgo.Record) {
 	switch {
 	case p.JSON:
-		_, _ = out.Write(appendJSON(out.AvailableBuffer(), r))
+		p.line = appendJSON(p.line[:0], r)
+		_, _ = out.Write(p.line)
 	case p.Verbose:
 		fmt.Fprintf(out, "partition=%d offset=%d time=%s key=%v value=%v", r.Partition, r.Offset, show.Time(r.Timestamp.UnixMilli()), show.Bytes(r.Key), show.Bytes(r.Value))
 		for _, h := range r.Headers {
@@ -38,7 +41,7 @@ func (p Printer) print(out *bufio.Writer, r *kgo.Record) {
 	}
 }
 
-func (p Printer) field(out *bufio.Writer, content []byte, end string) {
+func (p *Printer) field(out *bufio.Writer, content []byte, end string) {
 	if p.Escape {
 		_, _ = out.WriteString(show.Text(string(content)))
 	} else {

@@ -62,6 +62,14 @@ func (b Bytes) String() string {
 	return `"` + Text(quotes.Replace(string(b))) + `"`
 }
 
+// plainInJSON marks the bytes that stand for themselves in a string.
+var plainInJSON = func() (plain [256]bool) {
+	for c := byte(' '); c <= '~'; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
+
 // MarshalJSON is AppendJSON for encoding/json.
 func (b Bytes) MarshalJSON() ([]byte, error) { return b.AppendJSON(nil), nil }
 
@@ -76,14 +84,15 @@ func (b Bytes) AppendJSON(dst []byte) []byte {
 	dst = append(dst, '"')
 	copied := 0 // b[copied:i] needs no escape
 	for i := 0; i < len(b); {
-		c := b[i]
-		if c >= ' ' && c <= '~' && c != '"' && c != '\\' {
+		for i < len(b) && plainInJSON[b[i]] {
 			i++
-			continue
+		}
+		if i == len(b) {
+			break
 		}
 		dst = append(dst, b[copied:i]...)
 		r, width := utf8.DecodeRune(b[i:])
-		switch c {
+		switch c := b[i]; c {
 		case '"', '\\':
 			dst = append(dst, '\\', c)
 		case '\n':
