@@ -57,7 +57,7 @@ func (c *Catalogs) API(durable config.Durable, topics func() *meta.Snapshot) gua
 	const namespace = "/iceberg/v1/namespaces/{namespace}"
 	settings := configAnswer{Defaults: clientDefaults(durable), Overrides: map[string]string{}}
 	served := &servedCatalog{localCatalog: c.local, topics: topics, owners: map[string]string{}}
-	return guard.API{Refuse: turnAway, Authorization: headerLogin, Routes: []guard.Route{
+	return guard.API{Refuse: turnAway, Tickets: true, Routes: []guard.Route{
 		route(c, "GET /iceberg/v1/config", func(*http.Request) (configAnswer, error) { return settings, nil }),
 		route(c, "GET /iceberg/v1/namespaces", served.serveNamespaces),
 		route(c, "GET "+namespace, served.serveNamespace),

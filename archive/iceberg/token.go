@@ -4,18 +4,17 @@ import (
 	"encoding/base64"
 	"net/http"
 	"strings"
+	"time"
 
+	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/auth/guard"
 )
 
-// Iceberg's clients, given credential=USER:PASSWORD, trade those for a bearer token. The token that they get here is the
-// same two again, as Basic authentication spells them. So it is good at every broker and across restarts, until the
-// password changes, and it is as secret as the password.
-const (
-	tokenPrefix = "penstock."
-	// maxLoginBytes bounds the form that is a token request's login, and so has to be read before there is one.
-	maxLoginBytes = 4 << 10
-)
+// maxLoginBytes bounds the form that is a token request's login, and so has to be read before there is one.
+const maxLoginBytes = 4 << 10
+
+// exchangeGrant is how Java's client renews a token.
+const exchangeGrant = "urn:ietf:params:oauth:grant-type:token-exchange"
 
 // The answers of OAuth 2.
 type (
@@ -23,6 +22,7 @@ type (
 		Token      string `json:"access_token"`
 		Type       string `json:"token_type"`
 		IssuedType string `json:"issued_token_type"`
+		Seconds    int    `json:"expires_in"`
 	}
 	tokenFailure struct {
 		Code   string `json:"error"`
@@ -30,21 +30,24 @@ type (
 	}
 )
 
-// TokenAPI is the local catalog's OAuth 2 endpoint, for the client-credentials grant.
+// TokenAPI is the local catalog's OAuth 2 endpoint. Clients that are given credential=USER:PASSWORD trade those for a ticket there.
 func TokenAPI() guard.API {
-	return guard.API{Refuse: refuseToken, Authorization: formLogin, Routes: []guard.Route{
+	return guard.API{Refuse: refuseToken, Authorization: formLogin, Tickets: true, Routes: []guard.Route{
 		{Pattern: "POST /iceberg/v1/oauth/tokens", Needs: guard.AnyUser, Serve: serveToken},
 	}}
 }
 
 func serveToken(w http.ResponseWriter, r *http.Request) {
-	login, isBasic := strings.CutPrefix(formLogin(r), "Basic ")
-	if !isBasic || r.PostForm.Get("grant_type") != "client_credentials" {
-		reply(w, http.StatusBadRequest, tokenFailure{"unsupported_grant_type", "only client_credentials, with a user and a password, are traded for a token"})
+	login := formLogin(r)
+	grant := r.PostForm.Get("grant_type")
+	byPassword := strings.HasPrefix(login, "Basic ") || strings.HasPrefix(login, auth.TicketScheme)
+	if !byPassword || grant != "client_credentials" && grant != exchangeGrant {
+		reply(w, http.StatusBadRequest, tokenFailure{"unsupported_grant_type", "only a user and a password, or a token that was given for them, are traded for a token"})
 		return
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	reply(w, http.StatusOK, tokenAnswer{tokenPrefix + login, "bearer", "urn:ietf:params:oauth:token-type:access_token"})
+	ticket := auth.SubjectOf(r.Context()).Ticket(time.Now())
+	reply(w, http.StatusOK, tokenAnswer{ticket, "bearer", "urn:ietf:params:oauth:token-type:access_token", int(auth.TicketLifetime.Seconds())})
 }
 
 func refuseToken(w http.ResponseWriter, refusal *guard.RefusedError) {
@@ -59,16 +62,7 @@ func refuseToken(w http.ResponseWriter, refusal *guard.RefusedError) {
 func formLogin(r *http.Request) string {
 	r.Body = http.MaxBytesReader(nil, r.Body, maxLoginBytes)
 	if r.ParseForm() != nil || !r.PostForm.Has("client_secret") {
-		return headerLogin(r)
+		return r.Header.Get("Authorization")
 	}
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(r.PostForm.Get("client_id")+":"+r.PostForm.Get("client_secret")))
-}
-
-// headerLogin returns the Authorization header, with a token of serveToken's turned back.
-func headerLogin(r *http.Request) string {
-	header := r.Header.Get("Authorization")
-	if login, ours := strings.CutPrefix(header, "Bearer "+tokenPrefix); ours {
-		return "Basic " + login
-	}
-	return header
 }

@@ -86,9 +86,14 @@ func aCatalogTokenLastsAsLongAsItsPassword(s *site) {
 		Text string `json:"access_token"`
 	}
 	must(s.t, json.Unmarshal([]byte(s.expect(auth.Anonymous, trade+url.QueryEscape(password), 200)), &token))
+	withToken := func(req *http.Request) { req.Header.Set("Authorization", "Bearer "+token.Text) }
+	renewed := s.ask(s.AdminAddr(), "POST /iceberg/v1/oauth/tokens grant_type=urn:ietf:params:oauth:grant-type:token-exchange", withToken)
+	if elsewhere := s.ask(s.AdminAddr(), "GET /archive/status", withToken); renewed.status != 200 || elsewhere.status != 401 {
+		s.t.Errorf("the token got %d for a renewal and %d outside the catalog, want 200 and 401", renewed.status, elsewhere.status)
+	}
+	must(s.t, json.Unmarshal([]byte(renewed.body), &token))
 	load := func(table string, want int) {
 		s.t.Helper()
-		withToken := func(req *http.Request) { req.Header.Set("Authorization", "Bearer "+token.Text) }
 		if got := s.ask(s.AdminAddr(), "GET /iceberg/v1/namespaces/"+table, withToken); got.status != want {
 			s.t.Errorf("%s: got %d %.200s, want %d", table, got.status, got.body, want)
 		}

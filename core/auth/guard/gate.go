@@ -17,6 +17,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/config"
@@ -79,6 +80,7 @@ type Sender struct {
 	Host, Authorization []byte // the headers
 	TLS                 *tls.ConnectionState
 	Addr                netip.Addr
+	MayUseTicket        bool
 }
 
 // Admit logs a sender in. With logins off it allocates nothing.
@@ -90,7 +92,7 @@ func (g *Gate) Admit(ctx context.Context, from Sender) (auth.Subject, *RefusedEr
 	if g.needsCertificate && (from.TLS == nil || len(from.TLS.VerifiedChains) == 0) {
 		return auth.Subject{}, &RefusedError{http.StatusUnauthorized, "this listener needs a client certificate"}
 	}
-	switch subject, err := g.authority.Login(ctx, from.Authorization, from.TLS, from.Addr); {
+	switch subject, err := g.logIn(ctx, from); {
 	case err == nil:
 		return subject, nil
 	case errors.Is(err, auth.ErrNoLogin) || errors.Is(err, auth.ErrBadLogin):
@@ -98,6 +100,13 @@ func (g *Gate) Admit(ctx context.Context, from Sender) (auth.Subject, *RefusedEr
 	default:
 		return auth.Subject{}, &RefusedError{http.StatusServiceUnavailable, err.Error()}
 	}
+}
+
+func (g *Gate) logIn(ctx context.Context, from Sender) (auth.Subject, error) {
+	if from.MayUseTicket && bytes.HasPrefix(from.Authorization, []byte(auth.TicketScheme)) {
+		return g.authority.Redeem(string(from.Authorization), from.Addr, time.Now())
+	}
+	return g.authority.Login(ctx, from.Authorization, from.TLS, from.Addr)
 }
 
 // IsLoopbackHost reports whether a host, with or without a port, names this machine. An empty one does: no browser omits it.

@@ -24,6 +24,8 @@ type API struct {
 	Refuse func(http.ResponseWriter, *RefusedError)
 	// Authorization, if set, stands in for the header of that name, for clients that log in some other way.
 	Authorization func(*http.Request) string
+	// Tickets lets a sender log in by what auth.Subject.Ticket gave it.
+	Tickets bool
 }
 
 // Table serves the routes of a listener. It may be added to while it does.
@@ -113,7 +115,7 @@ func (g *guarded) admit(r *http.Request) (auth.Subject, *RefusedError) {
 	}
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // the listeners are TCP
 	subject, refusal := g.table.gate.Admit(r.Context(), Sender{
-		Host: []byte(r.Host), Authorization: []byte(authorization), TLS: r.TLS, Addr: remote.Addr().Unmap(),
+		Host: []byte(r.Host), Authorization: []byte(authorization), TLS: r.TLS, Addr: remote.Addr().Unmap(), MayUseTicket: g.api.Tickets,
 	})
 	if refusal != nil {
 		return subject, refusal
