@@ -4,49 +4,51 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
+
+	"github.com/penstock-io/penstock/core/limit"
 )
 
 // connections bounds a server's connections. A new one takes the place of the one that has gone longest without a
 // request, so that those who connect and say nothing cannot keep a probe out.
 type connections struct {
-	limit int
+	most int
 
-	mu      sync.Mutex
-	open    map[net.Conn]struct{}
-	waiting []net.Conn // the open ones that are not being served, oldest first
+	mu   sync.Mutex
+	open map[net.Conn]*limit.Place
+	idle limit.Line
 }
 
-func newConnections(limit int) *connections {
-	return &connections{limit: limit, open: map[net.Conn]struct{}{}}
+func newConnections(most int) *connections {
+	return &connections{most: most, open: map[net.Conn]*limit.Place{}}
 }
 
 // track is an http.Server's ConnState.
 func (c *connections) track(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, open := c.open[conn]; !open && state != http.StateNew {
+	if state == http.StateNew {
+		c.open[conn] = new(limit.Place)
+	}
+	place := c.open[conn]
+	if place == nil {
 		return // it was dropped
 	}
-	c.waiting = slices.DeleteFunc(c.waiting, func(other net.Conn) bool { return other == conn })
-	switch state {
+	switch c.idle.Leave(place); state {
 	case http.StateNew, http.StateIdle:
-		c.open[conn], c.waiting = struct{}{}, append(c.waiting, conn)
+		c.idle.Join(place, func() { c.drop(conn) })
 	case http.StateClosed, http.StateHijacked:
 		delete(c.open, conn)
 	}
-	if len(c.open) > c.limit {
-		c.dropOldest()
+	if len(c.open) > c.most {
+		c.idle.DismissOldest()
 	}
 }
 
-func (c *connections) dropOldest() {
-	oldest := c.waiting[0]
-	c.waiting = slices.Delete(c.waiting, 0, 1)
-	delete(c.open, oldest)
-	if secured, ok := oldest.(*tls.Conn); ok {
-		oldest = secured.NetConn() // its own Close may wait for the client
+func (c *connections) drop(conn net.Conn) {
+	delete(c.open, conn)
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn() // its own Close may wait for the client
 	}
-	_ = oldest.Close() // its goroutine hears of it, and ends
+	_ = conn.Close() // its goroutine hears of it, and ends
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/penstock-io/penstock/core/limit"
 )
 
 // conn counts against a budget until it is closed.
@@ -21,6 +23,9 @@ type conn struct {
 	counted *budget
 	gentle  atomic.Bool
 	closing sync.Once
+
+	strangers atomic.Pointer[limit.Line] // until it has left them
+	place     limit.Place
 }
 
 func newConn(tcp *net.TCPConn, counted *budget) *conn {
@@ -32,6 +37,14 @@ func connOf(c *fasthttp.RequestCtx) *conn {
 		return secured.plain
 	}
 	return c.Conn().(*conn)
+}
+
+// leaveStrangers keeps the connection from being closed to make room for another.
+func (c *conn) leaveStrangers() {
+	if line := c.strangers.Load(); line != nil {
+		line.Leave(&c.place)
+		c.strangers.Store(nil)
+	}
 }
 
 // closeGently ends the connection after the answer, for a client that may still be sending.
@@ -56,6 +69,7 @@ func (c *conn) Close() (err error) {
 		if c.gentle.Load() && c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
 			_, _ = io.Copy(io.Discard, c.TCPConn) // it ends by the deadline at the latest
 		}
+		c.leaveStrangers()
 		c.counted.give(1)
 		err = c.TCPConn.Close()
 	})

@@ -31,6 +31,9 @@ func (r *request) delegate(handler http.Handler) (err error) {
 	if handler.ServeHTTP(x, req); x.failure != nil {
 		return x.failure
 	}
+	if handler == s.registry && x.status < http.StatusBadRequest {
+		connOf(c).leaveStrangers()
+	}
 	c.Response.SetStatusCode(cmp.Or(x.status, http.StatusOK))
 	for name, values := range x.header {
 		for _, value := range values {

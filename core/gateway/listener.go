@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/penstock-io/penstock/core/limit"
 )
 
 const (
@@ -26,6 +28,7 @@ type listener struct {
 	tls             *tls.Config // or nil
 	logger          *slog.Logger
 	open, farewells budget
+	strangers       limit.Line // the open connections on which nobody has logged in
 	refused         atomic.Uint64
 }
 
@@ -43,15 +46,21 @@ func (l *listener) Accept() (net.Conn, error) {
 			l.logger.Warn("cannot accept an HTTP connection", "cause", err)
 			time.Sleep(acceptPause)
 		case l.open.take(1):
-			return l.secure(newConn(tcp, &l.open)), nil
+			return l.admit(tcp), nil
+		case l.strangers.DismissOldest():
+			l.open.used.Add(1) // the other gives its own back as its goroutine ends
+			return l.admit(tcp), nil
 		default:
 			l.turnAway(tcp)
 		}
 	}
 }
 
-// secure puts TLS on top of c, if the listener has it.
-func (l *listener) secure(c *conn) net.Conn {
+// admit takes in a stranger, with TLS if the listener has it.
+func (l *listener) admit(tcp *net.TCPConn) net.Conn {
+	c := newConn(tcp, &l.open)
+	c.strangers.Store(&l.strangers)
+	l.strangers.Join(&c.place, func() { _ = tcp.Close() }) // its goroutine hears of it, and ends
 	if l.tls == nil {
 		return c
 	}

@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -43,4 +45,21 @@ func TestEachRequestOfAConnectionLogsIn(t *testing.T) {
 	c.expect(401, `"code":"UNAUTHORIZED"`)
 	c.expect(200)
 	r.expectWritten("=1", "=3")
+}
+
+func TestStrangersMakeWayButUsersKeepTheirConnections(t *testing.T) {
+	r := newRig(t, func(l *limits) { l.connections = 2 }, func(o *Options) { o.Authority = withRoot(t) })
+	user := r.send(r.post("plain", "1", asRoot))
+	user.expect(200)
+	stranger := r.send("GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n")
+	stranger.expect(200)
+	r.send(r.post("plain", "2", asRoot)).expect(200)
+	if _, err := stranger.input.ReadByte(); !errors.Is(err, io.EOF) {
+		t.Errorf("the stranger got %v", err)
+	}
+	r.send(r.post("plain", "3", asRoot)).expect(503, "connections")
+	_, err := io.WriteString(user, r.post("plain", "4", asRoot))
+	must(t, err)
+	user.expect(200)
+	r.expectWritten("=1", "=2", "=4")
 }

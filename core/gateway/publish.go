@@ -32,6 +32,7 @@ func (rec *record) mayBeWritten() bool { return rec.err == nil || verdictOf(rec.
 
 // publish serves /v1/publish/{name} and its batch route.
 func (r *request) publish(sender auth.Subject, path []byte) error {
+	connOf(r.http).leaveStrangers()
 	if !r.http.IsPost() {
 		r.http.Response.Header.Set(fasthttp.HeaderAllow, fasthttp.MethodPost)
 		return wrongMethod.because("publish with POST")
