@@ -18,6 +18,16 @@ func (c *Conn) HeldBytes() int {
 	return c.heldBytes
 }
 
+// TLSBytes is about how much crypto/tls has enlarged its buffers since a usual handshake. It is no part of HeldBytes,
+// grows only in Handshake and Fill, and is not freed before the connection is.
+func (c *Conn) TLSBytes() int {
+	const handshakeBytes = 3 << 10
+	if c.tls == nil {
+		return 0
+	}
+	return 2 * max(c.tls.peakBytes-handshakeBytes, 0) // its buffers double as they fill
+}
+
 // Growth is the most that Fill(want) would add to HeldBytes for its input.
 func (c *Conn) Growth(want int) int {
 	need, fits := c.planRead(want)

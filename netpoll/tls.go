@@ -24,6 +24,7 @@ type session struct {
 	arrived     []byte // during a Fill: what crypto/tls has yet to read
 	record      recordPosition
 	barrenBytes int // fed to crypto/tls since it last gave plain text
+	peakBytes   int // the most that it has had to make room for
 	readErr     error
 
 	sealed         *Buffer // nil unless some records are unsent

@@ -96,6 +96,7 @@ func (s *session) Read(p []byte) (n int, err error) {
 		}
 	}
 	s.barrenBytes += n
+	s.peakBytes = max(s.peakBytes, s.barrenBytes+s.record.left())
 	return n, err
 }
 

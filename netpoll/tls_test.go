@@ -76,6 +76,22 @@ func TestTextThatCameWithTheLastFlightIsRead(t *testing.T) {
 	p.expect("eager")
 }
 
+func TestLargeRecordsCountAsTLSBytes(t *testing.T) {
+	p := connectTLS(t, tls.VersionTLS13)
+	p.say("small")
+	if p.expect("small"); p.conn.TLSBytes() != 0 {
+		t.Errorf("a small record counts as %d bytes", p.conn.TLSBytes())
+	}
+	for range 20 { // the client's records grow to their full size
+		text := string(randomBytes(1, maxRecordText))
+		p.say(text)
+		p.expect(text)
+	}
+	if got := p.conn.TLSBytes(); got < 26<<10 || got > 27<<10 {
+		t.Errorf("full records count as %d bytes, want 26 KiB", got)
+	}
+}
+
 func TestRecordsMayArriveAByteAtATime(t *testing.T) {
 	eachVersion(t, func(t *testing.T, version uint16) {
 		p := connectTLS(t, version)

@@ -40,9 +40,9 @@ const (
 const (
 	partitionBytes       = 7 << 10
 	connectionBytes      = 3 << 10
-	tlsConnectionBytes   = 38 << 10 // crypto/tls keeps its record buffer
-	groupBytes           = 8 << 10  // a small one, with its headroom
-	transactionalIDBytes = 2 << 10  // leaves a quarter for large transactions
+	tlsConnectionBytes   = 9 << 10 // a record buffer that has grown counts with the requests
+	groupBytes           = 8 << 10 // a small one, with its headroom
+	transactionalIDBytes = 2 << 10 // leaves a quarter for large transactions
 )
 
 // budget divides the broker's memory.

@@ -95,6 +95,34 @@ func TestAStrangerCanOnlyLogIn(t *testing.T) {
 	mustBeHungUp(t, silent)
 }
 
+func TestStrangersMakeWayButUsersKeepTheirConnections(t *testing.T) {
+	ca, err := servers.WriteCertificates(t.TempDir())
+	must(t, err)
+	b := startGuarded(t, func(cfg *config.Config) {
+		cfg.Limits.Connections = 3
+		cfg.Kafka.Listeners = []config.Listener{{Name: "tls", ListenAddr: "127.0.0.1:0", TLS: config.TLSServer{CertFile: ca.CertFile, KeyFile: ca.KeyFile}}}
+	})
+	settings, err := ca.ClientConfig()
+	must(t, err)
+	user := func() *wire.Conn {
+		conn := connect(t, b.KafkaAddr())
+		must(t, kerr.ErrorForCode(logIn(t, conn, "root", password).ErrorCode))
+		return conn
+	}
+	first, silent := user(), connect(t, b.ListenerAddr("tls"))
+	secured, err := wire.DialTLS(b.ListenerAddr("tls"), settings)
+	must(t, err)
+	defer secured.Close()
+	ask[kmsg.Response](t, secured, new(kmsg.ApiVersionsRequest))
+
+	for _, stranger := range []*wire.Conn{silent, secured} {
+		user()
+		mustBeHungUp(t, stranger)
+	}
+	mustBeHungUp(t, connect(t, b.KafkaAddr()))
+	ask[*kmsg.MetadataResponse](t, first, allTopics)
+}
+
 func TestVersionZeroOfTheHandshakeLogsInWithoutHeaders(t *testing.T) {
 	conn := connect(t, startGuarded(t, func(*config.Config) {}).KafkaAddr())
 	shake(t, conn, 0, "PLAIN")

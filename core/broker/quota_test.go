@@ -54,6 +54,24 @@ func TestAClientOverItsQuotaIsToldAndMuted(t *testing.T) {
 	}
 }
 
+func TestANewConnectionDoesNotEscapeADebt(t *testing.T) {
+	t.Parallel()
+	b := start(t, 1, 1)
+	admin, second := connect(t, b.KafkaAddr()), connect(t, b.KafkaAddr())
+	op := kmsg.AlterClientQuotasRequestEntryOp{Key: "producer_byte_rate", Value: 10}
+	must(t, kerr.ErrorForCode(setQuota(t, admin, op)))
+	ask[kmsg.Response](t, connect(t, b.KafkaAddr()), produce(1, 100_000, 0))
+	must(t, second.Send(produce(1, 100, 0)))
+	for deadline := time.Now().Add(time.Minute); metric(t, b, "penstock_kafka_throttles_total") < 2; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the second connection was not throttled")
+		}
+	}
+	if end := ask[*kmsg.FetchResponse](t, admin, fetch(0, 0, 0)).Topics[0].Partitions[0].HighWatermark; end != 1 {
+		t.Errorf("the log ends at %d, want 1", end)
+	}
+}
+
 func TestTheRequestQuotaCountsTheShardsTime(t *testing.T) {
 	t.Parallel()
 	b := start(t, 1, 1)

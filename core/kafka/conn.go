@@ -55,11 +55,9 @@ type conn struct {
 	closed     bool
 }
 
-// newConn takes the name in the client's certificate, if it showed one.
-func newConn(server *Server, l *Listener, sock *netpoll.Conn, certified string) *conn {
+func newConn(server *Server, l *Listener, sock *netpoll.Conn) *conn {
 	// The slash is how Kafka's tools show a client's host.
 	c := &conn{server: server, listener: l, sock: sock, self: l.advertised, clientHost: "/" + sock.Remote.Addr().String()}
-	c.greet(certified)
 	if c.self.host == "" {
 		c.self = endpoint{host: sock.Local.Addr().String(), port: int32(sock.Local.Port())}
 	}
@@ -72,6 +70,7 @@ func (c *conn) shard() *shard.Shard { return c.station.shard }
 func (c *conn) arrive(st *station) {
 	c.station, c.lastActive, c.progress.at = st, st.shard.Now(), st.shard.Now()
 	c.fetcher.enter(st)
+	st.memory.tlsBytes += c.sock.TLSBytes()
 	st.conns[c] = struct{}{}
 	st.shard.Metrics.Connections.Add(1)
 	if err := c.sock.Attach(st.shard.Poller(), c.wake); err != nil {
@@ -86,6 +85,7 @@ func (c *conn) arrive(st *station) {
 func (c *conn) leave() {
 	delete(c.station.conns, c)
 	c.fetcher.leave()
+	c.station.memory.tlsBytes -= c.sock.TLSBytes()
 	c.shard().Disarm(&c.throttle.timer)
 	c.shard().Metrics.Connections.Add(-1)
 }
@@ -104,7 +104,7 @@ func (c *conn) Run(s *shard.Shard) {
 	if c.throttle.meter.Timed() {
 		began = time.Now()
 	}
-	if c.first == nil && c.sock.PendingBytes() == 0 && len(c.sock.Unread()) == 0 {
+	if c.sock.HeldBytes() == 0 {
 		c.progress.at = s.Now()
 	}
 	more := false
@@ -210,6 +210,9 @@ func (c *conn) start(frame []byte) (started bool, err error) {
 	if !req.api.beforeLogin {
 		c.server.Quotas.Refresh(&c.throttle.meter, c.login.subject.Name(), req.clientID, s.Now())
 	}
+	if c.putOff(req.api.key) {
+		return false, nil
+	}
 	s.Metrics.Requests[req.api.key].Add(1)
 	err = req.api.serve(c, req)
 	c.sock.Consume(sizeBytes + len(frame))
@@ -217,7 +220,9 @@ func (c *conn) start(frame []byte) (started bool, err error) {
 }
 
 func (c *conn) fill(want int) {
+	before := c.sock.TLSBytes()
 	n, err := c.sock.Fill(want)
+	c.station.memory.tlsBytes += c.sock.TLSBytes() - before
 	switch {
 	case err == nil:
 		c.lastActive = c.shard().Now()
@@ -278,5 +283,5 @@ func (c *conn) close(cause error) {
 	c.hurry()
 	c.leave()
 	c.server.Logger.Debug("connection closed", "client", c.sock.Remote, "cause", errors.Join(cause, c.sock.Close()))
-	c.server.forget(c.sock)
+	c.server.forget(c)
 }

@@ -12,10 +12,20 @@ import (
 
 	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/netpoll"
 )
 
-const acceptRetryPause = 100 * time.Millisecond
+const (
+	acceptRetryPause = 100 * time.Millisecond
+
+	// maxDisplaced bounds the connections that have made way for others, and are still closing.
+	maxDisplaced = 64
+	// A TLS handshake can take ten times the memory of an idle connection, so fewer may be under way.
+	connectionsPerHandshake, minHandshakes = 4, 256
+)
+
+var errDisplaced = errors.New("the client had not logged in, and made way for a newer one")
 
 // Listener is one address that clients connect to, and its security.
 type Listener struct {
@@ -44,60 +54,85 @@ func (s *Server) accept(l *Listener) {
 			continue
 		}
 		s.conns.Add(1)
-		if l.TLSConfig == nil {
-			s.deal(newConn(s, l, sock, ""))
-		} else {
-			s.accepting.Go(func() { s.shakeHands(l, sock) })
-		}
+		s.welcome(newConn(s, l, sock))
 	}
 }
 
-func (s *Server) shakeHands(l *Listener, sock *netpoll.Conn) {
-	ctx, cancel := context.WithTimeout(s.stopping, loginTimeout)
-	defer cancel()
-	state, err := sock.Handshake(ctx, l.TLSConfig)
-	if err != nil {
-		s.failedHandshakes.Add(1)
-		s.complain("a TLS handshake failed", sock.Remote, errors.Join(err, sock.Close()))
-		s.forget(sock)
+// welcome takes c to the next station in turn, by way of its TLS handshake.
+func (s *Server) welcome(c *conn) {
+	home := s.stations[(s.dealt.Add(1)-1)%uint64(len(s.stations))]
+	dismiss := func() { home.shard.Post(func() { home.closeStranger(c, errDisplaced) }) }
+	settle := func(certified string) {
+		c.greet(certified)
+		home.shard.Post(func() { c.arrive(home) })
+	}
+	if c.listener.TLSConfig == nil {
+		s.census.strangers.Join(&c.login.place, dismiss)
+		settle("")
 		return
 	}
-	certified, _ := auth.CertificateName(state)
-	s.deal(newConn(s, l, sock, certified))
+
+	ctx, cancel := context.WithCancelCause(s.stopping)
+	displace, place := func() { cancel(errDisplaced) }, new(limit.Place)
+	s.census.strangers.Join(&c.login.place, func() {
+		displace()
+		dismiss()
+	})
+	s.census.handshakes.Join(place, displace)
+	s.census.handshakes.DismissBeyond(max(s.Limits.Connections/connectionsPerHandshake, minHandshakes))
+	s.accepting.Go(func() {
+		defer cancel(nil)
+		certified, ok := s.shakeHands(ctx, c)
+		if s.census.handshakes.Leave(place); ok {
+			settle(certified)
+		}
+	})
 }
 
-func (s *Server) deal(c *conn) {
-	home := s.stations[(s.dealt.Add(1)-1)%uint64(len(s.stations))]
-	home.shard.Post(func() { c.arrive(home) })
+// shakeHands returns the name in the client's certificate, if it showed one. A failure ends the connection.
+func (s *Server) shakeHands(ctx context.Context, c *conn) (certified string, ok bool) {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	state, err := c.sock.Handshake(ctx, c.listener.TLSConfig)
+	if err != nil {
+		s.failedHandshakes.Add(1)
+		s.complain("a TLS handshake failed", c.sock.Remote, errors.Join(err, c.sock.Close()))
+		s.forget(c)
+		return "", false
+	}
+	certified, _ = auth.CertificateName(state)
+	return certified, true
 }
 
 // forget counts a connection as closed.
-func (s *Server) forget(sock *netpoll.Conn) {
-	s.census.remove(sock.Remote.Addr())
+func (s *Server) forget(c *conn) {
+	s.census.strangers.Leave(&c.login.place)
+	s.census.remove(c.sock.Remote.Addr())
 	s.conns.Done()
 }
 
-// census counts the open connections.
+// census counts the open connections. At the limit, a new one displaces the oldest that has not logged in.
 type census struct {
-	limits config.Limits
+	limits                config.Limits
+	strangers, handshakes limit.Line
 
-	mu        *sync.Mutex // held only to count, so a shard may take it
+	mu        sync.Mutex // held only to count, so a shard may take it
 	total     int
 	byAddress map[netip.Addr]int
 }
 
-func newCensus(limits config.Limits) census {
-	return census{limits: limits, mu: new(sync.Mutex), byAddress: map[netip.Addr]int{}}
+func newCensus(limits config.Limits) *census {
+	return &census{limits: limits, byAddress: map[netip.Addr]int{}}
 }
 
 func (c *census) add(from netip.Addr) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch each := c.limits.ConnectionsPerAddress; {
-	case c.total >= c.limits.Connections:
-		return fmt.Errorf("%d are open, which is all that limits.connections, the memory budget and the open-file limit allow", c.total)
+	switch each, most := c.limits.ConnectionsPerAddress, c.limits.Connections; {
 	case each > 0 && c.byAddress[from] >= each:
 		return fmt.Errorf("this address has limits.connections_per_address (%d) open", each)
+	case c.total >= most+maxDisplaced || c.total >= most && !c.strangers.DismissOldest():
+		return fmt.Errorf("%d are open, which is all that limits.connections, the memory budget and the open-file limit allow", c.total)
 	}
 	c.total++
 	c.byAddress[from]++

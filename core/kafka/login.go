@@ -8,6 +8,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/limit"
 )
 
 // loginTimeout is what a client has for its TLS handshake, and again for its login.
@@ -24,7 +25,8 @@ type login struct {
 	subject auth.Subject
 	// untilMs is when only the APIs for logging in are left to it.
 	untilMs int64
-	known   bool // it has had a subject, so its requests may be large
+	known   bool        // it has had a subject, so its requests may be large
+	place   limit.Place // among the strangers, until then
 
 	mechanism config.Login  // of its SASL handshake, if it made one
 	exchange  auth.Exchange // while one is under way
@@ -44,6 +46,7 @@ func (c *conn) greet(certified string) {
 
 func (c *conn) become(id auth.Identity) {
 	l := &c.login
+	c.server.census.strangers.Leave(&l.place)
 	l.subject, l.known = c.server.Authority.Subject(id.Name, c.sock.Remote.Addr()), true
 	if l.untilMs, l.expires = math.MaxInt64, !id.Expires.IsZero(); l.expires {
 		l.untilMs = id.Expires.UnixMilli()

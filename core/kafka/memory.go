@@ -36,6 +36,7 @@ type memory struct {
 	limitBytes int
 	callBytes  int // of decoded requests that finish without their client's help
 	fetchBytes int // of fetch sets, which last as long as their client likes
+	tlsBytes   int // that TLS keeps for connections that have sent large records
 
 	starved []*conn
 	timer   timers.Timer
@@ -44,7 +45,11 @@ type memory struct {
 
 func (m *memory) shortFromBytes() int { return m.limitBytes / 4 * 3 }
 
-func (st *station) heldBytes() int { return st.shard.Poller().HeldBytes() + st.memory.callBytes }
+func (st *station) heldBytes() int {
+	return st.shard.Poller().HeldBytes() + st.memory.callBytes + st.memory.tlsBytes
+}
+
+func (c *conn) heldBytes() int { return c.sock.HeldBytes() + c.sock.TLSBytes() }
 
 // mayRead reports whether there is memory for Fill(want). If not, the connection is woken when there may be.
 func (c *conn) mayRead(want int) bool {
@@ -115,20 +120,16 @@ func (st *station) sweep(now time.Time) {
 	}
 	var stalled []*conn
 	for c := range st.conns {
-		still := now.Sub(c.progress.at)
-		if still < sweepInterval || c.sock.HeldBytes() == 0 {
-			continue
-		}
-		c.sock.Shrink()
-		awaitsUs := c.sock.PendingBytes() == 0 && (c.first != nil || c.throttle.timer.Running())
-		if !awaitsUs && still > grace && (still > starvedGrace || !c.starved) {
+		if c.review(now, grace) {
 			stalled = append(stalled, c)
 		}
 	}
-	slices.SortFunc(stalled, func(a, b *conn) int { return cmp.Compare(b.sock.HeldBytes(), a.sock.HeldBytes()) })
+	slices.SortFunc(stalled, func(a, b *conn) int { return cmp.Compare(b.heldBytes(), a.heldBytes()) })
+	// Closing one that holds next to nothing would help nobody, unless there are very many.
+	wantedBytes := st.memory.limitBytes / 4
+	trifleBytes := min(progressBytes/4, wantedBytes/max(len(st.conns), 1))
 	for _, c := range stalled {
-		// Closing one that holds next to nothing would help nobody.
-		if st.heldBytes() <= st.memory.limitBytes/4 || c.sock.HeldBytes() < progressBytes/4 {
+		if st.heldBytes() <= wantedBytes || c.heldBytes() < trifleBytes {
 			return
 		}
 		st.shard.Metrics.ConnectionsShed.Add(1)
@@ -136,6 +137,27 @@ func (st *station) sweep(now time.Time) {
 		c.sock.ResetOnClose() // frees the kernel's buffers too
 		c.close(errStalled)
 	}
+}
+
+// review frees what it can of a connection's memory without harm, and reports whether the connection has stalled.
+func (c *conn) review(now time.Time, grace time.Duration) (stalled bool) {
+	still, buffered := now.Sub(c.progress.at), c.sock.HeldBytes() > 0
+	if still < sweepInterval || c.heldBytes() == 0 {
+		return false
+	}
+	c.sock.Shrink()
+	switch {
+	case c.sock.PendingBytes() > 0:
+	case c.first != nil && c.first.weightBytes > 0: // the delay is the broker's alone
+		c.progress.at = now
+		return false
+	case c.first != nil || c.throttle.timer.Running() || !buffered: // a client can make these last as long as it likes
+		if buffered && still > grace {
+			c.hurry()
+		}
+		grace = starvedGrace
+	}
+	return still > grace && (still > starvedGrace || !c.starved)
 }
 
 // progress tells a slow client from one that has stalled, or only trickles.

@@ -57,7 +57,7 @@ type Server struct {
 	apis       apiTable
 	stations   []*station
 	frames     frameLimits
-	census     census
+	census     *census
 	dealt      atomic.Uint64 // connections, to the stations in turn
 	complaints *rate.Limiter
 

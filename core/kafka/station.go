@@ -65,16 +65,19 @@ func (st *station) awaitLogin(c *conn) {
 
 func (st *station) closeStrangers(now time.Time) {
 	for ; len(st.strangers) > 0 && !st.strangers[0].deadline.After(now); st.strangers = st.strangers[1:] {
-		c := st.strangers[0].conn
-		// One that has moved to another station had logged in, and is no longer ours to look at.
-		if _, here := st.conns[c]; here && !c.login.known {
-			c.close(errLoginTimeout)
-		}
+		st.closeStranger(st.strangers[0].conn, errLoginTimeout)
 	}
 	if len(st.strangers) > 0 {
 		st.shard.Arm(&st.loginTimer, st.strangers[0].deadline)
 	} else {
 		st.strangers = nil
+	}
+}
+
+// closeStranger spares a connection that has logged in. One that is elsewhere is not ours to look at.
+func (st *station) closeStranger(c *conn, cause error) {
+	if _, here := st.conns[c]; here && !c.login.known {
+		c.close(cause)
 	}
 }
 

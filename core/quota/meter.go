@@ -84,6 +84,19 @@ func (m *Meter) Spend(spent time.Duration, now time.Time) time.Duration {
 	return m.time.charge(int64(spent), now)
 }
 
+// Overdrawn returns how long to put off a request of this kind, if the client owes more than one pause pays for. Without
+// that wait, each further connection would get one more request in for each pause.
+func (m *Meter) Overdrawn(kind Kind, now time.Time) time.Duration {
+	bytes := m.produced
+	if kind == Consumed {
+		bytes = m.consumed
+	}
+	if bytes.charge(0, now) == maxPause || m.time.charge(0, now) == maxPause {
+		return maxPause
+	}
+	return 0
+}
+
 // Timed reports whether Spend counts.
 func (m *Meter) Timed() bool { return m.time.bucket != nil }
 

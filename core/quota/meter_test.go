@@ -66,3 +66,26 @@ func TestALongPauseIsCutButStillOwed(t *testing.T) {
 		t.Errorf("after 55 of 60 seconds the pause is %v", got)
 	}
 }
+
+func TestManyConnectionsGetNoMoreThanOne(t *testing.T) {
+	const rate, seconds = 1000, 1000
+	q, sent := inForce(Rules{{User: Part{Default: true}}: {Produced: rate}}), 0
+	var mutedUntil [100]time.Time
+	for second := range seconds {
+		now := epoch.Add(time.Duration(second) * time.Second)
+		for i := range mutedUntil {
+			if now.Before(mutedUntil[i]) {
+				continue
+			}
+			m := q.meter("alice", "app", now)
+			pause := m.Overdrawn(Produced, now)
+			if pause == 0 {
+				pause, sent = m.Produce(rate, now), sent+rate
+			}
+			mutedUntil[i] = now.Add(pause)
+		}
+	}
+	if sent < rate*seconds || sent > rate*(seconds+13) {
+		t.Errorf("they sent %d bytes, want %d and at most one pause's worth more", sent, rate*seconds)
+	}
+}
