@@ -45,6 +45,9 @@ func startSite(t *testing.T) *site {
 	return s
 }
 
+// groupPrefix makes a grant's topic the id of a group. No topic has such a name.
+const groupPrefix = "group/"
+
 // grant is an ACL's operation on a topic, or with no topic on the cluster.
 type grant struct {
 	op    kmsg.ACLOperation
@@ -72,9 +75,12 @@ func (s *site) user(name string, allowed []grant, denied ...grant) string {
 
 func (s *site) createACL(acl *kadm.ACLBuilder, g grant) {
 	s.t.Helper()
-	if g.topic == "" {
+	switch id, isGroup := strings.CutPrefix(g.topic, groupPrefix); {
+	case isGroup:
+		acl.Groups(id)
+	case g.topic == "":
 		acl.Clusters()
-	} else {
+	default:
 		acl.Topics(g.topic)
 	}
 	created, err := s.root.CreateACLs(s.t.Context(), acl.Operations(g.op).ResourcePatternType(kadm.ACLPatternLiteral))

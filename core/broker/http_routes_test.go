@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/admin"
@@ -28,6 +29,7 @@ type visit struct {
 var (
 	describeOrders, readOrders, writeOrders = grant{kmsg.ACLOperationDescribe, "orders"}, grant{kmsg.ACLOperationRead, "orders"}, grant{kmsg.ACLOperationWrite, "orders"}
 	describeCluster, alterCluster           = grant{op: kmsg.ACLOperationDescribe}, grant{op: kmsg.ACLOperationAlter}
+	describeBilling                         = grant{kmsg.ACLOperationDescribe, groupPrefix + "billing"}
 
 	wildcards = strings.NewReplacer("{topic}", "orders", "{subject}", "orders-value", "{version}", "1", "{id}", "1", "{$}", "", "{namespace}", "shop", "{table}", "orders")
 
@@ -56,6 +58,19 @@ var (
 		{pattern: "GET /iceberg/v1/namespaces/{namespace}/tables/{table}", needs: readOrders},
 		{pattern: "POST /iceberg/v1/namespaces/{namespace}/tables/{table}/metrics", status: 204},
 		{pattern: "/iceberg/", line: "GET /iceberg/v2", status: 404},
+	}
+	consoleVisits = []visit{
+		{pattern: "GET /{$}"},
+		{pattern: "GET /console/{file}", line: "GET /console/main.js"},
+		{pattern: "GET /console/api/session"},
+		{pattern: "GET /console/api/overview", needs: describeCluster},
+		{pattern: "GET /console/api/brokers", needs: describeCluster},
+		{pattern: "GET /console/api/topics", needs: describeOrders, shows: `"orders"`},
+		{pattern: "GET /console/api/topics/{topic}", needs: describeOrders},
+		{pattern: "GET /console/api/topics/{topic}/settings", needs: grant{kmsg.ACLOperationDescribeConfigs, "orders"}},
+		{pattern: "GET /console/api/topics/{topic}/records", needs: readOrders},
+		{pattern: "GET /console/api/groups", needs: describeBilling, shows: `"billing"`},
+		{pattern: "GET /console/api/group", needs: describeBilling, line: "GET /console/api/group?group=billing"},
 	}
 	subjectVisits = []visit{
 		{pattern: "GET /subjects", needs: describeOrders, shows: "orders-value"},
@@ -92,12 +107,13 @@ func settingsVisits(scope, topic string) []visit {
 
 func TestEveryHTTPRouteNeedsItsRightAndNoOther(t *testing.T) {
 	s := startSite(t)
+	must(t, s.root.CommitAllOffsets(t.Context(), "billing", kadm.Offsets{"orders": {0: {Topic: "orders", LeaderEpoch: -1}}}))
 	// The HTTP listener serves publishes by itself, and all else from these two.
 	var delegated []string
 	for _, route := range slices.Concat(admin.ProbeAPI(prometheus.NewRegistry(), nil).Routes, registry.New(nil).API().Routes) {
 		delegated = append(delegated, route.Pattern)
 	}
-	s.walk(s.AdminAddr(), s.AdminPatterns(), slices.Concat(probeVisits, adminVisits))
+	s.walk(s.AdminAddr(), s.AdminPatterns(), slices.Concat(probeVisits, adminVisits, consoleVisits))
 	s.walk(s.HTTPAddr(), delegated, slices.Concat(probeVisits, publishVisits, subjectVisits,
 		settingsVisits("", ""), settingsVisits("/{$}", ""), settingsVisits("/{subject}", "orders")))
 	for _, addr := range []string{s.AdminAddr(), s.HTTPAddr()} {
@@ -142,7 +158,7 @@ func (s *site) visit(addr string, v visit) {
 		expect(s.user("nobody", nil), served)
 		return
 	}
-	all := []grant{{kmsg.ACLOperationAll, "*"}}
+	all := []grant{{kmsg.ACLOperationAll, "*"}, {kmsg.ACLOperationAll, groupPrefix + "*"}}
 	if v.needs.topic == "" {
 		all = append(all, grant{op: kmsg.ACLOperationAll})
 	}
