@@ -26,7 +26,8 @@ type load struct {
 	BytesOutPerSecond float64 `json:"bytes_out"`
 	RequestsPerSecond float64 `json:"requests"`
 	Connections       float64 `json:"connections"`
-	Busy              float64 `json:"busy"` // from 0 to 1
+	Busy              float64 `json:"busy"`    // from 0 to 1; of several shards, the mean
+	Busiest           float64 `json:"busiest"` // of several shards
 	P50Seconds        float64 `json:"p50,omitzero"`
 	P99Seconds        float64 `json:"p99,omitzero"`
 	StallP99Seconds   float64 `json:"stall_p99,omitzero"`
@@ -83,10 +84,14 @@ func (h *history) add(from, to sample) {
 		}
 		shards[i] = change.over(seconds, 1)
 	}
+	all := total.over(seconds, len(shards))
+	for _, s := range shards {
+		all.Busiest = max(all.Busiest, s.Busy)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.shards = shards
-	h.points = append(h.points[max(len(h.points)+1-keptPoints, 0):], point{to.at.UnixMilli(), total.over(seconds, len(shards))})
+	h.points = append(h.points[max(len(h.points)+1-keptPoints, 0):], point{to.at.UnixMilli(), all})
 }
 
 func (h *history) after(ms int64) activity {

@@ -129,7 +129,7 @@ func TestLoadIsTheChangeInTheShardsOwnMetrics(t *testing.T) {
 		h.add(from, to)
 	}
 	got := h.after(0)
-	want := load{RecordsPerSecond: 5, BytesInPerSecond: 10, BytesOutPerSecond: 15, RequestsPerSecond: 4, Connections: 3, Busy: 0.25}
+	want := load{RecordsPerSecond: 5, BytesInPerSecond: 10, BytesOutPerSecond: 15, RequestsPerSecond: 4, Connections: 3, Busy: 0.25, Busiest: 0.5}
 	counted := got.Total
 	counted.P50Seconds, counted.P99Seconds, counted.StallP99Seconds = 0, 0, 0
 	if counted != want || got.Shards[0].Busy != 0.5 || got.Shards[1] != (load{}) || len(got.Points) != keptPoints {

@@ -10,8 +10,8 @@ import (
 	"github.com/penstock-io/penstock/core/cluster"
 )
 
-// shownOffline bounds the offline partitions that a banner lists.
-const shownOffline = 5
+// bannerLines bounds the causes that a banner lists.
+const bannerLines = 5
 
 // place is a partition as people name it.
 type place struct {
@@ -27,9 +27,17 @@ type offlineSet struct {
 
 // outage is an offlineSet for a banner.
 type outage struct {
-	Count  int               `json:"count"`
-	First  []cluster.Offline `json:"first"`
-	Silent []string          `json:"silent"`
+	Count  int      `json:"count"`
+	Causes []cause  `json:"causes"` // the first few
+	Silent []string `json:"silent"`
+}
+
+// cause is why some of a topic's partitions are offline.
+type cause struct {
+	Topic  string `json:"topic"`
+	Reason string `json:"reason"`
+	First  int32  `json:"first"`
+	Count  int    `json:"count"`
 }
 
 // offline adds to status what only each partition's owner knows: that its log has failed, and why.
@@ -65,7 +73,15 @@ func (c *Console) ownOffline() []cluster.Offline {
 func (s offlineSet) shownTo(r *http.Request) outage {
 	visible := slices.DeleteFunc(slices.Collect(maps.Values(s.causes)), func(o cluster.Offline) bool { return !mayDescribeTopic(r, o.Topic) })
 	slices.SortFunc(visible, func(a, b cluster.Offline) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+		return cmp.Or(compareTopics(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
-	return outage{Count: len(visible), First: visible[:min(len(visible), shownOffline)], Silent: s.silent}
+	shown := outage{Count: len(visible), Silent: s.silent}
+	for _, o := range visible {
+		if i := slices.IndexFunc(shown.Causes, func(c cause) bool { return c.Topic == o.Topic && c.Reason == o.Reason }); i >= 0 {
+			shown.Causes[i].Count++
+		} else if len(shown.Causes) < bannerLines {
+			shown.Causes = append(shown.Causes, cause{Topic: o.Topic, Reason: o.Reason, First: o.Partition, Count: 1})
+		}
+	}
+	return shown
 }

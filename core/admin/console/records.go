@@ -79,8 +79,8 @@ func (v *recordsView) choose(refs []partitionRef, measured []figures) (chosen []
 
 func (v *recordsView) note(ref partitionRef, problem string) {
 	switch {
-	case problem == "" || len(v.Problems) > shownOffline:
-	case len(v.Problems) == shownOffline:
+	case problem == "" || len(v.Problems) > bannerLines:
+	case len(v.Problems) == bannerLines:
 		v.Problems = append(v.Problems, "and more")
 	default:
 		v.Problems = append(v.Problems, fmt.Sprintf("partition %d: %s", ref.Index, problem))

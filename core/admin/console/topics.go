@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -41,20 +42,24 @@ var topicOrders = map[string]func(topicRow) int64{
 	"lag":        func(t topicRow) int64 { return t.Holdings.LagBytes.Sum },
 }
 
+// compareTopics orders by name, with the internal ones last.
+func compareTopics(a, b string) int {
+	switch internal := cluster.IsInternal(a); {
+	case internal == cluster.IsInternal(b):
+		return cmp.Compare(a, b)
+	case internal:
+		return +1
+	default:
+		return -1
+	}
+}
+
 // topics takes the parameters "filter", "sort" and "page". In order of name it measures only the page's topics.
 func (c *Console) topics(r *http.Request) (topicsView, error) {
 	d, status, passes := c.controller.Directory(), c.controller.Status(), nameFilter(r, kmsg.ACLResourceTypeTopic)
-	var users, internal []*cluster.Topic
-	for _, name := range d.Names() {
-		switch t := d.ByName[name]; {
-		case !passes(name):
-		case t.Internal:
-			internal = append(internal, t)
-		default:
-			users = append(users, t)
-		}
-	}
-	matching, offline := slices.Concat(users, internal), c.offline(r.Context(), status)
+	matching := slices.DeleteFunc(slices.Collect(maps.Values(d.ByName)), func(t *cluster.Topic) bool { return !passes(t.Name) })
+	slices.SortFunc(matching, func(a, b *cluster.Topic) int { return compareTopics(a.Name, b.Name) })
+	offline := c.offline(r.Context(), status)
 	view := topicsView{Buffered: status.Buffered, Outage: offline.shownTo(r)}
 	if weight := topicOrders[r.FormValue("sort")]; weight != nil {
 		rows := c.topicRows(r.Context(), d, matching, offline)

@@ -10,16 +10,16 @@ const spans = new Map([["1m", ["1 min", 60_000]], ["5m", ["5 min", 300_000]], ["
 const help = {
   written: "Bytes appended to this broker's logs",
   sent: "Bytes sent to Kafka clients",
-  latency: "From the arrival of a Produce request to its answer",
+  latency: "From the arrival of a Kafka Produce request to its answer",
   busy: "The share of time in which a shard works rather than waits. A shard is one thread on one core.",
-  stall: "How long a shard goes without looking for new requests",
+  stall: "How long one turn of its loop holds a shard, while new requests wait",
 };
 
 const charts = [
   { title: "Throughput", measure: byteRate, least: 4096, series: [["bytes_in", "Written"], ["bytes_out", "Sent"]], help: `${help.written}. ${help.sent}.` },
   { title: "Produce latency", measure: duration, least: 0.001, series: [["p50", "p50"], ["p99", "p99"]], help: help.latency, silence: "No Produce request in this time" },
   { title: "Records and requests", measure: rate, least: 4, series: [["records", "Records"], ["requests", "Requests"]], help: "Records appended, and Kafka requests of every kind" },
-  { title: "Shard load", measure: percent, least: 0.2, series: [["busy", "Mean"]], help: help.busy },
+  { title: "Shard load", measure: percent, least: 0.2, series: [["busy", "Mean"], ["busiest", "Busiest"]], help: help.busy },
 ];
 
 const shardColumns = [
@@ -38,12 +38,14 @@ const shardColumns = [
 export const metadataNotice = (connected) => !connected && notice("bad", "This broker cannot reach etcd", ["What it shows of topics and brokers may be out of date."]);
 
 function troubles(view) {
-  const ids = (test) => view.brokers.filter(test).map((b) => b.node_id).join(", ");
-  const gone = ids((b) => !b.live), cutOff = ids((b) => b.buffer_down);
+  const about = (test, one, several) => {
+    const ids = view.brokers.filter(test).map((b) => b.node_id);
+    return ids.length > 0 && notice("bad", ids.length === 1 ? `Broker ${ids[0]} ${one}` : `Brokers ${ids.join(", ")} ${several ?? one}`);
+  };
   return [
     metadataNotice(view.connected),
-    gone && notice("bad", `Brokers that are gone: ${gone}`),
-    cutOff && notice("bad", `Brokers that cannot reach the write buffer: ${cutOff}`),
+    about((b) => !b.live, "is gone", "are gone"),
+    about((b) => b.buffer_down, "cannot reach the write buffer"),
     ...outageNotices(view.outage),
     view.unsettled > 0 && notice("warn", `${plural(view.unsettled, "partition")} being opened or moved`),
   ].filter(Boolean);
@@ -68,16 +70,18 @@ function activity({ total, shards, now_ms: nowMs }, points, spanMs) {
 }
 
 export function overview({ params, session }) {
-  const span = spans.has(params.span) ? params.span : "5m", node = params.broker ?? String(session.node_id);
+  const node = params.broker ?? String(session.node_id);
   let points = [];
   const load = async () => {
     const view = await get("overview", { broker: node, after_ms: points.at(-1)?.time_ms });
     points = points.concat(view.activity.points ?? []).filter((point) => point.time_ms >= view.activity.now_ms - spans.get("1h")[1]);
+    const young = (points[0]?.time_ms ?? Infinity) > view.activity.now_ms - spans.get("1m")[1];
+    const span = spans.has(params.span) ? params.span : young ? "1m" : "5m";
     const wrong = troubles(view), live = view.brokers.filter((b) => b.live), self = live.find((b) => b.node_id === session.node_id);
     return [
       heading(session.clustered ? `Broker ${node}` : "Overview",
-        h("span.summary", wrong.length === 0 && state("good", "All partitions online"),
-          [session.clustered && plural(live.length, "broker"), plural(view.topics, "topic"), plural(view.partitions, "partition")].filter(Boolean).join(" · ")),
+        h("span.summary", wrong.length === 0 && view.partitions > 0 && state("good", "All partitions online"),
+          [session.clustered && plural(live.length, "live broker"), plural(view.topics, "topic"), plural(view.partitions, "partition")].filter(Boolean).join(" · ")),
         session.clustered && choices("Broker", live.map(({ node_id: id }) => [`Broker ${id}`, changed({ broker: id }), String(id) === node])),
         choices("Time span", [...spans].map(([key, [label]]) => [label, changed({ span: key }), key === span]))),
       notices(wrong, view.user_topics === 0 && self && welcome(self), view.problem && notice("warn", "No figures for this broker", [sentence(view.problem)])),

@@ -1,6 +1,6 @@
 // The pieces that views share.
 import { h } from "./dom.js";
-import { plural, sentence, whole } from "./format.js";
+import { count, plural, sentence, whole } from "./format.js";
 import { changed, current, to } from "./route.js";
 
 export const none = (why) => h("span.faint", { title: why }, "–");
@@ -9,9 +9,9 @@ export const unknown = (why) => h("span.unknown", { title: why && sentence(why) 
 
 // figure gives each measure's units one width, so that the digits of a column line up.
 export function figure(measure, n, prefix) {
-  if (n === undefined) return [none(), h("span.unit", { class: measure.name })];
+  if (n === undefined) return [none(), measure !== count && [" ", h("span.unit", { class: measure.name })]];
   const [digits, unit] = measure(n);
-  return [h("span", { class: n === 0 && !prefix && "faint" }, prefix, digits), unit && h("span.unit", { class: measure.name }, unit)];
+  return [h("span", { class: n === 0 && !prefix && "faint" }, prefix, digits), unit && [" ", h("span.unit", { class: measure.name }, unit)]];
 }
 
 // amount shows a sum over partitions, which is a lower bound if some could not be measured.
@@ -40,11 +40,12 @@ export const empty = (title, ...lines) => h("div.empty", h("strong", title), lin
 // notices is always there, so that what follows keeps its place, and its focus, when one appears.
 export const notices = (...all) => h("div.notices", all);
 
-export function outageNotices({ count, first, silent }) {
-  const lines = (first ?? []).map((o) => [topicLink(o.topic), ` partition ${o.partition}: ${o.reason}`]);
-  if (count > lines.length) lines.push(`And ${whole(count - lines.length)} more.`);
+export function outageNotices({ count: all, causes, silent }) {
+  const lines = (causes ?? []).map((c) => [topicLink(c.topic), `, ${c.count === 1 ? `partition ${c.first}` : plural(c.count, "partition")}: ${c.reason}`]);
+  const more = (causes ?? []).reduce((rest, c) => rest - c.count, all);
+  if (more > 0) lines.push(`And ${whole(more)} more.`);
   return [
-    count > 0 && notice("bad", `${plural(count, "partition")} ${count === 1 ? "is" : "are"} offline`, lines),
+    all > 0 && notice("bad", `${plural(all, "partition")} ${all === 1 ? "is" : "are"} offline`, lines),
     silent?.length > 0 && notice("warn", "Some figures are missing", silent.map(sentence)),
   ];
 }

@@ -15,8 +15,8 @@ function preview(f, length = previewLength) {
 function inFull(label, f) {
   if (f.bytes === 0) return [h("dt", label), h("dd", preview(f))];
   const format = { json: indentJSON, binary: hexDump }[f.kind] ?? String;
-  const size = f.shown_bytes < f.bytes ? tag("warn", `first ${text(bytes, f.shown_bytes)} of ${text(bytes, f.bytes)}`) : text(bytes, f.bytes);
-  return [h("dt", label, h("small", `${f.kind === "json" ? "JSON" : f.kind} · `, size)), h("dd", h("pre", { class: f.kind }, format(f.text)))];
+  const cut = f.shown_bytes < f.bytes && tag("warn", `cut to ${text(bytes, f.shown_bytes)}`);
+  return [h("dt", label, " ", h("small", `${f.kind === "json" ? "JSON" : f.kind} · ${text(bytes, f.bytes)}`), " ", cut), h("dd", h("pre", { class: f.kind }, format(f.text)))];
 }
 
 function row(r) {

@@ -1,6 +1,6 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { count, offset, sentence } from "./format.js";
+import { bytes, count, offset, plural, sentence, text } from "./format.js";
 import { crumb, empty, figure, heading, none, notice, notices, pager, state, stats, table, tag } from "./parts.js";
 import { records } from "./records.js";
 import { to } from "./route.js";
@@ -29,13 +29,22 @@ function partitions(view, session) {
   ];
 }
 
+// gloss says a large number of bytes or milliseconds in units that people think in.
+function gloss({ name, value }) {
+  const n = Number(value);
+  if (!Number.isSafeInteger(n)) return "";
+  if (name.endsWith(".bytes") && n >= 1024) return text(bytes, n);
+  const [ms, unit] = [[86_400_000, "day"], [3_600_000, "hour"], [60_000, "minute"], [1000, "second"]].find(([ms]) => n >= ms) ?? [];
+  return name.endsWith(".ms") && unit ? plural(Math.round((n / ms) * 10) / 10, unit) : "";
+}
+
 function settings(rows) {
   const rank = (s) => (s.source === "topic" ? 0 : s.source === "default" ? 2 : 1);
   const sources = { topic: "This topic", broker: "This broker", cluster: "Cluster", file: "Configuration file" };
   return table([
-    { label: "Setting", class: "top", cell: (s) => h("code", s.name) },
-    { label: "Value", class: "top value", cell: (s) => (s.value === "" ? none("Empty") : h("code", { class: s.source !== "default" && "set" }, s.value)) },
-    { label: "Set by", class: "top", cell: (s) => sources[s.source] ?? h("span.faint", "Default") },
+    { label: "Setting", class: "top setting", cell: (s) => h("code", s.name) },
+    { label: "Value", class: "top value", cell: (s) => (s.value === "" ? none("Empty") : [h("code", { class: s.source !== "default" && "set" }, s.value), " ", h("span.gloss", gloss(s))]) },
+    { label: "Set by", class: "top source", cell: (s) => sources[s.source] ?? h("span.faint", "Default") },
     { label: "Meaning", class: "top prose about", cell: (s) => [s.inert && tag("", "no effect"), s.about] },
   ], rows.toSorted((a, b) => rank(a) - rank(b) || a.inert - b.inert));
 }
