@@ -55,6 +55,7 @@ func Start(cfg config.Config, opts Options) (*Broker, error) {
 	b := &Broker{config: cfg, fs: opts.FS, logger: cmp.Or(opts.Logger, slog.Default()), poolCommand: opts.PoolCommand}
 	b.registry, b.adminRegistry = prometheus.NewRegistry(), prometheus.NewRegistry()
 	b.registry.MustRegister(metrics.Process()...)
+	b.showCertificates()
 	if b.fs == nil {
 		b.fs = vfs.OS
 	}

@@ -2,7 +2,7 @@
 // Each shard writes only its own, so counting never makes two cores share a cache line.
 //
 // A scrape reads atomics and immutable snapshots. What only a shard may look at, the shard copies into an atomic every
-// SampleInterval, or a Survey fetches. So a scrape holds nothing that a shard needs, and works while one hangs.
+// SampleInterval, or a Survey fetches. So a scrape costs a shard next to nothing, and works while one hangs.
 package metrics
 
 import (

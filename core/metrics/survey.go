@@ -12,7 +12,8 @@ const (
 	surveyPatience = time.Second
 )
 
-// Survey holds figures that shards must be asked for. They are asked only when someone scrapes, by one goroutine at a time.
+// Survey holds figures that are slow to get, from shards or from files. They are got only when someone scrapes, by one
+// goroutine at a time.
 type Survey[Result any] struct {
 	take func() Result
 

@@ -70,10 +70,12 @@ func Start(opts Options) (*Pool, error) {
 			s.sink = opts.Buffer.NewSink(s)
 		}
 		s.Every(opts.RetentionInterval, s.applyRetention)
+		s.Every(metrics.SampleInterval, s.sample)
 		pool.Shards = append(pool.Shards, s)
 		go func() {
 			// Never unlocked: the pinned thread ends with the shard.
 			runtime.LockOSThread()
+			label(index)
 			if err := pin(core); err != nil {
 				warnOnce.Do(func() { opts.Logger.Warn("shards run unpinned", "cause", err) })
 			}
