@@ -13,11 +13,15 @@ import (
 
 func readManual(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
+	var manual strings.Builder
+	for _, page := range []string{"configuration", "buses", "topic-settings", "security"} {
+		text, err := os.ReadFile("../../docs/" + page + ".md")
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual.Write(text)
 	}
-	return string(text)
+	return manual.String()
 }
 
 // rowsUnder returns the table rows that follow a heading, up to the next heading.
