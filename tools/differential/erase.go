@@ -102,10 +102,15 @@ func eraseTieringSettings(s *sequence, x *exchange) bool {
 	return eraseWhole(x, s.tieringDefaults && hasCode(x.want.resp, kerr.InvalidRequest) && strings.Contains(render(x.req), "ResourceType:BROKER Configs"))
 }
 
-// eraseInternalTopics is about a cluster default that keeps Kafka from writing offsets.
+// eraseInternalTopics is about a cluster default that keeps Kafka from writing offsets,
+// or the tombstones for those of a deleted topic.
 func eraseInternalTopics(s *sequence, x *exchange) bool {
 	writesOffsets := slices.Contains([]kmsg.Key{kmsg.OffsetCommit, kmsg.OffsetDelete, kmsg.DeleteGroups}, x.key())
-	return eraseWhole(x, isSolo(s.number) && writesOffsets && hasCode(x.want.resp, kerr.UnknownServerError, kerr.InvalidCommitOffsetSize))
+	offsetsIn := func(a answer) int {
+		return len(all[kmsg.OffsetFetchResponseTopicPartition](a.resp)) + len(all[kmsg.OffsetFetchResponseGroupTopicPartition](a.resp))
+	}
+	refused := writesOffsets && hasCode(x.want.resp, kerr.UnknownServerError, kerr.InvalidCommitOffsetSize)
+	return eraseWhole(x, isSolo(s.number) && (refused || s.batchLimitDefault && offsetsIn(x.want) > offsetsIn(x.got)))
 }
 
 // eraseNamedTwice is about a request that names a thing twice. Mostly it drops the second answer.

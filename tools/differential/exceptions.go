@@ -64,12 +64,13 @@ var exceptions = []exception{
 
 // clues is what a sequence remembers only to recognise exceptions.
 type clues struct {
-	logStarts       map[logKey]int64
-	consumerGroups  map[string]*consumerGroup    // as watchGroup last saw them
-	votes           map[string]map[string]string // for assignors: by group, then by member
-	everClassic     map[string]bool              // by group
-	smallSegments   bool                         // have been asked for
-	tieringDefaults bool                         // some have been asked for
+	logStarts         map[logKey]int64
+	consumerGroups    map[string]*consumerGroup    // as watchGroup last saw them
+	votes             map[string]map[string]string // for assignors: by group, then by member
+	everClassic       map[string]bool              // by group
+	smallSegments     bool                         // have been asked for
+	tieringDefaults   bool                         // some have been asked for
+	batchLimitDefault bool                         // one has been asked for
 }
 
 func newClues() clues {

@@ -106,6 +106,7 @@ func (s *sequence) settingsFor(r resource) (chosen []setting) {
 			if each.name = each.brokerName; each.name == "" {
 				continue
 			}
+			s.batchLimitDefault = s.batchLimitDefault || each.name == "message.max.bytes"
 			s.tieringDefaults = s.tieringDefaults || strings.HasPrefix(each.name, "log.local.") || strings.HasPrefix(each.name, "log.remote.")
 		}
 		chosen = append(chosen, each)

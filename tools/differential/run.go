@@ -14,7 +14,7 @@ import (
 const (
 	stepsPerSequence = 200
 	// typicalSteps allows for the sequences that an exception ends.
-	typicalSteps = 100
+	typicalSteps = 110
 	// Sequences mostly wait, so many more run at once than there are cores.
 	sequencesAtOnce = 16
 	// Every so many sequences, one has the cluster to itself.
