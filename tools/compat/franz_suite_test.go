@@ -2,23 +2,31 @@ package compat
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/penstock-io/penstock/tools/compat/secured"
 	"github.com/penstock-io/penstock/tools/compat/trio"
 	"github.com/penstock-io/penstock/tools/servers"
 )
 
 const (
+	franzModule = "github.com/twmb/franz-go"
 	// Enough for the members of its groups to come and go while records flow.
 	franzSuiteRecords = "20000"
 	// These test the client alone, seeded with a fixed port where they trust
 	// that nothing listens. None uses the broker.
 	franzSuiteLeftOut = "^Test(Audit|Merge|Renumber|UndoStaged|CreateReq|OptValues|RackAwarePartitioning)"
+	// The first has its own dialer, which franz-go does not allow beside TLS settings.
+	// The second allows ten seconds, too few on a busy machine where every client logs in at once.
+	franzSuiteNotOverTLS = "^TestIssue(769|FetchLargerThanBrokerMaxReadBytes)$"
 )
 
 // franzSuiteMaySkip matches the reasons for which a test may skip. The last is
@@ -29,26 +37,66 @@ var franzSuiteMaySkip = regexp.MustCompile(`does not support share groups|skippi
 const franzSuiteGaveUp = "skipping validation"
 
 func TestFranzGoIntegrationSuite(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, b broker) { runFranzSuite(t, b.Process) })
+	onEachBroker(t, func(t *testing.T, b broker) { judgeSuite(t, franzSuite{}.run(t, b.Process)) })
 }
 
 func TestFranzGoIntegrationSuiteOnThreeBrokers(t *testing.T) {
-	runFranzSuite(t, trio.Start(t, *againstKafka)...)
+	judgeSuite(t, franzSuite{}.run(t, trio.Start(t, *againstKafka)...))
 }
 
-// runFranzSuite asks for a replica of each topic on every broker.
-func runFranzSuite(t *testing.T, brokers ...*servers.Process) {
-	suite := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-parallel=16", "-timeout=8m",
-		"-skip", franzSuiteLeftOut, "github.com/twmb/franz-go/pkg/kgo")
+// The suite's own OAUTHBEARER test skips: it sends an unsigned token, which Penstock never accepts.
+func TestFranzGoIntegrationSuiteOverTLSWithSCRAM(t *testing.T) {
+	b := secured.Start(t, 0)
+	outcomes := franzSuite{
+		flags: []string{"-modfile", franzSuiteWithLogins(t), "-skip", franzSuiteLeftOut + "|" + franzSuiteNotOverTLS},
+		env: []string{
+			"KGO_TEST_TLS=ca:" + b.Root.CAFile, "KGO_TEST_SCRAM=" + b.Root.User + ":" + b.Root.Secret + ":512", "KGO_TEST_SCRAM_SEEDS=" + b.ClearAddr,
+		},
+	}.run(t, b.Process)
+	judgeSuite(t, outcomes, "TestSCRAMAuth", "TestSCRAMAuthBadCredentials")
+}
+
+// franzSuiteWithLogins returns a go.mod that selects a copy of franz-go in which every test's client logs in with
+// KGO_TEST_SCRAM. As released, only one test's does.
+func franzSuiteWithLogins(t *testing.T) (modFile string) {
+	t.Helper()
+	const lastOption = "\t\tAlwaysRetryEOF(),\n"
+	released, err := output(exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", franzModule))
+	noError(t, err)
+	dir := t.TempDir()
+	copied := filepath.Join(dir, "franz-go")
+	noError(t, os.CopyFS(copied, os.DirFS(strings.TrimSpace(released))))
+
+	rewrite := func(from, to string, change func(string) string) {
+		text, err := os.ReadFile(from)
+		noError(t, err)
+		noError(t, os.WriteFile(to, []byte(change(string(text))), 0o600))
+	}
+	helpers, modFile := filepath.Join(copied, "pkg", "kgo", "helpers_test.go"), filepath.Join(dir, "go.mod")
+	rewrite(helpers, helpers, func(text string) string { return strings.Replace(text, lastOption, lastOption+"SASL(saslScram),\n", 1) })
+	rewrite("go.mod", modFile, func(text string) string { return text + fmt.Sprintf("replace %s => %q\n", franzModule, copied) })
+	rewrite("go.sum", filepath.Join(dir, "go.sum"), strings.Clone)
+	return modFile
+}
+
+// franzSuite is what a run adds to the usual flags of go test, over which its own win, and to its environment.
+type franzSuite struct{ flags, env []string }
+
+// run asks for a replica of each topic on every broker.
+func (f franzSuite) run(t *testing.T, brokers ...*servers.Process) map[string]*outcome {
+	suite := exec.CommandContext(t.Context(), "go", slices.Concat(
+		[]string{"test", "-json", "-count=1", "-vet=off", "-parallel=16", "-timeout=8m", "-skip", franzSuiteLeftOut},
+		f.flags, []string{franzModule + "/pkg/kgo"})...)
 	suite.Env = slices.DeleteFunc(suite.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "KGO_") })
 	suite.Env = append(suite.Env, "KGO_SEEDS="+strings.Join(trio.Addrs(brokers), ","), "KGO_TEST_RF="+strconv.Itoa(len(brokers)),
 		"KGO_TEST_RECORDS="+franzSuiteRecords, "KGO_LOG_LEVEL=none")
+	suite.Env = append(suite.Env, f.env...)
 	var events, stderr strings.Builder
 	suite.Stdout, suite.Stderr = &events, &stderr
 	if err := servers.Run(suite); err != nil {
 		t.Errorf("go test: %v\n%s", err, &stderr)
 	}
-	judgeSuite(t, parseOutcomes(t, events.String()))
+	return parseOutcomes(t, events.String())
 }
 
 // outcome is how one test ended. The package as a whole is a test with no name.
@@ -76,7 +124,7 @@ func parseOutcomes(t *testing.T, events string) map[string]*outcome {
 	return outcomes
 }
 
-func judgeSuite(t *testing.T, outcomes map[string]*outcome) {
+func judgeSuite(t *testing.T, outcomes map[string]*outcome, mustPass ...string) {
 	t.Helper()
 	var passed, skipped []string
 	for name, o := range outcomes {
@@ -89,7 +137,7 @@ func judgeSuite(t *testing.T, outcomes map[string]*outcome) {
 			passed = append(passed, name)
 		}
 	}
-	for _, name := range []string{"TestGroupETL/sticky/848/static", "TestTxnEtl"} {
+	for _, name := range append(mustPass, "TestGroupETL/sticky/848/static", "TestTxnEtl") {
 		if !slices.Contains(passed, name) {
 			t.Errorf("%s is not among the tests that passed", name)
 		}
