@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -88,7 +89,7 @@ func fieldOf(data []byte, maxBytes int) field {
 
 // betraysBinary allows the controls that logs and terminals' output have. The page spells those out.
 func betraysBinary(r rune) bool {
-	return unicode.IsControl(r) && !bytes.ContainsRune([]byte("\a\t\n\r\x1b"), r)
+	return unicode.IsControl(r) && !strings.ContainsRune("\a\t\n\r\x1b", r)
 }
 
 func isJSON(text []byte, cut bool) bool {

@@ -18,7 +18,7 @@ const ifSound = (cell) => (d) => (d.problem || d.total_bytes === 0 ? none() : ce
 
 const driveColumns = [
   { label: "Broker", class: "num tight", cell: (d) => d.broker },
-  { label: "Path", class: "prose", cell: (d) => [h("code", d.path), d.problem && [tag("bad", "failed"), h("span.cause", sentence(d.problem))]] },
+  { label: "Path", class: "prose path", cell: (d) => [h("code", d.path), d.problem && [tag("bad", "failed"), h("span.cause", sentence(d.problem))]] },
   { label: "Size", class: "num", cell: ifSound((d) => figure(bytes, d.total_bytes)) },
   { label: "Free", class: "num", cell: ifSound((d) => figure(bytes, d.usable_bytes)) },
   { label: "Used", class: "num", help: "Of the whole file system, by anyone", cell: ifSound((d) => figure(percent, used(d))) },

@@ -42,7 +42,7 @@ function settings(rows) {
   const rank = (s) => (s.source === "topic" ? 0 : s.source === "default" ? 2 : 1);
   const sources = { topic: "This topic", broker: "This broker", cluster: "Cluster", file: "Configuration file" };
   return table([
-    { label: "Setting", class: "top setting", cell: (s) => h("code", s.name) },
+    { label: "Setting", class: "top setting", cell: (s) => h("code", s.name.split(/(?<=\.)/).map((part) => [part, h("wbr")])) },
     { label: "Value", class: "top value", cell: (s) => (s.value === "" ? none("Empty") : [h("code", { class: s.source !== "default" && "set" }, s.value), " ", h("span.gloss", gloss(s))]) },
     { label: "Set by", class: "top source", cell: (s) => sources[s.source] ?? h("span.faint", "Default") },
     { label: "Meaning", class: "top prose about", cell: (s) => [s.inert && tag("", "no effect"), s.about] },
