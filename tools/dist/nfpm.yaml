@@ -32,6 +32,7 @@ contents:
   - {expand: true, src: "${TREE}/completions/penstock.bash", dst: /usr/share/bash-completion/completions/penstock}
   - {expand: true, src: "${TREE}/completions/penstock.zsh", dst: /usr/share/zsh/vendor-completions/_penstock}
   - {expand: true, src: "${TREE}/completions/penstock.fish", dst: /usr/share/fish/vendor_completions.d/penstock.fish}
+  - {expand: true, src: "${TREE}/monitoring/*", dst: /usr/share/penstock/monitoring/}
   - {expand: true, src: "${TREE}/LICENSE", dst: /usr/share/doc/penstock/copyright}
   - {expand: true, src: "${TREE}/THIRD-PARTY-NOTICES", dst: /usr/share/doc/penstock/THIRD-PARTY-NOTICES}
   - {expand: true, src: "${TREE}/*.md", dst: /usr/share/doc/penstock/}
