@@ -83,7 +83,7 @@ func (p *producer) send() error {
 
 // nextBurst returns the requests that may be sent now, and counts them as sent.
 func (p *producer) nextBurst() []byte {
-	if p.resender.refused {
+	if p.backingOff() {
 		return p.resend()
 	}
 	size := 0
@@ -143,10 +143,11 @@ func (p *producer) receive() error {
 func (p *producer) takeAnswers() error {
 	for answer := p.take(p.answerBytes); answer != nil; answer = p.take(p.answerBytes) {
 		switch err := p.check(answer); {
-		case p.resender.refused: // whatever the answer, the request is sent again
+		case p.backingOff() && p.run.shape.Idempotent: // whatever the answer, the request is sent again
+			p.backOff()
 		case err == nil:
 			p.run.acknowledge(p.due[p.answered%int64(len(p.due))])
-		case p.run.Resend && kerr.IsRetriable(err):
+		case p.run.Resend && p.mayResend(err):
 			p.backOff()
 		default:
 			return err

@@ -47,7 +47,8 @@ type Plan struct {
 	// it would not pay for a client on another machine.
 	Sleep bool
 	// Resend lets a broker push back: after a retriable error an idempotent
-	// producer waits, and sends that request and those behind it again.
+	// producer waits, and sends that request and those behind it again. Any other
+	// producer sends a request again only if the broker says that it stored none of it.
 	Resend bool
 
 	Watcher Watcher
@@ -103,9 +104,6 @@ type run struct {
 func Run(ctx context.Context, topic *Topic, plan Plan) (result Result, err error) {
 	if err := topic.check(); err != nil {
 		return Result{}, err
-	}
-	if plan.Resend && !topic.shape.Idempotent {
-		return Result{}, errors.New("only an idempotent producer may send a request again")
 	}
 	r := newRun(topic, plan)
 	if r.poller, err = rawio.NewPoller(); err != nil {

@@ -75,10 +75,22 @@ func (f *benchFlags) bench(out printer) error {
 	cmd.PrintErr(opts.Notice(targets))
 	report, err := runTrial(cmd, opts, targets)
 	if report == nil || len(report.Workloads) == 0 {
-		return kafkaAdvice(err)
+		return adviseEach(err)
 	}
 	saveErr := saveReport(cmd, path, report) // first, since a closed pipe ends the process
-	return errors.Join(answer(out, report, "\n"+report.Table()), kafkaAdvice(err), saveErr)
+	return errors.Join(answer(out, report, "\n"+report.Table()), adviseEach(err), saveErr)
+}
+
+// adviseEach keeps joined failures on lines of their own.
+func adviseEach(err error) (all error) {
+	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the outermost join makes lines
+	if !ok {
+		return kafkaAdvice(err)
+	}
+	for _, each := range joined.Unwrap() {
+		all = errors.Join(all, adviseEach(each))
+	}
+	return all
 }
 
 // reach fails quickly, and with advice, if the broker cannot be used.
@@ -126,7 +138,7 @@ func drawSteps(terminal io.Writer, step *atomic.Pointer[string], done <-chan str
 		case <-done:
 			return
 		case <-ticks:
-			progress.Update(func() string { return fmt.Sprintf("%v  %s", time.Since(began).Round(time.Second), *step.Load()) })
+			progress.Update(func() string { return fmt.Sprintf("%-6v %.72s", time.Since(began).Round(time.Second), *step.Load()) })
 		}
 	}
 }

@@ -25,12 +25,21 @@ const (
 	topicLimit = time.Minute
 	// timelineSteps is finer than a chart needs, since a run that reaches its bytes uses only the first of them.
 	timelineSteps = 1000
+	maxStep       = 5 * time.Millisecond
 )
 
-var (
-	errInterrupted = errors.New("interrupted; no topic is left behind")
-	errLeftBehind  = errors.New("may be left behind")
-)
+var errInterrupted = errors.New("interrupted; no topic is left behind")
+
+type leftBehindError struct {
+	topic, addr string
+	cause       error
+}
+
+func (e leftBehindError) Error() string {
+	return fmt.Sprintf("topic %s may be left on %s; remove it with penstock topic delete: %v", e.topic, e.addr, e.cause)
+}
+
+func (e leftBehindError) Unwrap() error { return e.cause }
 
 type session struct {
 	Options
@@ -100,9 +109,9 @@ func (s *session) runWorkload(ctx context.Context, w workload.Definition) (Outco
 
 func (s *session) plan(shape load.Shape, window time.Duration, rate int64) load.Plan {
 	return load.Plan{
-		Ramp: min(maxRamp, window/4), Window: window, Step: window / timelineSteps,
+		Ramp: min(maxRamp, window/4), Window: window, Step: min(maxStep, window/timelineSteps),
 		MaxBytes: s.MaxBytes - requestBytes(shape), Strict: true,
-		RecordsPerSecond: float64(rate), Sleep: true, Watcher: unwatched{},
+		RecordsPerSecond: float64(rate), Sleep: true, Resend: true, Watcher: unwatched{},
 	}
 }
 
@@ -136,10 +145,10 @@ func (s *session) runPhase(ctx context.Context, w workload.Definition, phase str
 			if t.failure != nil {
 				continue
 			}
-			step := fmt.Sprintf("run %d of %d: %s on %s, %s", s.started, s.RunsPerTarget()*len(s.targets), w.Name, target.Name, phase)
+			step := fmt.Sprintf("run %d of %d: %s on %.21s, %s", s.started, s.RunsPerTarget()*len(s.targets), w.Name, target.Name, phase)
 			run, err := s.runOnce(ctx, target, w.Shape, plan, step)
 			switch {
-			case errors.Is(err, errLeftBehind):
+			case errors.As(err, new(leftBehindError)):
 				return nil, err
 			case ctx.Err() != nil:
 				return nil, errInterrupted
@@ -184,7 +193,7 @@ func deleteTopic(ctx context.Context, target Target, name string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), topicLimit)
 	defer cancel()
 	if _, err := target.Cluster.Admin().DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return fmt.Errorf("topic %s %w on %s, for penstock topic delete: %w", name, errLeftBehind, target.Addr, err)
+		return leftBehindError{name, target.Addr, err}
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ func (r *Report) Table() string {
 	rows := [][]string{{"WORKLOAD", "BROKER", "TOP RECORDS/S", "RANGE", "BYTES/S", "FIXED RECORDS/S", "P50", "P99", "P99.9", "MAX"}}
 	var notes strings.Builder
 	for _, warning := range r.Warnings {
-		notes.WriteString(show.Text("Note: "+warning) + "\n")
+		notes.WriteString(show.Text(warning) + "\n")
 	}
 	for _, w := range r.Workloads {
 		for _, result := range w.Results {
@@ -25,8 +25,8 @@ func (r *Report) Table() string {
 				row = append(row, result.FixedRate.Latency.Cells()...)
 			}
 			rows = append(rows, row)
-			for _, warning := range result.Warnings {
-				notes.WriteString(show.Text(fmt.Sprintf("Warning: %s on %s: %s", w.Name, result.Broker, warning)) + "\n")
+			if len(result.Warnings) > 0 {
+				fmt.Fprintf(&notes, "\nWarnings for %s on %s:\n  %s\n", w.Name, show.Text(result.Broker), strings.Join(result.Warnings, "\n  "))
 			}
 		}
 	}

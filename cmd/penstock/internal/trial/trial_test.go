@@ -39,7 +39,10 @@ func TestRun(t *testing.T) {
 	opts := Options{Workloads: []workload.Definition{w}, Runs: 2, Duration: maxDuration, MaxBytes: 100_500, Rate: 50_000}
 	must(t, opts.Check())
 	topics := func(t *testing.T) []string {
-		listed, err := cluster.Admin().ListTopics(t.Context())
+		fresh, err := load.Connect(broker.Addr) // with no cached metadata
+		must(t, err)
+		defer fresh.Close()
+		listed, err := fresh.Admin().ListTopics(t.Context())
 		must(t, err)
 		return listed.Names()
 	}
@@ -117,6 +120,7 @@ func TestWarnings(t *testing.T) {
 		"one thread was busy 95%":           s.warnings(second(t, 200, busy, 0), second(t, 100, idle, 0), 100),
 		"at the fixed rate: it was busy 95": s.warnings(second(t, 200, idle, 0), second(t, 100, busy, 0), 100),
 		"off its processor for 10%":         s.warnings(second(t, 200, idle, 0), second(t, 100, idle, idle), 100),
+		"varied widely":                     s.warnings(append(second(t, 200, idle, 0), second(t, 400, idle, 0)...), second(t, 100, idle, 0), 100),
 		"Only 60% of the fixed rate":        s.warnings(second(t, 200, idle, 0), second(t, 60, idle, 0), 100),
 	} {
 		if len(got) != min(1, len(want)) || !strings.Contains(strings.Join(got, ""), want) {

@@ -2,15 +2,18 @@ package trial
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/penstock-io/penstock/bench/figure"
+	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 )
 
 const (
 	saturatedShare = 0.9  // of its time, at which the generator is the limit
 	heldUpShare    = 0.01 // of its time, from which the generator's own pauses reach the p99
 	keptShare      = 0.95 // of the fixed rate
+	unsteadyRatio  = 1.5  // of the fastest run to the slowest
 	fewSamples     = 1000 // for a p99.9
 )
 
@@ -29,11 +32,34 @@ func sharingWarning(targets []Target) []string {
 }
 
 // warnings says why a target's figures may not be what they seem. The fixed rate counts records as the runs do.
-func (s *session) warnings(top, fixed []measured, fixedRate float64) (warnings []string) {
+func (s *session) warnings(top, fixed []measured, fixedRate float64) []string {
+	warnings := append(s.topRateWarnings(top), fixedRateWarnings(fixed, fixedRate)...)
+	var resent int64
+	for _, run := range slices.Concat(top, fixed) {
+		resent += run.Resent
+	}
+	if resent > 0 {
+		warnings = append(warnings, fmt.Sprintf("The broker pushed back: %s records were sent again after a pause.", show.Count(resent)))
+	}
+	return warnings
+}
+
+func (s *session) topRateWarnings(top []measured) (warnings []string) {
 	if busy := median(top, measured.busyShare); busy >= saturatedShare {
 		warnings = append(warnings, fmt.Sprintf("The generator was the bottleneck: its one thread was busy %s of the time. "+
 			"The broker's top rate may be higher.", figure.Share(busy)))
 	}
+	if least, _, most := figure.Spread(top, measured.rate); most > unsteadyRatio*least {
+		warnings = append(warnings, "The top rate varied widely from run to run: the broker may need a longer --warm-up, or a machine is busy.")
+	}
+	if seconds := median(top, func(m measured) float64 { return m.Window.Seconds() }); seconds < s.Duration.Seconds()/2 {
+		warnings = append(warnings, fmt.Sprintf("Runs at the top rate reached --max-bytes after %.2f s, so they may show a cache "+
+			"more than a disk. Raise it.", seconds))
+	}
+	return warnings
+}
+
+func fixedRateWarnings(fixed []measured, fixedRate float64) (warnings []string) {
 	if busy := median(fixed, measured.busyShare); busy >= saturatedShare {
 		warnings = append(warnings, fmt.Sprintf("The generator was the bottleneck at the fixed rate: it was busy %s of the time, "+
 			"so the latency includes its own queue. Lower --rate.", figure.Share(busy)))
@@ -48,15 +74,11 @@ func (s *session) warnings(top, fixed []measured, fixedRate float64) (warnings [
 			"and the latency includes that. Give it an idle core.", figure.Share(heldUp/window)))
 	}
 	if kept := medianRate(fixed) / fixedRate; kept < keptShare {
-		warnings = append(warnings, fmt.Sprintf("Only %s of the fixed rate was reached, so the latency is that of a growing queue. "+
+		warnings = append(warnings, fmt.Sprintf("Only %s of the fixed rate was reached, so the latency is that of a queue. "+
 			"Lower --rate.", figure.Share(kept)))
 	}
 	if samples < fewSamples {
 		warnings = append(warnings, fmt.Sprintf("Only %d requests were timed at the fixed rate, too few for a p99.9.", samples))
-	}
-	if seconds := median(top, func(m measured) float64 { return m.Window.Seconds() }); seconds < s.Duration.Seconds()/2 {
-		warnings = append(warnings, fmt.Sprintf("Runs at the top rate reached --max-bytes after %.2f s, so they may show a cache "+
-			"more than a disk. Raise it.", seconds))
 	}
 	return warnings
 }
