@@ -33,6 +33,8 @@ type Log struct {
 	Epoch     int32        `json:"epoch"` // -1 if it has no batch
 	// Resembles names the internal topic whose keys those records all have, if there is one.
 	Resembles string `json:"resembles,omitempty"`
+	// InTransaction says that some of them wait for a marker.
+	InTransaction bool `json:"in_transaction,omitempty"`
 }
 
 // TakeSurvey reads the end of each log in a broker's directories.
@@ -77,10 +79,15 @@ func (s *Survey) add(drive *wal.Inspection) error {
 func describe(id wal.ID, stored *wal.StoredLog) (log Log, err error) {
 	log = Log{Topic: id.Topic, Partition: id.Partition, Epoch: noEpoch}
 	var reader batch.Reader
-	ordinary := false
+	ordinary, open := false, map[int64]bool{}
 	log.EndOffset, err = stored.WalkTail(wal.Visitor{
 		Finding: func(wal.Finding) error { return nil }, // damage is for the broker to report
 		Batch: func(b wal.Located) error {
+			if b.IsControl() {
+				delete(open, b.ProducerID())
+			} else if b.IsTransactional() {
+				open[b.ProducerID()] = true
+			}
 			if log.Epoch = max(log.Epoch, b.LeaderEpoch()); ordinary || b.IsControl() {
 				return nil
 			}
@@ -94,6 +101,7 @@ func describe(id wal.ID, stored *wal.StoredLog) (log Log, err error) {
 			})
 		},
 	})
+	log.InTransaction = len(open) > 0
 	return log, err
 }
 

@@ -114,6 +114,11 @@ func (p *planner) adopt(id meta.TopicID, kept map[string]*meta.Topic) (meta.Topi
 	if name == "" {
 		if name = t.resembles(p.complete); name == "" || kept[name] != nil {
 			name = "recovered-" + id.String()
+			// A coordinator sends markers by name, so under this one the transaction would never end.
+			if slices.ContainsFunc(slices.Collect(maps.Values(t.logs)), func(log heldLog) bool { return log.InTransaction }) {
+				return meta.Topic{}, fmt.Errorf("the topic %s was created after the backup, and has an open transaction that can end only under its own name; "+
+					`find that at "topic created" in the broker's log, and give --name %[1]s=NAME`, id)
+			}
 		}
 	}
 	if err := cluster.CheckTopicName(name); err != nil {
