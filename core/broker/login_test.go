@@ -154,6 +154,33 @@ func TestASessionEndsUnlessItsUserRenewsIt(t *testing.T) {
 	ask[*kmsg.MetadataResponse](t, renewing, allTopics)
 }
 
+func TestAWaitingFetchGetsNothingOnceItsRightIsGone(t *testing.T) {
+	b := startGuarded(t, func(cfg *config.Config) { cfg.Kafka.Logins = []config.Login{config.LoginPlain, config.LoginAnonymous} })
+	root, reader := connect(t, b.KafkaAddr()), connect(t, b.KafkaAddr())
+	logIn(t, root, "root", password)
+	ask[kmsg.Response](t, root, &kmsg.CreateTopicsRequest{Version: 4, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: topic, NumPartitions: 1, ReplicationFactor: 1}}})
+	rule := func(permission kmsg.ACLPermissionType) {
+		resp := ask[*kmsg.CreateACLsResponse](t, root, &kmsg.CreateACLsRequest{Version: 1, Creations: []kmsg.CreateACLsRequestCreation{{
+			ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: topic, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+			Principal: "User:ANONYMOUS", Host: "*", Operation: kmsg.ACLOperationRead, PermissionType: permission,
+		}}})
+		must(t, kerr.ErrorForCode(resp.Results[0].ErrorCode))
+	}
+	rule(kmsg.ACLPermissionTypeAllow)
+	must(t, reader.WriteRaw(append(reader.Frame(new(kmsg.ApiVersionsRequest)), reader.Frame(fetch(0, 3_600_000, 0))...)))
+	_, err := reader.Receive() // the fetch has started in the same turn
+	must(t, err)
+	rule(kmsg.ACLPermissionTypeDeny)
+	ask[kmsg.Response](t, root, produce(1, 100, 0))
+
+	resp, err := reader.Receive()
+	must(t, err)
+	got := resp.(*kmsg.FetchResponse).Topics[0].Partitions[0]
+	if wantCode(t, got.ErrorCode, kerr.TopicAuthorizationFailed); len(got.RecordBatches) > 0 || got.HighWatermark != -1 {
+		t.Errorf("the refusal came with %d bytes of records and the offset %d", len(got.RecordBatches), got.HighWatermark)
+	}
+}
+
 func TestEachListenerHasItsOwnAddressAndSecurity(t *testing.T) {
 	ca, err := servers.WriteCertificates(t.TempDir())
 	must(t, err)

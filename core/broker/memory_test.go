@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ func TestNoCrowdKeepsTheMemoryForRequests(t *testing.T) {
 		count int
 		sends []byte
 	}{
-		"behind long polls": {400, append(frame(fetch(0, 3_600_000, 1)), unfinished[:100<<10]...)},
+		"behind long polls": {520, append(frame(fetch(0, 3_600_000, 1)), unfinished[:100<<10]...)},
 		"in small pieces":   {3400, unfinished[:15<<10]},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -26,21 +27,33 @@ func TestNoCrowdKeepsTheMemoryForRequests(t *testing.T) {
 			for range crowd.count {
 				must(t, connect(t, l.broker.KafkaAddr()).WriteRaw(crowd.sends))
 			}
-			for deadline := time.Now().Add(time.Minute); metric(t, l.broker, "penstock_kafka_received_bytes_total") < float64(crowd.count*len(crowd.sends)); {
-				if time.Sleep(50 * time.Millisecond); time.Now().After(deadline) {
-					t.Fatal("the crowd was not read from")
-				}
-			}
 			// A client that is kept waiting may be shed with the crowd, and then tries again.
-			for attempt := 1; ; attempt++ {
-				resp, err := connect(t, l.broker.KafkaAddr()).Do(produce(1, 500<<10, 0))
-				if err == nil {
+			for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+				shed := metric(t, l.broker, "penstock_kafka_shed_connections_total")
+				if resp, err := connect(t, l.broker.KafkaAddr()).Do(produce(1, 500<<10, 0)); err == nil && shed > 0 {
 					l.want(resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode, nil)
 					return
-				} else if attempt == 3 {
-					t.Fatal(err)
 				}
 			}
+			t.Fatal("the crowd did not make way for a producer")
 		})
+	}
+}
+
+func TestAFetchSessionPaysForItsNames(t *testing.T) {
+	const shareBytes, nameBytes, namesPerFetch = smallestBudget / 16, 1000, 900
+	l, req := startLimited(t, config.Limits{MemoryBytes: smallestBudget}), fetch(0, 0, 0)
+	for req.SessionEpoch = 0; int(req.SessionEpoch)*namesPerFetch*nameBytes < shareBytes; req.SessionEpoch++ {
+		req.Topics = nil
+		for i := range namesPerFetch {
+			name := fmt.Sprintf("%0*d", nameBytes, int(req.SessionEpoch)*namesPerFetch+i)
+			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: name, Partitions: make([]kmsg.FetchRequestTopicPartition, 1)})
+		}
+		if req.SessionID = ask[*kmsg.FetchResponse](t, l.conn, req).SessionID; req.SessionID == 0 {
+			break
+		}
+	}
+	if req.SessionID != 0 || req.SessionEpoch < 8 {
+		t.Errorf("after %d fetches the session is %d, want it to have ended as its share filled", req.SessionEpoch, req.SessionID)
 	}
 }

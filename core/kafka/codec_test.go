@@ -103,7 +103,7 @@ func TestProduceRequestsDecodeAsKmsgEncodesThem(t *testing.T) {
 func TestProduceResponsesEncodeAsKmsgDoes(t *testing.T) {
 	rejection := &batch.Error{Code: kerr.InvalidRecord, Reason: "bad", Records: []batch.RecordError{{Index: 3, Reason: "no key"}}}
 	atEveryVersion(t, kmsg.Produce, func(t *rapid.T, h header) {
-		p, want := produceCall{call: call{header: h}, acks: acksAll}, kmsg.NewPtrProduceResponse()
+		p, want := produceCall{call: call{header: h, conn: new(conn)}, acks: acksAll}, kmsg.NewPtrProduceResponse()
 		for i := range few(t) {
 			topic := produceTopic{ref: drawRef(t, h, i), partitions: few(t)}
 			wantTopic := kmsg.ProduceResponseTopic{Topic: topic.ref.name, TopicID: topic.ref.id}
@@ -186,7 +186,7 @@ func TestFetchRequestsDecodeAsKmsgEncodesThem(t *testing.T) {
 
 func TestFetchResponsesEncodeAsKmsgDoes(t *testing.T) {
 	atEveryVersion(t, kmsg.Fetch, func(t *rapid.T, h header) {
-		f, want := fetcher{call: call{header: h}, sessionID: rapid.Int32().Draw(t, "session")}, kmsg.NewPtrFetchResponse()
+		f, want := fetcher{call: call{header: h, conn: new(conn)}, sessionID: rapid.Int32().Draw(t, "session")}, kmsg.NewPtrFetchResponse()
 		f.fetch.CommittedOnly, want.SessionID = rapid.Bool().Draw(t, "committed"), f.sessionID
 		for i := range few(t) {
 			ref := drawRef(t, h, i)

@@ -24,6 +24,7 @@ type fetcher struct {
 
 	// The request in flight.
 	set         *fetchSet
+	topics      *cluster.Directory
 	incremental bool
 	sessionID   int32
 	err         error
@@ -75,9 +76,9 @@ func serveFetch(c *conn, req request) error {
 // plan lists the reads, in their turns.
 func (f *fetcher) plan(topics *cluster.Directory) {
 	set := f.set
-	if set.resolve(topics); f.conn.server.Authority.Enabled() {
-		set.authorize(f.conn.login.subject)
-	}
+	set.resolve(topics)
+	f.topics = topics
+	f.authorize()
 	f.fetch.Reads = f.fetch.Reads[:0]
 	for _, position := range set.order {
 		if p := &set.partitions[position]; p.Partition != nil {
@@ -86,12 +87,17 @@ func (f *fetcher) plan(topics *cluster.Directory) {
 	}
 }
 
+// authorize reports whether anything was refused. It runs before and after the wait, which a client can make very long.
+func (f *fetcher) authorize() bool {
+	return f.conn.server.Authority.Enabled() && f.set.authorize(f.conn.login.subject, f.topics)
+}
+
 // fetched picks the partitions that the answer mentions, in Kafka's order.
 func (f *fetcher) fetched() {
-	set := f.set
-	f.answered = f.answered[:0]
+	set, refused := f.set, f.authorize()
+	f.answered, f.topics = f.answered[:0], nil
 	f.mention(located)
-	if len(f.fetch.Reads) < len(set.order) {
+	if refused || len(f.fetch.Reads) < len(set.order) {
 		for _, missing := range [...]standing{unknownID, unknownName} {
 			f.mention(missing)
 			if !f.incremental { // a session starts in the order of its first answer

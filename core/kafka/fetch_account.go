@@ -5,6 +5,8 @@ import "unsafe"
 // fetchPartitionBytes is about what a partition takes in a fetch set, with its entries in the index and the lists.
 const fetchPartitionBytes = int(unsafe.Sizeof(fetchPartition{})+2*unsafe.Sizeof(fetchKey{})) + 32
 
+func (s *fetchSet) bytes() int { return fetchPartitionBytes*cap(s.partitions) + s.nameBytes }
+
 // fetchAccount is what a connection's fetches have taken of their station's memory and sessions. Fetch sets may take a
 // quarter of what the buffers do. Beyond that a fetch is answered at once, and keeps nothing.
 type fetchAccount struct {
@@ -40,7 +42,7 @@ func (f *fetcher) afford() bool {
 	a, st := &f.account, f.account.station
 	a.post(-1)
 	before := a.bytes
-	a.bytes = fetchPartitionBytes * (cap(f.session.partitions) + cap(f.sessionless.partitions))
+	a.bytes = f.session.bytes() + f.sessionless.bytes()
 	a.overdrawn = (a.bytes > before || a.overdrawn) && st.memory.fetchBytes+a.bytes > st.memory.limitBytes/4
 	if a.overdrawn || (a.sessions == 0 && st.sessionsLeft <= 0) {
 		f.session.id, f.sessionID = noSession, noSession

@@ -79,6 +79,7 @@ type fetchSet struct {
 	positions  map[fetchKey]int32
 	order      []int32            // the positions, as they take their turns
 	spare      []int32            // scratch space
+	nameBytes  int                // of the partitions' topics, which a client can make up
 	resolvedIn *cluster.Directory // nil when some partition has not been looked up
 }
 
@@ -119,7 +120,8 @@ func (p *fetchPartition) hasRecords() bool { return len(p.Range.Bytes) > 0 }
 
 func (s *fetchSet) reset() {
 	clear(s.positions)
-	s.partitions, s.order = s.partitions[:0], s.order[:0]
+	clear(s.partitions)
+	s.partitions, s.order, s.nameBytes = s.partitions[:0], s.order[:0], 0
 }
 
 // entry returns the partition with the given key, adding it if it is new.
@@ -132,7 +134,7 @@ func (s *fetchSet) entry(key fetchKey) *fetchPartition {
 		position = int32(len(s.partitions))
 		s.positions[key], s.order = position, append(s.order, position)
 		s.partitions = append(s.partitions, fetchPartition{fetchKey: key, told: noBounds})
-		s.resolvedIn = nil
+		s.resolvedIn, s.nameBytes = nil, s.nameBytes+len(key.ref.name)
 	}
 	return &s.partitions[position]
 }
@@ -151,6 +153,8 @@ func (s *fetchSet) compact() {
 		if _, stays := s.positions[p.fetchKey]; stays {
 			position = int32(len(kept))
 			s.positions[p.fetchKey], kept = position, append(kept, p)
+		} else {
+			s.nameBytes -= len(p.ref.name)
 		}
 		movedTo = append(movedTo, position)
 	}
@@ -182,10 +186,9 @@ func (s *fetchSet) resolve(topics *cluster.Directory) {
 	}
 }
 
-// authorize takes out what who may not read. It follows resolve at every fetch, since rules change.
-func (s *fetchSet) authorize(who auth.Subject) {
+// authorize takes out what who may not read, until the next resolve. topics is what the last one was given.
+func (s *fetchSet) authorize(who auth.Subject, topics *cluster.Directory) (anyRefused bool) {
 	var (
-		topics  = s.resolvedIn
 		last    *topicRef
 		refused bool
 	)
@@ -195,9 +198,11 @@ func (s *fetchSet) authorize(who auth.Subject) {
 			last, refused = &p.ref, p.ref.denied(who, kmsg.ACLOperationRead, p.ref.lookup(topics))
 		}
 		if refused {
-			p.Partition, p.Err, s.resolvedIn = nil, kerr.TopicAuthorizationFailed, nil
+			p.Release()
+			p.Partition, p.Err, s.resolvedIn, anyRefused = nil, kerr.TopicAuthorizationFailed, nil, true
 		}
 	}
+	return anyRefused
 }
 
 // sendToBack gives the last turns to the chosen partitions, and otherwise keeps the order.
