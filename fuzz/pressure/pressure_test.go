@@ -2,16 +2,19 @@ package pressure
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sys/unix"
 
 	"github.com/penstock-io/penstock/bench/machine"
 	"github.com/penstock-io/penstock/tools/servers"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 const (
@@ -33,10 +36,10 @@ func must(t *testing.T, err error) {
 
 // startCapped has the budget that a broker takes from a cgroup of capBytes. A test cannot make one, so the kernel's limit
 // on private memory stands in: the broker dies if it passes that.
-func startCapped(t *testing.T) *servers.Process {
+func startCapped(t *testing.T, security servers.Security) *servers.Process {
 	t.Helper()
 	broker, err := servers.StartPenstock(t.Context(), servers.PenstockOptions{
-		Dir: t.TempDir(), Shards: 2, Config: fmt.Sprintf("limits: {memory_bytes: %d}", capBytes/2),
+		Dir: t.TempDir(), Shards: 2, Security: security, Config: fmt.Sprintf("limits: {memory_bytes: %d}", capBytes/2),
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, broker.Stop()) })
@@ -81,7 +84,7 @@ func (o *ordinary) roundTrip(ctx context.Context, t *testing.T) time.Duration {
 }
 
 func TestAnOrdinaryClientIsServedUnderAMemoryCap(t *testing.T) {
-	broker := startCapped(t)
+	broker := startCapped(t, servers.Security{})
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	client, crowd := newOrdinary(ctx, t, broker.Addr), newCrowd(t, broker.Addr)
@@ -101,4 +104,26 @@ func TestAnOrdinaryClientIsServedUnderAMemoryCap(t *testing.T) {
 		t.Logf("%d %s: %d round trips, the slowest %v; %d MiB",
 			kind.count, kind.name, client.written-before, slowest.Round(time.Millisecond), anonymousBytes>>20)
 	}
+}
+
+func TestIdleTLSConnectionsFitUnderAMemoryCap(t *testing.T) {
+	ca, err := servers.WriteCertificates(t.TempDir())
+	must(t, err)
+	settings, err := ca.ClientConfig()
+	must(t, err)
+	settings.CurvePreferences = []tls.CurveID{tls.X25519} // the quickest
+	broker := startCapped(t, servers.Security{TLS: &ca})
+	conns := make([]*wire.Conn, 5000)
+	for i := range conns {
+		conns[i], err = wire.DialTLS(broker.Addr, settings)
+		must(t, err)
+		t.Cleanup(func() { must(t, conns[i].Close()) })
+	}
+	for _, conn := range conns {
+		_, err := conn.Do(new(kmsg.ApiVersionsRequest))
+		must(t, err)
+	}
+	anonymousBytes, err := machine.AnonymousBytes(broker.PID())
+	must(t, err)
+	t.Logf("%d connections: %d MiB", len(conns), anonymousBytes>>20)
 }
