@@ -65,22 +65,24 @@ func (o *opening) salvage(ctx context.Context, limitOffset int64) error {
 		}
 		return fmt.Errorf("%w: offsets %v would be lost", errTailGone, lost)
 	}
+	reached := s.next
 	if source := o.remains.log; source != nil {
 		if err := mayLose(wal.Offsets{End: source.LocalStart()}); err != nil {
 			return err
 		}
-		_, err := source.Walk(s.next, wal.Visitor{
+		reached, err = source.Walk(s.next, wal.Visitor{
 			Batch:   func(b wal.Located) error { return s.copy(ctx, b) },
 			Finding: func(f wal.Finding) error { return mayLose(f.Lost) },
 		})
-		if err != nil && !errors.Is(err, errEnough) {
+		if errors.Is(err, errEnough) {
+			reached = limitOffset
+		} else if err != nil {
 			return err
 		}
 	}
-	if s.next < limitOffset && (o.remains.log == nil || o.remains.endOffset < limitOffset) {
-		if err := mayLose(wal.Offsets{End: limitOffset}); err != nil {
-			return err
-		}
+	// This walk decides, not the survey: new damage behind the durable offset looks like a torn write, and ends it quietly.
+	if err := mayLose(wal.Offsets{Start: reached, End: limitOffset}); err != nil {
+		return err
 	}
 	if err := s.skipTo(limitOffset, time.Now().UnixMilli()); err != nil {
 		return err
