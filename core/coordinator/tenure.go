@@ -49,7 +49,10 @@ func beginTenure[M Machine](s *Service[M], p *shard.Partition) *tenure[M] {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	t.stopLoading = cancel
-	s.loading.Go(func() { t.load(ctx, s) })
+	s.loading.Go(func() {
+		shard.DropLabel()
+		t.load(ctx, s)
+	})
 	return t
 }
 

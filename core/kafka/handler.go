@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/group"
+	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/netpoll"
 )
 
@@ -86,6 +87,7 @@ func blocking[Req kmsg.Request, Resp kmsg.Response](handle func(caller, Req) Res
 		home := k.conn.shard()
 		k.weigh(decodedExpansion * k.heldSize)
 		who.handlers.Go(func() {
+			shard.DropLabel()
 			k.api.running <- struct{}{}
 			k.encode(handle(who, req))
 			<-k.api.running

@@ -15,6 +15,7 @@ import (
 	"github.com/penstock-io/penstock/core/auth"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/netpoll"
 )
 
@@ -79,6 +80,7 @@ func (c *conn) step(response []byte, reply func(challenge []byte, err error)) {
 	l, home, exchange := &c.login, c.shard(), c.login.exchange
 	c.submitting = true
 	c.server.handlers.Go(func() {
+		shard.DropLabel()
 		ctx, cancel := context.WithTimeout(c.server.stopping, loginTimeout)
 		defer cancel()
 		challenge, id, err := exchange.Step(ctx, response)
