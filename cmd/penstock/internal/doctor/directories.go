@@ -117,7 +117,13 @@ func mountOf(mounts []*procfs.MountInfo, dir string) (deepest *procfs.MountInfo)
 func fileSystem(subject string, mount *procfs.MountInfo) Finding {
 	const local = "set storage.local_wal_root to a directory on a local XFS or ext4 drive"
 	point, kind := quoted(mount.MountPoint), mount.FSType
-	f := about("file_system", subject).found("%s at %s (%s)", kind, mount.MountPoint, strings.Join(slices.Sorted(maps.Keys(mount.Options)), ","))
+	options := slices.Sorted(maps.Keys(mount.Options))
+	for _, name := range []string{"barrier", "data", "discard", "fsync", "nobarrier", "sync", "volatile"} { // others may hold logins
+		if value, set := mount.SuperOptions[name]; set {
+			options = append(options, strings.TrimSuffix(name+"="+value, "="))
+		}
+	}
+	f := about("file_system", subject).found("%s at %s (%s)", kind, mount.MountPoint, strings.Join(options, ","))
 	has := func(option string) bool {
 		_, own := mount.Options[option]
 		_, shared := mount.SuperOptions[option]

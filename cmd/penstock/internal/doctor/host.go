@@ -140,7 +140,7 @@ func (e *exam) openFiles(limit int64) Finding {
 
 func (e *exam) mappings(segments int) Finding {
 	count, err := strconv.Atoi(e.read("/proc/sys/vm/max_map_count"))
-	f := about("mappings", "").found("%s segments stay open, so that many partitions can be busy at once", show.Count(segments))
+	f := about("mappings", "").found("up to %s partitions keep their segments open at once", show.Count(segments))
 	if err != nil {
 		return f
 	}
