@@ -83,7 +83,7 @@ func (f *benchFlags) bench(out printer) error {
 
 // adviseEach keeps joined failures on lines of their own.
 func adviseEach(err error) (all error) {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the outermost join makes lines
+	joined, ok := err.(interface{ Unwrap() []error }) // only the outermost join makes lines
 	if !ok {
 		return kafkaAdvice(err)
 	}

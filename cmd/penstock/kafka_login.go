@@ -155,7 +155,7 @@ func dialAdvice(err error) string {
 }
 
 // advised is a failure with what to do about it. Only the advice, which is ours, is printed as it is.
-type advised struct { //nolint:errname // it reads as an adjective where it is used
+type advised struct {
 	cause  error
 	advice string
 }

@@ -105,8 +105,8 @@ func listenerOn(addr *net.TCPAddr) (procfs.Proc, []string) {
 	if err != nil {
 		return procfs.Proc{}, nil
 	}
-	v4, _ := proc.NetTCP()
-	v6, _ := proc.NetTCP6() // there is none without IPv6
+	v4, _ := proc.NetTCP()  //nolint:staticcheck // netlink is quicker, but this is read once
+	v6, _ := proc.NetTCP6() //nolint:staticcheck // likewise; there is none without IPv6
 	var sockets []string
 	for _, s := range slices.Concat(v4, v6) {
 		overlaps := addr.IP == nil || addr.IP.IsUnspecified() || s.LocalAddr.IsUnspecified() || s.LocalAddr.Equal(addr.IP)
