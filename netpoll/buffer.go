@@ -4,7 +4,7 @@ import "math/bits"
 
 const (
 	smallestBufferShift = 16 // 64 KiB
-	bufferClasses       = 6  // up to 2 MiB; larger buffers are not kept
+	bufferClasses       = 8  // up to 8 MiB, which a request for many partitions reaches; larger buffers are not kept
 	largestPooledBytes  = 1 << (smallestBufferShift + bufferClasses - 1)
 	maxPooledBytes      = 32 << 20
 )

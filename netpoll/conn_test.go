@@ -111,7 +111,7 @@ func TestADeclaredSizeAloneReservesLittleMemory(t *testing.T) {
 	}
 	_, err = conn.Fill(100 << 20)
 	must(t, err)
-	if size := len(conn.in.bytes); size > largestPooledBytes {
+	if size := len(conn.in.bytes); size > believedBytes {
 		t.Errorf("one byte reserved %d", size)
 	}
 }

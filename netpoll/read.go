@@ -11,6 +11,9 @@ const (
 	readBufferBytes = 128 << 10
 	minReadBytes    = 16 << 10
 
+	// believedBytes is the room that a message gets on its declared size alone.
+	believedBytes = 2 << 20
+
 	// A large message is read up to its end plus this much: enough to learn the
 	// next one's size, and little to move when that needs a buffer of its own.
 	lookaheadBytes = 64
@@ -106,9 +109,9 @@ func (c *Conn) planRead(want int) (need int, fits bool) {
 	need = max(want, unread+least)
 	if largeMessage(want) {
 		// A declared size is believed only as far as the peer has backed it up.
-		need = min(max(want, unread)+lookahead, max(largestPooledBytes, 4*unread))
+		need = min(max(want, unread)+lookahead, max(believedBytes, 4*unread))
 	}
-	return need, c.start+min(need, 2*unread+largestPooledBytes/2) <= c.inputCapacity()
+	return need, c.start+min(need, 2*unread+believedBytes/2) <= c.inputCapacity()
 }
 
 // makeRoom returns where the next read goes, directly after the unread input.

@@ -13,9 +13,8 @@ const (
 	maxRecordText     = 16 << 10
 	maxRecordBytes    = recordHeaderBytes + maxRecordText + 2048 // crypto/tls refuses longer ones
 
-	// maxDecryptBytes bounds one Fill, whose records are then still in the
-	// processor's cache when they are decrypted.
-	maxDecryptBytes = 256 << 10
+	// maxDecryptBytes bounds one Fill, to a third of a millisecond or so.
+	maxDecryptBytes = 1 << 20
 
 	// maxBarrenBytes bounds a handshake, and the like of it later: crypto/tls would
 	// collect 256 KiB for one message, and keep the buffer. Java stops at 32 KiB.

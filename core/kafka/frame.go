@@ -30,7 +30,7 @@ type frameLimits struct{ produce, other int }
 var strangerFrames = frameLimits{produce: smallMessageBytes - sizeBytes, other: smallMessageBytes - sizeBytes}
 
 func newFrameLimits(opts Options, stationBytes int) frameLimits {
-	produce := min(opts.Limits.RequestBytes, stationBytes/5*2) // leaves room in the half that large messages may have
+	produce := min(opts.Limits.RequestBytes, stationBytes/5*2) // leaves room in the part that large messages may have
 	wanted := opts.Limits.RequestBytes
 	if wanted == config.Default().Limits.RequestBytes {
 		wanted = usualRequestBytes

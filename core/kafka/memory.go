@@ -29,7 +29,7 @@ var errStalled = errors.New("memory is short, and the client held some without s
 
 // memory is a station's share of the budget for requests and answers.
 //
-// Usual messages may fill three quarters of it and larger ones half, so smaller ones go on beside them. A connection
+// Usual messages may fill three quarters of it and larger ones five eighths, so smaller ones go on beside them. A connection
 // that would take more is not read from. That alone would let stalled clients keep the others out, so while memory is
 // short their buffers are cut to size, and then they are closed, largest first.
 type memory struct {
@@ -55,7 +55,7 @@ func (c *conn) heldBytes() int { return c.sock.HeldBytes() + c.sock.TLSBytes() }
 func (c *conn) mayRead(want int) bool {
 	st, limit := c.station, c.station.memory.limitBytes
 	if want > usualMessageBytes {
-		limit /= 2
+		limit = limit / 8 * 5
 	} else if want > smallMessageBytes {
 		limit = st.memory.shortFromBytes()
 	}
