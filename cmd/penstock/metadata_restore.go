@@ -37,7 +37,7 @@ func newMetadataRestoreCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&r.yes, "yes", false, "do not ask")
 	flags.StringToStringVar(&r.Names, "name", nil, "name a topic that was created after the backup: `ID=NAME`")
-	flags.BoolVar(&r.NoRetention, "no-retention", false, "set every topic to keep all records, in case its retention was raised after the backup")
+	flags.BoolVar(&r.NoRetention, "no-retention", false, "turn off every topic's retention, in case it was raised after the backup")
 	flags.StringArrayVar(&r.surveyFiles, "survey", nil, "what metadata survey wrote on another broker of the cluster, as a `FILE`")
 	flags.Int32SliceVar(&r.LostNodes, "lost-node", nil, "the `ID` of a broker of the cluster whose disks are gone")
 	return withSavedFile(cmd, r.run)
@@ -101,6 +101,7 @@ func (r *metadataRestore) describe(report restore.Report, clustered bool) string
 	if !r.NoRetention {
 		text += "If a topic's retention was raised since, the old one deletes records at the next start. --no-retention prevents that.\n"
 	}
+	text += "A topic that the backup has as compacted is compacted again, even if that was turned off since.\n"
 	if clustered {
 		text += "A broker that is missing from the surveys discards its logs when it starts.\n"
 	}

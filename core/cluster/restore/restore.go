@@ -41,7 +41,7 @@ type Evidence struct {
 type Choices struct {
 	LostNodes   []int32           // the brokers of a cluster whose disks are gone
 	Names       map[string]string // for topics that the backup lacks, by id
-	NoRetention bool              // sets every topic to keep all its records
+	NoRetention bool              // turns off every topic's retention, but not its compaction
 }
 
 // Report says how the result differs from the backup.

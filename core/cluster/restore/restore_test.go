@@ -83,6 +83,29 @@ func TestATopicWithoutATraceIsDeletedOnlyIfNothingIsMissing(t *testing.T) {
 	}
 }
 
+// Any other broker would discard the log when its drive returns.
+func TestALogThatWasNotFoundGoesToABrokerThatMayHaveIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		lackADrive, lost []int32
+		holder           int32
+	}{
+		"another broker lacks a drive": {lackADrive: []int32{2}, holder: 2},
+		"so does its old owner":        {lackADrive: []int32{1, 2}, holder: 1},
+		"another broker is lost":       {lost: []int32{3}, holder: 3},
+		"a drive is likelier to work":  {lackADrive: []int32{2}, lost: []int32{3}, holder: 2},
+	} {
+		s := newScene()
+		s.choices.LostNodes = c.lost
+		for _, node := range c.lackADrive {
+			s.found.Surveys[node-1].Missing = []string{"/mnt/b"}
+		}
+		image, _ := s.plan(t)
+		if p := image.Topics[0].Partitions[0]; p.Holder != c.holder || p.Owner != c.holder {
+			t.Errorf("%s: %+v", name, p)
+		}
+	}
+}
+
 func TestCountersLeapPastAllThatIsKnown(t *testing.T) {
 	s := newScene()
 	s.found.Surveys[0].Logs = []Log{{Topic: orders, Epoch: 9}}

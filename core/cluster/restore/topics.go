@@ -24,6 +24,7 @@ type planner struct {
 	epoch     int32
 	// complete says that every place that could hold a log was seen, so a topic that has left no trace was deleted.
 	complete    bool
+	unseen      []int32 // the nodes that may have logs which no survey shows
 	traces      map[meta.TopicID]*trace
 	differences []Difference
 }
@@ -42,13 +43,15 @@ type heldLog struct {
 func newPlanner(clustered bool, epoch int32, found Evidence, choices Choices) *planner {
 	p := &planner{
 		Choices: choices, clustered: clustered, self: found.Surveys[0].NodeID, epoch: epoch,
-		complete: len(choices.LostNodes) == 0 && !found.StoreMissing, traces: map[meta.TopicID]*trace{}, differences: []Difference{},
+		traces: map[meta.TopicID]*trace{}, differences: []Difference{},
 	}
 	for _, holding := range found.Stored {
 		p.note(holding.ID.Topic, holding.ID.Partition)
 	}
 	for _, s := range found.Surveys {
-		p.complete = p.complete && len(s.Missing) == 0
+		if len(s.Missing) > 0 {
+			p.unseen = append(p.unseen, s.NodeID)
+		}
 		for _, log := range s.Logs {
 			logs := p.note(log.Topic, log.Partition).logs
 			if rival, ok := logs[log.Partition]; !ok || log.supersedes(rival.Log) {
@@ -56,6 +59,8 @@ func newPlanner(clustered bool, epoch int32, found Evidence, choices Choices) *p
 			}
 		}
 	}
+	p.unseen = append(p.unseen, choices.LostNodes...) // last, since a missing directory may only be unmounted
+	p.complete = len(p.unseen) == 0 && !found.StoreMissing
 	return p
 }
 
@@ -184,8 +189,8 @@ func (p *planner) place(topic meta.Topic, t *trace) *meta.Topic {
 
 // likelyHolder is for a log that no survey has. Should it turn up, only its holder would keep it.
 func (p *planner) likelyHolder(was meta.Partition) int32 {
-	if len(p.LostNodes) > 0 && !slices.Contains(p.LostNodes, was.Owner) {
-		return p.LostNodes[0]
+	if len(p.unseen) > 0 && !slices.Contains(p.unseen, was.Owner) {
+		return p.unseen[0]
 	}
 	return was.Owner
 }
