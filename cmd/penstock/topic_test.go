@@ -65,6 +65,7 @@ func TestRecordsKeepTheirBytes(t *testing.T) {
 	sh.piping("fits\n"+long+"\nnever").fails("topic produce b", "line 2", "max.message.bytes", "1 were acknowledged")
 	sh.piping("k:v\nv").fails("topic produce b -K :", "line 2", "separator")
 	sh.piping(`{"id":1}`).fails("topic produce b --input json", `no "value"`)
+	sh.piping("{\"value\":\"caf\xe9\"}").fails("topic produce b --input json", "line 1", "not UTF-8")
 	sh.piping("\xff\xfea\x00").fails("topic produce b", "UTF-16")
 	sh.prints("topic consume b -e -o 3", "fits\nv\n")
 	sh.ok("topic create keyed --set cleanup.policy=compact")

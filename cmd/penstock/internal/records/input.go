@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -87,6 +88,9 @@ func fillFromJSON(r *kgo.Record, text []byte) error {
 		Key     show.Bytes
 		Value   json.RawMessage // to tell a missing value from null, which deletes a key
 		Headers []struct{ Key, Value show.Bytes }
+	}
+	if !utf8.Valid(text) { // encoding/json would replace such bytes without a word
+		return errors.New(`the line is not UTF-8; convert it, or give its bytes as {"base64": "..."}`)
 	}
 	if err := json.Unmarshal(text, &object); err != nil {
 		return err
