@@ -102,7 +102,7 @@ func newGroupResetCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&f.toEnd, "to-end", false, "past the newest committed record")
 	cmd.Flags().Int64Var(&f.offset, "to-offset", 0, "to offset `N`; -10 is ten before the end")
 	cmd.Flags().StringVar(&f.time, "to-time", "", "to a `TIME`, such as 2026-03-01T09:30 (UTC), or 15m for so long ago")
-	cmd.Flags().Int64Var(&f.shift, "shift", 0, "`N` offsets on, or back if negative")
+	cmd.Flags().Int64Var(&f.shift, "shift", 0, "`N` offsets on, or back if negative, where the group has an offset")
 	cmd.Flags().StringArrayVarP(&f.Topics, "topic", "t", nil, "in `TOPIC`; may be repeated (default: wherever the group has offsets)")
 	cmd.Flags().Int32SliceVarP(&f.Partitions, "partition", "p", nil, "only in partition `N`; may be repeated")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only show the plan")

@@ -35,6 +35,7 @@ func TestGroupCommands(t *testing.T) {
 	}
 
 	sh.fails("group reset fresh --to-start --yes", "--topic")
+	sh.fails("group reset fresh -t a --shift 1 --yes", "no offset there to shift")
 	sh.ok("group reset fresh -t a --to-offset 99 --dry-run --json", `"from_offset": null`, `"to_offset": 5`)
 	sh.ok("group reset fresh -t a --to-time 2000-01-01 --yes", "a 0 - 0 5\n")
 	sh.prints("topic consume a -g fresh -n 2", "0\n1\n")

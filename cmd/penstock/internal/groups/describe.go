@@ -72,10 +72,9 @@ func Describe(ctx context.Context, admin *kadm.Client, names ...string) ([]Group
 		return groups, nil
 	}
 	// A broker that is down leaves its partitions' lag unknown, which is no reason to hide the others'.
-	starts, _ := admin.ListStartOffsets(ctx, topics.Topics()...)
 	ends, _ := admin.ListEndOffsets(ctx, topics.Topics()...)
 	for i := range groups {
-		groups[i].measureLag(starts, ends)
+		groups[i].measureLag(ends)
 	}
 	return groups, nil
 }
@@ -155,8 +154,8 @@ func (g *Group) listPartitions(committed kadm.OffsetResponses) {
 	})
 }
 
-// measureLag counts the offsets that the group has yet to read, without those that retention has deleted.
-func (g *Group) measureLag(starts, ends kadm.ListedOffsets) {
+// measureLag counts as Kafka's tools, the console and the metric do, so records that retention took unread still show.
+func (g *Group) measureLag(ends kadm.ListedOffsets) {
 	var total int64
 	for i := range g.Partitions {
 		p := &g.Partitions[i]
@@ -165,7 +164,7 @@ func (g *Group) measureLag(starts, ends kadm.ListedOffsets) {
 			continue
 		}
 		if p.End = &end.Offset; p.Committed != nil {
-			p.Lag = new(max(0, end.Offset-max(*p.Committed, starts[p.Topic][p.Partition].Offset)))
+			p.Lag = new(max(0, end.Offset-*p.Committed))
 			total += *p.Lag
 			g.Lag = &total
 		}

@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func (r Reset) Plan(ctx context.Context, admin *kadm.Client) ([]Move, error) {
 		return nil, fmt.Errorf("cannot reset group %s: %w (members: %d, such as client %s at %s)", r.Group, ErrActive, len(members), members[0].ClientID, members[0].Host)
 	}
 	committed, err := admin.FetchOffsets(ctx, r.Group)
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("group %s: %w", r.Group, err)
 	}
 	topics := slices.Compact(slices.Sorted(slices.Values(r.Topics)))
@@ -67,9 +68,14 @@ func (r Reset) Plan(ctx context.Context, admin *kadm.Client) ([]Move, error) {
 			move := Move{Topic: topic, Partition: partition, To: span.At, Lag: span.End - span.At}
 			if old, found := committed.Lookup(topic, partition); found && old.At >= 0 {
 				move.From = &old.At
+			} else if r.To.Kind == position.Shifted {
+				continue // where its consumers would start is their own setting
 			}
 			moves = append(moves, move)
 		}
+	}
+	if len(moves) == 0 {
+		return nil, fmt.Errorf("group %s has no offset there to shift; give it one with --to-start, --to-end, --to-offset or --to-time", r.Group)
 	}
 	return moves, nil
 }
