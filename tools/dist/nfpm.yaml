@@ -36,4 +36,4 @@ contents:
   - {expand: true, src: "${TREE}/LICENSE", dst: /usr/share/doc/penstock/copyright}
   - {expand: true, src: "${TREE}/THIRD-PARTY-NOTICES", dst: /usr/share/doc/penstock/THIRD-PARTY-NOTICES}
   - {expand: true, src: "${TREE}/*.md", dst: /usr/share/doc/penstock/}
-  - {expand: true, src: "${TREE}/docs/*.md", dst: /usr/share/doc/penstock/docs/}
+  - {expand: true, src: "${TREE}/docs/*", dst: /usr/share/doc/penstock/docs/}

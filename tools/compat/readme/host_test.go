@@ -56,9 +56,9 @@ func newHost(t *testing.T) *host {
 func (h *host) isolate() {
 	servers.Need(h.t, unix.Unshare(unix.CLONE_NEWNS|unix.CLONE_NEWNET), "let root make namespaces, or run the test as another user")
 	check(h.t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+	check(h.t, unix.Mount("tmpfs", built.checkout, "tmpfs", 0, "mode=755")) // first, since it may be below /run
 	// An empty /run holds the overlays, and keeps the package's scripts from the machine's systemd.
 	check(h.t, unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"))
-	check(h.t, unix.Mount("tmpfs", built.checkout, "tmpfs", 0, "mode=755"))
 	check(h.t, os.Chown(h.home, nobody, nobody))
 
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)

@@ -44,7 +44,7 @@ func TestFromTheTarball(t *testing.T) {
 	user.expect("penstock version", user.run("penstock --version"))
 	user.run(`penstock version --json | grep '"version": *"` + release + `"'`)
 	user.run("penstock config check penstock.yaml >/dev/null")
-	user.run("test -s LICENSE -a -s docs/deployment.md && bash -n completions/penstock.bash")
+	user.run("test -s LICENSE -a -s docs/deployment.md -a -s docs/console.png && bash -n completions/penstock.bash")
 	user.run("grep '^======== github.com/spf13/cobra@.*/LICENSE' THIRD-PARTY-NOTICES")
 	user.run("(cd " + built.distDir + " && sha256sum --check --strict SHA256SUMS)")
 
