@@ -5,10 +5,14 @@ const { cue, launch, Visitor } = require("./visitor.js");
 
 const hostileAsText = String.raw`<img src=//outside.invalid/x onerror=alert(1)>\x1b[31m\u202e/../?#&`;
 
-const refresh = (v) => async () => {
-  await v.page.getByRole("button", { name: "Refresh" }).click();
-  await sleep(500);
-};
+// A click abandons the load before it, so each waits twice as long as the last, for a slow machine's sake.
+function refresh(v) {
+  let pauseMs = 250;
+  return async () => {
+    await v.page.getByRole("button", { name: "Refresh" }).click();
+    await sleep((pauseMs *= 2));
+  };
+}
 
 async function emptyBroker(v) {
   const policy = (await v.go("")).headers()["content-security-policy"];
