@@ -14,7 +14,10 @@ import (
 )
 
 // The secrets of the superuser, and of Alice.
-const RootPassword, Password = "root-secret", "open-sesame"
+const (
+	RootPassword = "root-secret"
+	Password     = "open-sesame"
+)
 
 // The users. Each has a name of its own, so that a right shows whom the broker took a client for.
 const (
