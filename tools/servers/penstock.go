@@ -28,7 +28,7 @@ type PenstockOptions struct {
 }
 
 // StartPenstock builds the broker from this source tree, runs it, and returns
-// once it answers ApiVersions. ctx bounds the start, not the broker's life.
+// once it answers ApiVersions and /readyz. ctx bounds the start, not the broker's life.
 func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) {
 	p, err := newPenstock(opts)
 	if err != nil {
@@ -37,7 +37,8 @@ func StartPenstock(ctx context.Context, opts PenstockOptions) (*Process, error) 
 	if p.Addr, err = addrOrFree(opts.Addr); err != nil {
 		return nil, err
 	}
-	p.ready, opts.Config = p.answersKafka, opts.Security.brokerYAML()+opts.Config
+	p.ready = func(addr string) bool { return p.answersKafka(addr) && p.answersReadyz(p.HTTPAddr) }
+	opts.Config = opts.Security.brokerYAML() + opts.Config
 	return p.serve(ctx, opts, "--data-dir", p.DataDir, "--kafka-addr", p.Addr)
 }
 
