@@ -27,6 +27,9 @@ const (
 	// The first has its own dialer, which franz-go does not allow beside TLS settings.
 	// The second allows ten seconds, too few on a busy machine where every client logs in at once.
 	franzSuiteNotOverTLS = "^TestIssue(769|FetchLargerThanBrokerMaxReadBytes)$"
+	// It waits for records of any two topics, and counts __consumer_offsets as one. So it fails if its own two have
+	// different leaders, and one of those is slower than that topic's.
+	franzSuiteOneBrokerOnly = "^Test848RegexBrokerResolves$"
 )
 
 // franzSuiteMaySkip matches the reasons for which a test may skip. The last is
@@ -41,7 +44,8 @@ func TestFranzGoIntegrationSuite(t *testing.T) {
 }
 
 func TestFranzGoIntegrationSuiteOnThreeBrokers(t *testing.T) {
-	judgeSuite(t, franzSuite{}.run(t, trio.Start(t, *againstKafka)...))
+	suite := franzSuite{flags: []string{"-skip", franzSuiteLeftOut + "|" + franzSuiteOneBrokerOnly}}
+	judgeSuite(t, suite.run(t, trio.Start(t, *againstKafka)...))
 }
 
 // The suite's own OAUTHBEARER test skips: it sends an unsigned token, which Penstock never accepts.
