@@ -111,6 +111,13 @@ var built struct {
 	path string
 }
 
+// UsePenstockBinary makes PenstockBinary return path, and build nothing.
+func UsePenstockBinary(path string) {
+	built.Lock()
+	defer built.Unlock()
+	built.path = path
+}
+
 // PenstockBinary returns the path of the penstock command, which it builds
 // into the source tree's .cache on its first call in a process.
 func PenstockBinary(ctx context.Context) (string, error) {

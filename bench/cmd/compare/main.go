@@ -16,11 +16,13 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/penstock-io/penstock/bench/compare"
+	"github.com/penstock-io/penstock/tools/servers"
 )
 
 func main() {
@@ -71,6 +73,11 @@ func parseFlags() (opts compare.Options, jsonPath string, err error) {
 	flag.Float64Var(&opts.PacedRate, "rate", 0, "records/s for latency (default half of Kafka's top rate, or 10000 without Kafka)")
 	flag.StringVar(&opts.ProfileDir, "profile", "", "save Penstock's profiles in this `directory`: CPU and allocations of odd runs, execution traces of even ones")
 	flag.StringVar(&jsonPath, "json", "", "save every run's figures in this `file`")
+	flag.Func("binary", "measure the penstock command at this `path` (default one built from this source tree)", func(path string) error {
+		path, err := filepath.Abs(path)
+		servers.UsePenstockBinary(path)
+		return err
+	})
 	flag.Func("kafka-threads", "Kafka's `network,io` thread counts, such as 3,8 (default the best of a few)", func(value string) error {
 		_, err := fmt.Sscanf(value+"\n", "%d,%d\n", &opts.KafkaThreads.Network, &opts.KafkaThreads.IO)
 		return err
