@@ -36,6 +36,15 @@ type Sample struct {
 	// PauseMicros is the longest that any partition went without an acknowledgement, around a fault.
 	PauseMicros float64 `json:"pause_micros,omitzero"`
 
+	// BytesPerSecond is the payload that a consumer read from a backlog.
+	BytesPerSecond float64 `json:"bytes_per_second,omitzero"`
+	// StallMicros is the upper edge of the histogram's bucket that holds a shard's longest turn.
+	StallMicros float64 `json:"stall_micros,omitzero"`
+	// StartMicros and RestartMicros run from the start of a broker's process to its first acknowledgement.
+	StartMicros        float64 `json:"start_micros,omitzero"`
+	RestartMicros      float64 `json:"restart_micros,omitzero"`
+	IdleAnonymousBytes int64   `json:"idle_anonymous_bytes,omitzero"`
+
 	// Consuming is the second part of a stock client's run.
 	Consuming *Sample `json:"consuming,omitzero"`
 

@@ -50,6 +50,9 @@ type Plan struct {
 	// producer waits, and sends that request and those behind it again. Any other
 	// producer sends a request again only if the broker says that it stored none of it.
 	Resend bool
+	// Backlog, if set, is another topic of the same broker. One consumer reads it from its start as the window opens,
+	// and the window closes when it has all of it.
+	Backlog *Topic
 
 	Watcher Watcher
 }
@@ -111,6 +114,9 @@ func Run(ctx context.Context, topic *Topic, plan Plan) (result Result, err error
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
 	if err := r.connectAll(ctx); err != nil {
+		return Result{}, err
+	}
+	if err := r.connectStraggler(ctx); err != nil {
 		return Result{}, err
 	}
 	runtime.GC() // now, since producers and consumers allocate nothing from here on

@@ -2,6 +2,7 @@ package load
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/penstock-io/penstock/bench/events"
 	"github.com/penstock-io/penstock/core/batch"
@@ -22,6 +23,8 @@ type Topic struct {
 	endOffsets   []int64    // by partition
 	written      int64      // records; also the next record's id
 	writtenBytes int64
+	forgotten    int64   // the first records, which Verify leaves out
+	startOffsets []int64 // by partition: where they end
 	pool         pool    // nil unless batches are compressed
 	commits      []int64 // by group, under Commit
 	group        group   // under Rebalance
@@ -71,6 +74,9 @@ func (t *Topic) AddWritten(records, payloadBytes int64) {
 	t.written += records
 	t.writtenBytes += payloadBytes
 }
+
+// Forget leaves what Run has produced so far out of later calls of Verify, so that retention may delete it.
+func (t *Topic) Forget() { t.forgotten, t.startOffsets = t.written, slices.Clone(t.endOffsets) }
 
 // clientName is the group or the transactional id of a connection.
 func (t *Topic) clientName(index int) string { return fmt.Sprintf("%s-%d", t.Name, index) }

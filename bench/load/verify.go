@@ -149,10 +149,15 @@ type ledger struct {
 }
 
 func newLedger(topic *Topic) *ledger {
-	return &ledger{
+	l := &ledger{
 		seen: make([]bool, topic.written), offsets: make([]int64, topic.shape.Partitions), pool: topic.pool, bodies: topic.bodies,
 		sent: batch.Record{Key: make([]byte, topic.shape.KeyBytes), Value: make([]byte, topic.shape.ValueBytes)},
 	}
+	copy(l.offsets, topic.startOffsets)
+	for id := range topic.forgotten {
+		l.seen[id] = true
+	}
+	return l
 }
 
 // addFetched takes the answer for a partition that has more to read.

@@ -42,6 +42,8 @@ type Process struct {
 	Dir       string // holds the configuration, server.log and DataDir
 	DataDir   string // everything that the broker stores
 
+	Started time.Time // when the process was last started
+
 	argv    []string
 	ready   func(addr string) bool // whether the server at Addr takes requests
 	current *run
@@ -141,6 +143,7 @@ func (p *Process) start(ctx context.Context) error {
 	// Ctrl-C reaches only the caller, which can then stop its servers in order.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = withoutSettings(cmd.Environ())
+	p.Started = time.Now()
 	child, err := spawn(cmd)
 	if err != nil {
 		return err
