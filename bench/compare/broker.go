@@ -79,13 +79,22 @@ func (s *session) startKafka(ctx context.Context) (*broker, error) {
 	return s.adoptBroker(ctx, kafkaName, process, options.TLSAddr)
 }
 
-// adoptBroker takes over a broker that has just started. tlsAddr may be empty.
-func (s *session) adoptBroker(ctx context.Context, label string, process *servers.Process, tlsAddr string) (*broker, error) {
+// connectProcess takes over a broker that was started here, and kills it if that fails.
+func connectProcess(label string, process *servers.Process) (*broker, error) {
 	b, err := connectBroker(process.Addr, process.PID())
 	if err != nil {
 		return nil, errors.Join(err, process.Kill())
 	}
 	b.label, b.process = label, process
+	return b, nil
+}
+
+// adoptBroker makes a target of a broker that has just started. tlsAddr may be empty.
+func (s *session) adoptBroker(ctx context.Context, label string, process *servers.Process, tlsAddr string) (*broker, error) {
+	b, err := connectProcess(label, process)
+	if err != nil {
+		return nil, err
+	}
 	if tlsAddr != "" {
 		b.tls, err = s.tls.probe(ctx, tlsAddr)
 	}
@@ -107,7 +116,7 @@ func (b *broker) pid() int { return b.processID }
 
 func (b *broker) open(ctx context.Context, w *Workload) (*load.Topic, error) {
 	if b.process != nil {
-		if err := unix.Kill(b.processID, unix.SIGCONT); err != nil {
+		if err := b.process.Resume(); err != nil {
 			return nil, fmt.Errorf("resume the broker: %w", err)
 		}
 	}
@@ -158,6 +167,39 @@ func (b *broker) rest(ctx context.Context) error {
 		return err
 	}
 	return os.NewSyscallError("kill", unix.Kill(b.processID, unix.SIGSTOP))
+}
+
+// awake lets a broker that was started here run during work, and holds it afterwards.
+func (b *broker) awake(ctx context.Context, work func() error) error {
+	err := b.process.Resume()
+	if err == nil {
+		err = work()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", b.label, err)
+	}
+	return b.rest(ctx)
+}
+
+// restart returns once every partition of the topics is served again.
+func (b *broker) restart(ctx context.Context, topics ...*load.Topic) error {
+	if err := b.process.Restart(ctx); err != nil {
+		return err
+	}
+	b.processID = b.process.PID()
+	for _, topic := range topics {
+		if err := b.cluster.FindLeaders(ctx, topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *broker) verify(ctx context.Context, topics ...*load.Topic) (err error) {
+	for _, topic := range topics {
+		err = errors.Join(err, b.cluster.Verify(ctx, topic))
+	}
+	return err
 }
 
 func (b *broker) stop() error {

@@ -1,13 +1,10 @@
 package compare
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/penstock-io/penstock/bench/load"
@@ -194,19 +191,6 @@ func (d *deployment) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func readMetric(ctx context.Context, broker *servers.Process, name string) (float64, error) {
-	text, err := request(ctx, http.MethodGet, "http://"+broker.AdminAddr+"/metrics")
-	if err != nil {
-		return 0, err
-	}
-	for line := range bytes.Lines(text) {
-		if value, found := bytes.CutPrefix(line, []byte(name+" ")); found {
-			return strconv.ParseFloat(string(bytes.TrimSpace(value)), 64)
-		}
-	}
-	return 0, fmt.Errorf("the broker has no metric %s", name)
 }
 
 // timeLoad runs the plan, and returns all of its figures but the disk's.

@@ -39,10 +39,7 @@ func clusterFailover(ctx context.Context, s *session, result *Result) error {
 			return err
 		}
 		return s.withDeployment(func(d *deployment) error {
-			options := servers.KafkaOptions{Dir: d.dir, JVMFlags: kafkaHeap, Properties: map[string]string{
-				"broker.session.timeout.ms":    fmt.Sprint(brokerSession.Milliseconds()),
-				"broker.heartbeat.interval.ms": fmt.Sprint(brokerSession.Milliseconds() / 6),
-			}}
+			options := servers.KafkaOptions{Dir: d.dir, JVMFlags: kafkaHeap, Properties: penstockSession}
 			if err := s.startKafkaCluster(ctx, d, options); err != nil {
 				return err
 			}

@@ -76,6 +76,12 @@ var internalTopics = map[load.Activity]string{
 
 var kafkaHeap = []string{"-Xms2g", "-Xmx2g"}
 
+// penstockSession has Kafka miss a broker as soon as Penstock does.
+var penstockSession = map[string]string{
+	"broker.session.timeout.ms":    fmt.Sprint(brokerSession.Milliseconds()),
+	"broker.heartbeat.interval.ms": fmt.Sprint(brokerSession.Milliseconds() / 6),
+}
+
 // kafkaOptions are for a Kafka that is held with SIGSTOP during the other servers' runs.
 func kafkaOptions(dir, cpus string) servers.KafkaOptions {
 	const dayMs = "86400000"

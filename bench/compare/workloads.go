@@ -38,7 +38,7 @@ type Workload struct {
 
 // Workloads are all of them, in the order of the table. What most users will
 // see comes first.
-var Workloads = slices.Concat(brokerWorkloads, tlsWorkloads(), []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
+var Workloads = slices.Concat(brokerWorkloads, tlsWorkloads(), scaleWorkloads, []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
 
 var brokerWorkloads = []Workload{
 	shared(workload.Defaults, Workload{

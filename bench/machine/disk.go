@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,4 +34,37 @@ func DiskBytesWritten(dir string) (int64, error) {
 		return 0, nil
 	}
 	return sectors * sectorBytes, err
+}
+
+// DiskBytesRead counts the bytes that a process has had read from a device, ahead of need or not.
+func DiskBytesRead(pid int) (int64, error) {
+	value, err := readField(fmt.Sprintf("/proc/%d/io", pid), "read_bytes")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(value, 10, 64)
+}
+
+// Evict drops the files below dir from the page cache, and no others. Pages that a process has mapped stay.
+func Evict(dir string) error {
+	if err := Sync(dir); err != nil { // and so would dirty ones
+		return err
+	}
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			err = evictFile(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // deleted under the walk
+			return nil
+		}
+		return err
+	})
+}
+
+func evictFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.NewSyscallError("fadvise", unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)), file.Close())
 }

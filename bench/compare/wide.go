@@ -1,0 +1,74 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/penstock-io/penstock/bench/floor"
+	"github.com/penstock-io/penstock/bench/load"
+	"github.com/penstock-io/penstock/bench/workload"
+	"github.com/penstock-io/penstock/tools/servers"
+)
+
+// narrow follows a server's name in the series that `wide` is compared with.
+const narrow = ", small-1"
+
+const (
+	widePartitions  = 10_000
+	wideConnections = 5_000
+	// touchRecords for each partition, placed at random, leave none of them empty.
+	touchRecords = 20
+)
+
+func wide(ctx context.Context, s *session, result *Result) error {
+	narrowShape, wideShape := workload.Small1.Shape, workload.Small1.Shape
+	wideShape.Partitions, wideShape.Producers = widePartitions, wideConnections
+	// With its default queue of 50, Kafka drops connections that arrive together.
+	entrants := s.besideKafka(&entrant{series: penstockName, shape: wideShape}, map[string]string{"socket.listen.backlog.size": fmt.Sprint(wideConnections)})
+	entrants = append(entrants, &entrant{series: penstockName + narrow, shape: narrowShape})
+	ready := func(e *entrant) error {
+		s.progress("%s: %s has its %d partitions", result.Workload, e.series, e.shape.Partitions)
+		if err := s.fill(ctx, e.topic, int64(touchRecords*e.shape.Partitions*e.shape.ValueBytes)); err != nil || e.series != kafkaName {
+			return err
+		}
+		return s.tuneEntrant(ctx, result, e)
+	}
+	err := s.withEntrants(ctx, entrants, ready, func() error { return s.alternate(ctx, result, entrants, s.plan()) })
+	if err != nil || !s.starts(Floor) {
+		return err
+	}
+	if err := s.timeFloor(ctx, result, floorName, wideShape); err != nil {
+		return err
+	}
+	return s.timeFloor(ctx, result, floorName+narrow, narrowShape)
+}
+
+func (s *session) tuneEntrant(ctx context.Context, result *Result, e *entrant) (err error) {
+	t := tuner{
+		session: s, workload: &Workload{Name: result.Workload, Brief: true, Goals: []Goal{{Metric: perCPU}}},
+		nodes: []*servers.Process{e.process}, admin: e.cluster.Admin(), threads: new(shippedThreads),
+		trial: func(ctx context.Context, plan load.Plan) (Sample, error) {
+			return s.watch(e.broker).time(ctx, &Workload{Shape: e.shape}, e.topic, plan)
+		},
+	}
+	if result.Kafka, err = t.tune(ctx); err != nil {
+		return fmt.Errorf("tune Kafka: %w", err)
+	}
+	return nil
+}
+
+func (s *session) newFloor() *floorTarget {
+	return &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUList()}
+}
+
+func (s *session) timeFloor(ctx context.Context, result *Result, series string, shape load.Shape) error {
+	for run := 1; run <= min(s.Runs, floorRuns); run++ {
+		sample, err := s.measure(ctx, s.newFloor(), &Workload{Shape: shape, Floor: floor.Answer}, s.plan(), run)
+		if err != nil {
+			return fmt.Errorf("%s: %w", series, err)
+		}
+		s.record(result, series, sample)
+	}
+	return nil
+}
