@@ -159,3 +159,6 @@ require (
 	gopkg.in/ini.v1 v1.67.3 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 )
+
+// Saves most of the start-up time; the package says how.
+replace github.com/substrait-io/substrait => ./third_party/substrait

@@ -14,7 +14,8 @@ show() {
 # Debian's Go keeps its licence elsewhere. golang.org/x/sys has the same one.
 show "Go's standard library" "$(go list -m -f '{{.Dir}}' golang.org/x/sys)/LICENSE"
 
-packages=$(go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}}|{{.Dir}}|{{$.Dir}}{{end}}{{end}}' ./cmd/penstock | sort)
+# A replaced module is Penstock's own stand-in, under third_party.
+packages=$(go list -deps -f '{{with .Module}}{{if not (or .Main .Replace)}}{{.Path}}@{{.Version}}|{{.Dir}}|{{$.Dir}}{{end}}{{end}}' ./cmd/penstock | sort)
 declare -A visited licensed
 while IFS='|' read -r module root dir; do
 	# A package may have terms of its own, in any directory up to its module's.
