@@ -32,8 +32,17 @@ type Quotas struct {
 
 	following sync.Mutex
 	followed  meta.Entries
-	rules     atomic.Pointer[Rules]
-	buckets   buckets
+	stored    map[string]storedQuota // by the entry's name
+
+	rules   atomic.Pointer[Rules]
+	buckets buckets
+}
+
+// storedQuota is an entry, and what it says.
+type storedQuota struct {
+	value  string
+	entity Entity
+	rates  Rates // nil if the entry cannot be read
 }
 
 // Rules are the rates of each entity that has any. They never change.
@@ -50,30 +59,40 @@ func New(store meta.Store, logger *slog.Logger) *Quotas {
 // Rules returns those in force.
 func (q *Quotas) Rules() Rules { return *q.rules.Load() }
 
-// Follow puts the store's newest rules in force.
+// Follow puts the store's newest rules in force. It parses only the quotas that have changed, and if none has, it
+// keeps the Rules, and with them every Meter.
 func (q *Quotas) Follow() {
 	q.following.Lock()
 	defer q.following.Unlock()
-	if entries := q.store.Snapshot().Entries; entries != q.followed {
-		q.followed = entries
-		q.rules.Store(new(q.read(entries)))
+	entries := q.store.Snapshot().Entries
+	if entries == q.followed {
+		return
 	}
+	stored, changed := make(map[string]storedQuota, len(q.stored)), false
+	for name, value := range entries.Under(entryPrefix) {
+		if stored[name] = q.stored[name]; stored[name].value != value {
+			stored[name], changed = q.read(name, value), true
+		}
+	}
+	if changed || len(stored) != len(q.stored) {
+		rules := make(Rules, len(stored))
+		for _, s := range stored {
+			if s.rates != nil {
+				rules[s.entity] = s.rates
+			}
+		}
+		q.rules.Store(&rules)
+	}
+	q.followed, q.stored = entries, stored
 }
 
-func (q *Quotas) read(entries meta.Entries) Rules {
-	rules := Rules{}
-	for name, value := range entries.Under(entryPrefix) {
-		var (
-			entity Entity
-			rates  Rates
-		)
-		if json.Unmarshal([]byte(name[len(entryPrefix):]), &entity) != nil || json.Unmarshal([]byte(value), &rates) != nil {
-			q.logger.Error("a stored quota cannot be read, and is not enforced", "entry", name)
-			continue
-		}
-		rules[entity] = rates
+func (q *Quotas) read(name, value string) storedQuota {
+	s := storedQuota{value: value}
+	if json.Unmarshal([]byte(name[len(entryPrefix):]), &s.entity) != nil || json.Unmarshal([]byte(value), &s.rates) != nil {
+		q.logger.Error("a stored quota cannot be read, and is not enforced", "entry", name)
+		s.rates = nil
 	}
-	return rules
+	return s
 }
 
 // Edit sets the rates that it names, and removes those that are zero.
@@ -82,19 +101,24 @@ type Edit map[Kind]float64
 // Alter stores the edits in one change. They are in force here when it returns.
 func (q *Quotas) Alter(ctx context.Context, edits map[Entity]Edit) error {
 	_, err := q.store.Update(ctx, func(s *meta.Snapshot) (meta.Change, error) {
-		rules, entries := q.read(s.Entries), map[string]string{}
+		entities, entries := 0, map[string]string{}
+		for range s.Entries.Under(entryPrefix) {
+			entities++
+		}
 		for entity, edit := range edits {
-			rates := Rates{}
-			maps.Copy(rates, rules[entity])
+			name, rates := entryPrefix+encode(entity), Rates{}
+			if value := s.Entries.Get(name); value != "" {
+				maps.Copy(rates, q.read(name, value).rates)
+				entities--
+			}
 			maps.Copy(rates, edit)
 			maps.DeleteFunc(rates, func(_ Kind, rate float64) bool { return rate == 0 })
-			name := entryPrefix + encode(entity)
-			if rules[entity], entries[name] = rates, encode(rates); len(rates) == 0 {
-				delete(rules, entity)
-				entries[name] = ""
+			if entries[name] = ""; len(rates) > 0 {
+				entries[name] = encode(rates)
+				entities++
 			}
 		}
-		if len(rules) > maxEntities {
+		if entities > maxEntities {
 			return meta.Change{}, errcode.Newf(kerr.PolicyViolation, "at most %d entities may have quotas", maxEntities)
 		}
 		return meta.Change{Entries: entries}, nil
