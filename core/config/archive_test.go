@@ -13,7 +13,7 @@ func layerOf(pairs string) map[string]string {
 	layer := map[string]string{}
 	for pair := range strings.FieldsSeq(pairs) {
 		name, value, _ := strings.Cut(pair, "=")
-		if _, err := LookupSetting(name); err != nil {
+		if _, err := lookupSetting(name); err != nil {
 			name = "bufstream.archive." + name
 		}
 		layer[name] = value

@@ -103,7 +103,6 @@ type Validation struct {
 type Ordering struct {
 	Enabled bool
 	Header  string // in lower case
-	IdleTTL time.Duration
 }
 
 // DefaultTuning returns the tuning of a bus that is given none.

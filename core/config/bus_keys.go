@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,32 +16,17 @@ const (
 	idleRoutes = httpKey + " is empty, so nothing can be published to the names under topics."
 )
 
+var (
+	parseClientID  = matching(`^[ -~]{1,255}$`, "1 to 255 printable ASCII characters")
+	parseProjectID = matching(`^[\w.:-]{1,100}$`, "a project's id alone, such as my-project")
+)
+
 // brokerSections are what an outside bus, which starts no broker, has no use for.
 var brokerSections = []string{"data_dir", "node_id", "shards", "kafka", "storage", "cluster", "iceberg", "topic_defaults"}
 
 func sectionOf(path string) string {
 	section, _, _ := strings.Cut(path, ".")
 	return section
-}
-
-// pattern is the form of a name, and the words for it.
-type pattern struct {
-	form *regexp.Regexp
-	says string
-}
-
-var (
-	clientIDPattern = pattern{regexp.MustCompile(`^[ -~]{1,255}$`), "1 to 255 printable ASCII characters"}
-	projectPattern  = pattern{regexp.MustCompile(`^[\w.:-]{1,100}$`), "a project's id alone, such as my-project"}
-)
-
-func matching(p pattern) func(string) (string, error) {
-	return func(text string) (string, error) {
-		if !p.form.MatchString(text) {
-			return "", errors.New("must be " + p.says)
-		}
-		return text, nil
-	}
 }
 
 // keys returns the keys under bus but for its tuning, bound to b's fields.
@@ -57,7 +41,7 @@ func (b *Bus) keys() []key {
 
 func (b *Bus) pubSubKeys() []key {
 	return []key{
-		{path: "project_id", value: optionalValue(&b.ProjectID, matching(projectPattern))},
+		{path: "project_id", value: optionalValue(&b.ProjectID, parseProjectID)},
 		{path: "credentials_file", value: credentialsPathValue(&b.CredentialsFile)},
 		{path: "endpoint", value: optionalValue(&b.Endpoint, parseEmulatorAddr)},
 	}

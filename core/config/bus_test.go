@@ -24,7 +24,7 @@ func expectRoutes(t *testing.T, cfg Config, routes ...Route) {
 
 // route returns an entry with an empty body, after change.
 func route(name string, tuning Tuning, change func(*Route)) Route {
-	r := Route{Name: name, Target: name, Tuning: tuning, Ordering: Ordering{Header: "x-partition-key", IdleTTL: 30 * time.Second}}
+	r := Route{Name: name, Target: name, Tuning: tuning, Ordering: Ordering{Header: "x-partition-key"}}
 	if change != nil {
 		change(&r)
 	}
@@ -75,12 +75,12 @@ schema_override:
 	if want := (Bus{Type: BusKafka, Tuning: tuning, SchemaRegistryURL: "http://registry:8081"}); !reflect.DeepEqual(cfg.Bus, want) || cfg.SchemasDir != "schemas/" {
 		t.Errorf("got %+v and %q", cfg.Bus, cfg.SchemasDir)
 	}
-	expectEqual(t, "notices", cfg.Notices(), []string{idleLicense, openTo("listen_addr")})
+	expectEqual(t, "notices", cfg.Notices(), []string{idleLicense, idleKeyTTL, openTo("listen_addr")})
 	expectRoutes(t, cfg, route("clicks", tuning, nil), route("bare", tuning, nil),
 		route("orders", tuning, func(r *Route) {
 			r.Target, r.Tuned, r.Tuning.Linger, r.Tuning.BatchBytes = "shop.orders.v2", true, time.Millisecond, 65536
 			r.Validation = Validation{Enabled: true, RequiredFields: []string{"order_id", "buyer.id"}}
-			r.Ordering = Ordering{Enabled: true, Header: "x-order-id", IdleTTL: time.Minute}
+			r.Ordering = Ordering{Enabled: true, Header: "x-order-id"}
 		}),
 		route("gauges", tuning, func(r *Route) { r.Tuned, r.Tuning.Acks = true, 0 }),
 		route("elsewhere", tuning, func(r *Route) {
@@ -130,6 +130,7 @@ topics:
   out: {bootstrap_servers: [x, "y:1"], extra: {retries: 3}}
 `)
 	expectEqual(t, "notices", cfg.Notices(), []string{
+		idleKeyTTL,
 		"bus.project_id is ignored: the bus local has no use for it.",
 		"topics.b.byte_threshold is ignored: the bus local has no use for it.",
 		"topics.b.extra.retries is ignored: the bus local has no use for it.",
@@ -138,7 +139,7 @@ topics:
 	tuning := DefaultTuning()
 	expectRoutes(t, cfg,
 		route("a", tuning, func(r *Route) { r.Validation.Enabled, r.Ordering.Enabled = true, true }),
-		route("a.ordering", tuning, func(r *Route) { r.Ordering.Enabled, r.Ordering.IdleTTL = true, 5*time.Second }),
+		route("a.ordering", tuning, func(r *Route) { r.Ordering.Enabled = true }),
 		route("b", tuning, func(r *Route) {
 			r.Tuned, r.Tuning.Extra.Compression, r.Tuning.Linger = true, "zstd", 500*time.Microsecond
 		}),

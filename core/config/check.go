@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"slices"
 	"strings"
 )
@@ -30,26 +29,6 @@ func (l *loader) checkHeartbeat() {
 	const session, interval = "kafka.group_consumer_session_timeout_ms", "kafka.group_consumer_heartbeat_interval_ms"
 	if k := l.cfg.Kafka; k.GroupConsumerSessionTimeoutMs <= k.GroupConsumerHeartbeatIntervalMs {
 		l.fail(l.origins[session], "%s must exceed %s", session, interval)
-	}
-}
-
-const (
-	sharedTable = topicDefaultsPrefix + tableSetting + " can serve one ICEBERG topic only, since a table belongs to one topic. " +
-		"Every other must name its own."
-	icebergByDefault = topicDefaultsPrefix + kindSetting + " is ICEBERG, so a topic that is not compacted needs a catalog and " +
-		"a table of its own, or another kind. One without cannot be created, automatically or otherwise."
-)
-
-func (l *loader) checkTopicDefaults() {
-	defaults := Defaults{File: l.cfg.TopicDefaults, Catalogs: l.cfg.CatalogNames()}
-	if conflict, ok := errors.AsType[*SettingError](defaults.Check()); ok {
-		l.fail(l.origins[topicDefaultsPrefix+conflict.Name], "%s%v", topicDefaultsPrefix, conflict)
-	}
-	if defaults.File[kindSetting] == string(Iceberg) {
-		l.notice(icebergByDefault)
-	}
-	if defaults.File[tableSetting] != "" {
-		l.notice(sharedTable)
 	}
 }
 

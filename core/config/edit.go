@@ -89,7 +89,7 @@ func lookupDefault(name string) (*Setting, error) {
 
 // editList compares items as Kafka does: with their spaces.
 func editList(layer map[string]string, e Edit) error {
-	s, err := LookupSetting(e.Name)
+	s, err := lookupSetting(e.Name)
 	if err != nil {
 		return err
 	}

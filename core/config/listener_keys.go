@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,12 +14,8 @@ const (
 	listenersKey = kafkaPrefix + "listeners"
 )
 
-var listenerNamePattern = pattern{regexp.MustCompile(`^[\w-]{1,64}$`), "1 to 64 ASCII letters, digits, _ and -"}
-
 // parseListenerName settles the letter case, since brokers match their listeners by name.
-func parseListenerName(text string) (string, error) {
-	return matching(listenerNamePattern)(strings.ToLower(text))
-}
+var parseListenerName = inLowerCase(matching(`^[\w-]{1,64}$`, "1 to 64 ASCII letters, digits, _ and -"))
 
 // keys returns the keys of an entry of kafka.listeners, bound to k's fields.
 func (k *Listener) keys(prefix string) []key {

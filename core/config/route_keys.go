@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,18 +18,18 @@ const (
 
 	maxRoutes         = 10_000
 	maxRequiredFields = 100
+
+	idleKeyTTL = "ordering.idle_ttl_secs has no effect: the gateway forgets a key as soon as no request with it is waiting."
 )
 
 var (
 	// A route's name is part of a URL and of a schema file's name, and is the default target.
-	routeNamePattern = pattern{regexp.MustCompile(`^(\.{0,2}[\w-][\w.-]{0,246})$`), "ASCII letters, digits, _, - and dots, up to 247 of them"}
+	parseRouteName = matching(`^(\.{0,2}[\w-][\w.-]{0,246})$`, "ASCII letters, digits, _, - and dots, up to 247 of them")
 
-	kafkaTargetPattern  = pattern{regexp.MustCompile(`^[\w.-]{1,249}$`), "a Kafka topic's name: up to 249 ASCII letters, digits, _, - and dots"}
-	pubSubTargetPattern = pattern{
-		regexp.MustCompile(`^(projects/[\w.:-]+/topics/)?[A-Za-z][\w.~+%-]{2,254}$`),
-		"a Pub/Sub topic's id, which starts with a letter and has 3 to 255 letters, digits and -_.~+%, or projects/PROJECT/topics/ID",
-	}
-	headerPattern = pattern{regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]{1,200}$"), "an HTTP header's name, with no colon or spaces"}
+	parseKafkaTarget  = matching(`^[\w.-]{1,249}$`, "a Kafka topic's name: up to 249 ASCII letters, digits, _, - and dots")
+	parsePubSubTarget = matching(`^(projects/[\w.:-]+/topics/)?[A-Za-z][\w.~+%-]{2,254}$`,
+		"a Pub/Sub topic's id, which starts with a letter and has 3 to 255 letters, digits and -_.~+%, or projects/PROJECT/topics/ID")
+	parseHeaderName = inLowerCase(matching("^[\\w!#$%&'*+.^`|~-]{1,200}$", "an HTTP header's name, with no colon or spaces"))
 )
 
 // routeDraft is an entry of topics as the file has it. Its tuning waits as text until the bus's is known.
@@ -44,7 +43,6 @@ func (r *routeDraft) prefix() string { return topicsKey + "." + r.Name + "." }
 
 // keys returns a route's keys but for its tuning, bound to r's fields.
 func (r *Route) keys() []key {
-	lowerHeader := func(text string) (string, error) { return matching(headerPattern)(strings.ToLower(text)) }
 	return slices.Concat(
 		[]key{{path: "target", value: optionalValue(&r.Target, parseWord)}},
 		shownIf(r.Validation.Enabled, []key{
@@ -54,8 +52,8 @@ func (r *Route) keys() []key {
 		}),
 		shownIf(r.Ordering.Enabled, []key{
 			{path: "ordering.enabled", value: switchValue(&r.Ordering.Enabled)},
-			{path: "ordering.partition_key_header", value: textValue(&r.Ordering.Header, lowerHeader)},
-			{path: "ordering.idle_ttl_secs", value: amountValue(&r.Ordering.IdleTTL, time.Second, 0.001, 86_400)},
+			{path: "ordering.partition_key_header", value: textValue(&r.Ordering.Header, parseHeaderName)},
+			{path: "ordering.idle_ttl_secs", value: value{set: amountValue(new(time.Duration), time.Second, 0.001, 86_400).set}, notice: idleKeyTTL},
 		}),
 	)
 }
@@ -110,7 +108,7 @@ func (r *Route) busType(configured BusType) BusType {
 func (f fileReader) readRoutes(section *yaml.Node) {
 	for entry := range slices.Chunk(section.Content, 2) {
 		at, body := f.at(entry[0]), cmp.Or(entry[1].Alias, entry[1])
-		name, err := matching(routeNamePattern)(strings.TrimSpace(entry[0].Value))
+		name, err := parseRouteName(strings.TrimSpace(entry[0].Value))
 		switch earlier := f.routes[name]; {
 		case err != nil:
 			f.fail(at, "a name under %s %v", topicsKey, err)
@@ -123,7 +121,7 @@ func (f fileReader) readRoutes(section *yaml.Node) {
 			f.fail(at, "%s.%s must be empty or a section, with keys such as target", topicsKey, name)
 		default:
 			r := &routeDraft{at: at, tuning: map[string]string{}}
-			r.Name, r.Ordering = name, Ordering{Header: "x-partition-key", IdleTTL: 30 * time.Second}
+			r.Name, r.Ordering = name, Ordering{Header: "x-partition-key"}
 			f.routes[name] = r
 			f.item = r.prefix()
 			f.keys = within(f.item, append(r.keys(), withOtherNames(r.tuningKeys())...))
@@ -168,12 +166,12 @@ func (l *loader) settleRoutes() (forwards bool) {
 }
 
 func (l *loader) settleTarget(r *routeDraft, bus BusType) {
-	form := kafkaTargetPattern
+	parse := parseKafkaTarget
 	if bus == BusPubSub {
-		form = pubSubTargetPattern
+		parse = parsePubSubTarget
 	}
 	r.Target = cmp.Or(r.Target, r.Name)
-	if _, err := matching(form)(r.Target); err != nil {
+	if _, err := parse(r.Target); err != nil {
 		l.fail(cmp.Or(l.origins[r.prefix()+"target"], r.at), "%starget, which defaults to the name, %v", r.prefix(), err)
 	}
 }

@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -35,6 +37,22 @@ func secretValue[T ~string](field *T, parse func(string) (string, error)) value 
 	})
 	v.secret, v.show = true, unlessItShows(`""`, func() string { return strconv.Quote(Secret(*field).String()) })
 	return v
+}
+
+// matching takes text that fits a regular expression, which says describes. The expression is compiled on first use,
+// since a counted repeat takes milliseconds, which every start of every command would pay.
+func matching(expression, says string) func(string) (string, error) {
+	form := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+	return func(text string) (string, error) {
+		if !form().MatchString(text) {
+			return "", errors.New("must be " + says)
+		}
+		return text, nil
+	}
+}
+
+func inLowerCase(parse func(string) (string, error)) func(string) (string, error) {
+	return func(text string) (string, error) { return parse(strings.ToLower(text)) }
 }
 
 func parseLine(text string) (string, error) {

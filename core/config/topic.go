@@ -49,8 +49,8 @@ func Settings() iter.Seq[*Setting] {
 	return slices.Values(settings)
 }
 
-// LookupSetting finds a setting by its topic-level name. The error is a *SettingError with the nearest valid name.
-func LookupSetting(name string) (*Setting, error) {
+// lookupSetting finds a setting by its topic-level name. The error is a *SettingError with the nearest valid name.
+func lookupSetting(name string) (*Setting, error) {
 	i, found := slices.BinarySearchFunc(settings, name, func(s *Setting, name string) int { return strings.Compare(s.Name, name) })
 	if found {
 		return settings[i], nil
@@ -65,9 +65,9 @@ func LookupSetting(name string) (*Setting, error) {
 	return nil, &SettingError{Name: name, Reason: "unknown topic setting; the nearest valid name is " + nearest(name, names)}
 }
 
-// ResolveTopic lays settings over the built-in defaults; later layers win. It leaves out the rules for archives, which
+// resolveTopic lays settings over the built-in defaults; later layers win. It leaves out the rules for archives, which
 // depend on which layer is the topic's own: see Defaults.Resolve. The error is a *SettingError.
-func ResolveTopic(layers ...map[string]string) (Topic, error) {
+func resolveTopic(layers ...map[string]string) (Topic, error) {
 	var topic Topic
 	for _, s := range settings {
 		if s.apply != nil && !s.Internal {
@@ -121,7 +121,7 @@ func CheckOverrides(defaults Defaults, overrides map[string]string) (map[string]
 // eachCanonical goes in order of name, so that the same bad layer always gives the same error.
 func eachCanonical(layer map[string]string, visit func(s *Setting, canonical string) error) error {
 	for _, name := range slices.Sorted(maps.Keys(layer)) {
-		s, err := LookupSetting(name)
+		s, err := lookupSetting(name)
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 
 func mustResolve(t *testing.T, layers ...map[string]string) Topic {
 	t.Helper()
-	topic, err := ResolveTopic(layers...)
+	topic, err := resolveTopic(layers...)
 	if err != nil {
 		t.Fatal(err)
 	}

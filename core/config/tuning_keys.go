@@ -54,7 +54,7 @@ func (e *Extra) keys() []key {
 	inFlight := numberValue(new(int), 1, 1_000_000)
 	inFlight.show = nil
 	return []key{
-		{path: "client.id", value: textValue(&e.ClientID, matching(clientIDPattern))},
+		{path: "client.id", value: textValue(&e.ClientID, parseClientID)},
 		{path: "compression.type", value: textValue(&e.Compression, oneOf("none", "gzip", "snappy", "lz4", "zstd"))},
 		{path: "enable.idempotence", value: switchValue(&e.Idempotence)},
 		{path: "message.max.bytes", value: numberValue(&e.MessageMaxBytes, 1000, maxKafkaBytes)},

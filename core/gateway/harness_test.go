@@ -91,7 +91,7 @@ func newRig(t *testing.T, change func(*limits), changeOptions ...func(*Options))
 	if change != nil {
 		change(&limits)
 	}
-	ordering := config.Ordering{Enabled: true, Header: "x-key", IdleTTL: time.Second}
+	ordering := config.Ordering{Enabled: true, Header: "x-key"}
 	refuse := func(w http.ResponseWriter, refusal *guard.RefusedError) { http.Error(w, "{}", refusal.Status) }
 	echo := guard.API{Refuse: refuse, Routes: []guard.Route{{Pattern: "/", Needs: guard.AnyUser, Serve: func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

@@ -19,7 +19,7 @@ type Defaults struct {
 // Resolve returns the values in force for a topic with these overrides. It accepts a catalog that is not known, so that
 // a broker whose configuration has lost one still starts. The error is a *SettingError.
 func (d Defaults) Resolve(overrides map[string]string) (Topic, error) {
-	topic, err := ResolveTopic(d.File, d.Cluster, d.Broker, overrides)
+	topic, err := resolveTopic(d.File, d.Cluster, d.Broker, overrides)
 	if err == nil {
 		err = d.settleArchive(&topic, overrides)
 	}
@@ -32,7 +32,7 @@ func (d Defaults) Resolve(overrides map[string]string) (Topic, error) {
 // Check holds the defaults against each other. Unlike a topic, they may have the kind ICEBERG and no catalog or table,
 // which each topic then supplies. The error is a *SettingError.
 func (d Defaults) Check() error {
-	inherited, err := ResolveTopic(d.File, d.Cluster, d.Broker)
+	inherited, err := resolveTopic(d.File, d.Cluster, d.Broker)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (d Defaults) NumPartitions() int32 {
 
 // inForce returns the strongest value of a setting that has a default, as it was spelled.
 func (d Defaults) inForce(name string, overrides map[string]string) string {
-	s, err := LookupSetting(name)
+	s, err := lookupSetting(name)
 	if err != nil {
 		panic("config: " + err.Error())
 	}
