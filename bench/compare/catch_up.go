@@ -17,6 +17,8 @@ import (
 const undisturbed = ", quiet"
 
 const (
+	// catchUpRate leaves Kafka, and a disk that syncs each request, room for the consumer.
+	catchUpRate = 2000
 	// coldShare is the part of a backlog that must come from the disk for a run to count.
 	coldShare = 0.9
 	readLimit = 10 * time.Minute
@@ -33,22 +35,21 @@ type coldRun struct {
 }
 
 func catchUp(ctx context.Context, s *session, result *Result) error {
-	result.Description += fmt.Sprintf(" The backlog is %s.", formatMiB(float64(s.MaxBytes)))
+	result.Description += fmt.Sprintf(" The backlog is %s.", formatMiB(float64(s.backlogBytes())))
 	plan := s.plan()
-	plan.RecordsPerSecond = cmp.Or(s.PacedRate, rateWithoutKafka)
+	plan.RecordsPerSecond = cmp.Or(s.PacedRate, catchUpRate)
 	result.PacedRecordsPerSecond = plan.RecordsPerSecond
 
 	entrants, backlogs := s.besideKafka(&entrant{series: penstockName, shape: producersShape}, nil), make(map[*entrant]*load.Topic)
 	ready := func(e *entrant) (err error) {
-		backlogs[e], err = s.readyBacklog(ctx, e, plan)
+		backlogs[e], err = s.readyBacklog(ctx, result, e)
 		return err
 	}
 	err := s.withEntrants(ctx, entrants, ready, func() error {
-		runs := min(s.Runs, deploymentRuns)
-		for run := 1; run <= runs; run++ {
+		for run := 1; run <= s.Runs; run++ {
 			for _, e := range entrants {
 				err := e.awake(ctx, func() error {
-					if err := s.timeCatchUp(ctx, result, e, backlogs[e], plan, run); err != nil || run < runs {
+					if err := s.timeCatchUp(ctx, result, e, backlogs[e], plan, run); err != nil || run < s.Runs {
 						return err
 					}
 					return e.verify(ctx, e.topic, backlogs[e])
@@ -66,20 +67,17 @@ func catchUp(ctx context.Context, s *session, result *Result) error {
 	return s.catchUpFloor(ctx, result, plan)
 }
 
-// readyBacklog fills a backlog. Kafka then serves it once, and producers at full speed, to warm up.
-func (s *session) readyBacklog(ctx context.Context, e *entrant, plan load.Plan) (*load.Topic, error) {
+func (s *session) backlogBytes() int64 { return s.MaxBytes / 2 }
+
+func (s *session) readyBacklog(ctx context.Context, result *Result, e *entrant) (*load.Topic, error) {
 	backlog, err := e.cluster.CreateTopic(ctx, backlogName, backlogShape, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.fill(ctx, backlog, s.MaxBytes); err != nil || e.series != kafkaName {
+	if err := s.fill(ctx, backlog, s.backlogBytes()); err != nil || e.series != kafkaName {
 		return backlog, err
 	}
-	if err := s.fill(ctx, e.topic, s.MaxBytes/16); err != nil {
-		return nil, err
-	}
-	_, err = s.readCold(ctx, coldRun{pid: e.pid(), dir: e.process.DataDir, topic: e.topic, backlog: backlog}, plan)
-	return backlog, err
+	return backlog, s.tuneEntrant(ctx, result, e)
 }
 
 // timeCatchUp times the producers alone, and then beside the consumer.
@@ -138,14 +136,14 @@ func (s *session) catchUpFloor(ctx context.Context, result *Result, plan load.Pl
 		return err
 	}
 	defer func() { err = errors.Join(err, server.release(ctx, backlog)) }()
-	if err := s.fill(ctx, backlog, s.MaxBytes); err != nil {
+	if err := s.fill(ctx, backlog, s.backlogBytes()); err != nil {
 		return err
 	}
 	// The floor tells no topics apart, so the producers get the partition after the backlog's.
 	shape := producersShape
 	shape.Partitions = backlogShape.Partitions + 1
 	topic := load.NewTopic(backlog.Name, shape, load.Leader{Addr: backlog.Leaders[0].Addr, Partitions: []int32{int32(backlogShape.Partitions)}})
-	for range min(s.Runs, floorRuns) {
+	for range s.Runs {
 		sample, err := s.readCold(ctx, coldRun{pid: server.pid(), dir: server.dir, topic: topic, backlog: backlog}, plan)
 		if err != nil {
 			return fmt.Errorf("%s: %w", floorName, err)

@@ -136,7 +136,7 @@ func (s *session) alternateColdReads(ctx context.Context, result *Result, k *kee
 			return err
 		}
 		s.record(result, fromStore, sample)
-		if s.starts(Floor) && run <= floorRuns {
+		if s.starts(Floor) {
 			if sample, err = s.timeDownload(ctx, job); err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 
 	"github.com/penstock-io/penstock/bench/floor"
@@ -22,12 +23,16 @@ func ServeFloor(ctx context.Context, args []string) error {
 	if len(args) != 2 {
 		return fmt.Errorf("%s takes a kind of work and a directory, not %q", FloorCommand, args)
 	}
+	work, err := strconv.ParseUint(args[0], 10, 8)
+	if err != nil {
+		return fmt.Errorf("%s: the kind of work: %w", FloorCommand, err)
+	}
 	inherited := os.NewFile(3, "listener")
 	listener, err := net.FileListener(inherited)
 	if err := errors.Join(err, inherited.Close()); err != nil {
 		return err
 	}
-	return floor.Serve(ctx, listener.(*net.TCPListener), floor.Work(args[0]), args[1])
+	return floor.Serve(ctx, listener.(*net.TCPListener), floor.Work(work), args[1])
 }
 
 // floorTarget runs the floor in a new process for each run, pinned as the brokers are.
@@ -60,7 +65,7 @@ func (f *floorTarget) open(_ context.Context, w *Workload) (_ *load.Topic, err e
 	if err := errors.Join(err, listener.Close()); err != nil {
 		return nil, err
 	}
-	f.child = exec.Command("taskset", "-c", f.cpus, self, FloorCommand, string(w.Floor), f.dir)
+	f.child = exec.Command("taskset", "-c", f.cpus, self, FloorCommand, strconv.Itoa(int(w.Floor)), f.dir)
 	f.child.ExtraFiles, f.child.Stderr = []*os.File{inherited}, os.Stderr
 	f.child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return load.NewTopic("bench-floor-000", w.Shape, leader), errors.Join(f.child.Start(), inherited.Close())

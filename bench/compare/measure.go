@@ -51,13 +51,9 @@ type Sample struct {
 	windowsWritten float64 // all that the run wrote, as a multiple of what its window did
 }
 
-// measure makes one run, on a topic of its own.
-func (s *session) measure(ctx context.Context, t target, w *Workload, plan load.Plan, run int) (sample Sample, err error) {
-	topic, err := t.open(ctx, w)
-	if err != nil {
-		return Sample{}, err
-	}
-	defer func() { err = errors.Join(err, t.release(context.WithoutCancel(ctx), topic)) }()
+// measure makes one run, and reads the topic back.
+func (s *session) measure(ctx context.Context, t target, w *Workload, topic *load.Topic, plan load.Plan, run int) (sample Sample, err error) {
+	writtenBefore := topic.WrittenBytes()
 	before, err := s.syncDisk()
 	if err != nil {
 		return Sample{}, err
@@ -76,8 +72,8 @@ func (s *session) measure(ctx context.Context, t target, w *Workload, plan load.
 	after, err := s.syncDisk()
 	if b.process != nil { // otherwise its disk is unknown
 		sample.WriteBackCores = after.workers.Since(before.workers).Seconds() / (sample.windowsWritten * sample.WindowSeconds)
-		if topic.WrittenBytes() > 0 {
-			sample.DiskBytesPerPayloadByte = float64(after.bytes-before.bytes) / float64(topic.WrittenBytes())
+		if written := topic.WrittenBytes() - writtenBefore; written > 0 {
+			sample.DiskBytesPerPayloadByte = float64(after.bytes-before.bytes) / float64(written)
 		}
 	}
 	return sample, errors.Join(err, verify.Wait())

@@ -28,8 +28,8 @@ import (
 const (
 	// ramp gives a fresh topic's partitions and producers their first records.
 	ramp = 500 * time.Millisecond
-	// floorRuns is enough for a server with no compiler and no collector.
-	floorRuns = 3
+	// fewRuns is enough for a server with no compiler and no collector, and all that there is time for in long workloads.
+	fewRuns = 3
 	// rateWithoutKafka paces a workload when there is no top rate to halve.
 	rateWithoutKafka = 10_000
 )
@@ -230,6 +230,10 @@ func (s *session) plan() load.Plan {
 
 func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) (err error) {
 	result.Samples = make(map[string][]Sample)
+	if w.FewRuns || w.Scenario != nil {
+		defer func(runs int) { s.Runs = runs }(s.Runs)
+		s.Runs = min(s.Runs, fewRuns)
+	}
 	if w.Scenario != nil {
 		return w.Scenario.run(ctx, s, result)
 	}
@@ -238,31 +242,56 @@ func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) 
 			return fmt.Errorf("tune Kafka: %w", err)
 		}
 	}
-	plan := s.plan()
-	if w.Paced {
-		result.PacedRecordsPerSecond = cmp.Or(s.PacedRate, result.Kafka.TopRate/2, rateWithoutKafka)
-		plan.RecordsPerSecond, plan.Window = result.PacedRecordsPerSecond, 2*plan.Window
-	}
-	if w.Brief {
-		plan.Ramp, plan.Window = plan.Ramp/2, plan.Window/2
-		result.Description += " Its runs are half as long."
-	}
 	if w.TLS {
 		result.Description += s.describeTLS()
 	}
-	for run := 1; run <= s.Runs; run++ {
+	plan := s.planFor(w, result.Kafka)
+	result.PacedRecordsPerSecond = plan.RecordsPerSecond
+	turns, runsPerTurn := s.Runs, 1
+	if w.OneTopic {
+		turns, runsPerTurn = 1, s.Runs
+	}
+	for turn := range turns {
 		for _, t := range s.targets {
-			name := t.describe().Name
-			if name == floorName && (run > floorRuns || w.Floor == "") || w.TLS && tlsOf(t) == nil {
+			if t.describe().Name == floorName && (turn >= fewRuns || w.Floor == 0) || w.TLS && tlsOf(t) == nil {
 				continue
 			}
-			sample, err := s.measure(ctx, t, w, plan, run)
-			if err != nil {
-				return fmt.Errorf("%s, run %d: %w", name, run, err)
+			if err := s.takeTurn(ctx, t, w, plan, runsPerTurn, result, t.describe().Name); err != nil {
+				return err
 			}
-			result.Samples[name] = append(result.Samples[name], sample)
-			s.progress("%s: run %d of %d: %-8s %s", w.Name, run, s.Runs, name, sample.summary())
 		}
+	}
+	return nil
+}
+
+func (s *session) planFor(w *Workload, kafka Tuning) load.Plan {
+	plan := s.plan()
+	if w.Paced {
+		plan.RecordsPerSecond, plan.Window = cmp.Or(s.PacedRate, kafka.TopRate/2, rateWithoutKafka), 2*plan.Window
+	}
+	if w.Brief {
+		plan.Ramp, plan.Window, plan.MaxBytes = plan.Ramp/2, plan.Window/2, plan.MaxBytes/2
+	}
+	if w.Rate > 0 { // the ramp must reach every partition
+		plan.RecordsPerSecond, plan.Ramp = w.Rate, plan.Ramp+time.Duration(float64(w.Shape.Partitions)/w.Rate*float64(time.Second))
+	}
+	return plan
+}
+
+// takeTurn makes some runs on one server, on a topic of their own.
+func (s *session) takeTurn(ctx context.Context, t target, w *Workload, plan load.Plan, runs int, result *Result, series string) (err error) {
+	topic, err := t.open(ctx, w)
+	if err != nil {
+		return fmt.Errorf("%s: %w", series, err)
+	}
+	defer func() { err = errors.Join(err, t.release(context.WithoutCancel(ctx), topic)) }()
+	for range runs {
+		run := len(result.Samples[series]) + 1
+		sample, err := s.measure(ctx, t, w, topic, plan, run)
+		if err != nil {
+			return fmt.Errorf("%s, run %d: %w", series, run, err)
+		}
+		s.record(result, series, sample)
 	}
 	return nil
 }

@@ -2,13 +2,13 @@ package compare
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
 	"github.com/penstock-io/penstock/bench/floor"
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/workload"
-	"github.com/penstock-io/penstock/tools/servers"
 )
 
 // narrow follows a server's name in the series that `wide` is compared with.
@@ -44,27 +44,19 @@ func wide(ctx context.Context, s *session, result *Result) error {
 	return s.timeFloor(ctx, result, floorName+narrow, narrowShape)
 }
 
-func (s *session) tuneEntrant(ctx context.Context, result *Result, e *entrant) (err error) {
-	t := tuner{
-		session: s, workload: &Workload{Name: result.Workload, Brief: true, Goals: []Goal{{Metric: perCPU}}},
-		nodes: []*servers.Process{e.process}, admin: e.cluster.Admin(), threads: new(shippedThreads),
-		trial: func(ctx context.Context, plan load.Plan) (Sample, error) {
-			return s.watch(e.broker).time(ctx, &Workload{Shape: e.shape}, e.topic, plan)
-		},
-	}
-	if result.Kafka, err = t.tune(ctx); err != nil {
-		return fmt.Errorf("tune Kafka: %w", err)
-	}
-	return nil
-}
-
 func (s *session) newFloor() *floorTarget {
 	return &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUList()}
 }
 
-func (s *session) timeFloor(ctx context.Context, result *Result, series string, shape load.Shape) error {
-	for run := 1; run <= min(s.Runs, floorRuns); run++ {
-		sample, err := s.measure(ctx, s.newFloor(), &Workload{Shape: shape, Floor: floor.Answer}, s.plan(), run)
+func (s *session) timeFloor(ctx context.Context, result *Result, series string, shape load.Shape) (err error) {
+	server, w := s.newFloor(), &Workload{Shape: shape, Floor: floor.Answer}
+	topic, err := server.open(ctx, w)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, server.release(ctx, topic)) }()
+	for range s.Runs {
+		sample, err := s.watch(server).time(ctx, w, topic, s.plan())
 		if err != nil {
 			return fmt.Errorf("%s: %w", series, err)
 		}

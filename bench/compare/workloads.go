@@ -19,8 +19,14 @@ type Workload struct {
 	// Paced runs the load in an open loop at half of Kafka's top rate for the
 	// shape, for twice as long, since a p99.9 needs the samples.
 	Paced bool
+	// Rate, if set, runs the load in an open loop at so many records a second.
+	Rate float64
 	// Brief halves the runs and the limit of Kafka's warm-up, where the figures settle quickly.
 	Brief bool
+	// FewRuns allows no more than three runs, as every Scenario has.
+	FewRuns bool
+	// OneTopic has each server make its runs in a row, on one topic, where that takes long to create.
+	OneTopic bool
 	// Stock, if set, takes the place of the load generator. It produces
 	// PassesPerSecond for each second of the window, however long that takes.
 	Stock           stock.Client
@@ -30,7 +36,7 @@ type Workload struct {
 	// KafkaSyncs gives Kafka's topic, and the internal one that the load writes
 	// to, flush.messages=1: Penstock's durability.
 	KafkaSyncs bool
-	Floor      floor.Work // empty if there is none
+	Floor      floor.Work // zero if there is none
 	Goals      []Goal
 	// Scenario, if set, takes the place of all of the above but the name and the description.
 	Scenario *Scenario
@@ -38,7 +44,7 @@ type Workload struct {
 
 // Workloads are all of them, in the order of the table. What most users will
 // see comes first.
-var Workloads = slices.Concat(brokerWorkloads, tlsWorkloads(), scaleWorkloads, []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
+var Workloads = slices.Concat(brokerWorkloads, tlsWorkloads(), shapeWorkloads, scaleWorkloads, []Workload{httpWorkload}, historyWorkloads, replicatedWorkloads)
 
 var brokerWorkloads = []Workload{
 	shared(workload.Defaults, Workload{

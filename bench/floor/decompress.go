@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/golang/snappy"
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/penstock-io/penstock/core/batch"
@@ -19,6 +20,11 @@ const (
 // broker's use of them cannot move the yardstick.
 func (s *store) decompress(b batch.Batch) (err error) {
 	switch payload := b[batch.HeaderSize:]; b.Codec() {
+	case batch.None:
+		return nil
+	case batch.Snappy:
+		_, err = snappy.Decode(s.decompressed, payload)
+		return err
 	case batch.LZ4:
 		return decompressLZ4(payload[lz4HeaderBytes:], s.decompressed)
 	case batch.Zstd:

@@ -3,7 +3,7 @@
 // workload demands, and gives canned answers. What it costs is the kernel's
 // share of a workload.
 //
-// It is a yardstick, not a server: it checks nothing, keeps no index, and
+// It is a yardstick, not a server: it checks nothing, and
 // understands only the requests of package load, and not those of a rebalance.
 package floor
 
@@ -25,6 +25,8 @@ import (
 const (
 	inputBytes = 128 << 10
 	waitMs     = 10
+
+	firstProduceWithLogStart = 5
 )
 
 // conn is a blocking socket. The loop reads only when it is ready, and the
@@ -44,6 +46,7 @@ type server struct {
 	conns    map[int32]*conn // by descriptor
 	unsynced []*conn         // their output waits for the journal
 	parked   []*conn         // they wait for records
+	sessions []*conn         // they fetch in a session
 }
 
 // Serve answers the listener's clients until ctx ends, and closes the
@@ -126,7 +129,8 @@ func (s *server) read(c *conn) error {
 	n, err := c.socket.Read(room)
 	if err != nil { // the client has gone
 		delete(s.conns, int32(c.socket))
-		s.parked = slices.DeleteFunc(s.parked, func(parked *conn) bool { return parked == c })
+		gone := func(other *conn) bool { return other == c }
+		s.parked, s.sessions = slices.DeleteFunc(s.parked, gone), slices.DeleteFunc(s.sessions, gone)
 		return c.socket.Close()
 	}
 	c.input = c.input[:len(c.input)+n]
@@ -145,7 +149,7 @@ func (s *server) read(c *conn) error {
 		c.input = append(c.input[:0], unread...)
 	}
 	c.input = slices.Grow(c.input, frameSize(c.input)-len(c.input))
-	if s.store.work == Sync {
+	if s.store.work.has(Sync) {
 		s.unsynced = append(s.unsynced, c)
 	} else {
 		c.flush(0)
@@ -170,9 +174,9 @@ func (s *server) handle(c *conn, request []byte) error {
 	case key == kmsg.OffsetCommit, key == kmsg.EndTxn, key == kmsg.Produce && version >= firstFlexibleProduce:
 		return s.answerCanned(c, key, version, correlation, &r)
 	case key == kmsg.Produce:
-		return s.produce(c, correlation, &r)
+		return s.produce(c, version, correlation, &r)
 	case key == kmsg.Fetch:
-		c.fetch.parse(correlation, &r)
+		s.parseFetch(c, version, correlation, &r)
 		s.parked = append(s.parked, c)
 		return r.Complete()
 	default:
@@ -180,18 +184,23 @@ func (s *server) handle(c *conn, request []byte) error {
 	}
 }
 
-func (s *server) produce(c *conn, correlation int32, r *kbin.Reader) error {
+func (s *server) produce(c *conn, version int16, correlation int32, r *kbin.Reader) error {
 	r.Span(12) // transactional id, acks, timeout, count of topics
 	topic, partitions := r.UnsafeString(), r.ArrayLen()
 	start := len(c.output)
 	out := kbin.AppendInt32(kbin.AppendInt32(c.output, 0), correlation)
 	out = appendTopicList(out, topic, int(partitions))
+	ackBytes := 26 // after the index: no error, the base offset, a time, and the log start
+	if version < firstProduceWithLogStart {
+		ackBytes -= 8
+	}
 	for range partitions {
 		partition := r.Int32()
+		s.tellSessions(partition)
 		if err := s.store.append(partition, r.Bytes()); err != nil {
 			return err
 		}
-		out = append(kbin.AppendInt32(out, partition), make([]byte, 26)...) // no error, two offsets, a time
+		out = append(kbin.AppendInt32(out, partition), make([]byte, ackBytes)...)
 	}
 	c.output = kbin.AppendInt32(out, 0) // throttle time
 	binary.BigEndian.PutUint32(c.output[start:], uint32(len(c.output)-start-4))

@@ -13,22 +13,24 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 )
 
-// Work is what the floor does with a batch before it answers.
-type Work string
+// Work is what the floor does with a batch before it answers: one of the kinds below, or several together.
+type Work uint8
 
 // The kinds of Work.
 const (
 	// Answer drops the batch.
-	Answer Work = "answer"
-	// Decompress decompresses its records and drops them.
-	Decompress Work = "decompress"
-	// Write appends all the requests that one read brought to one file, with one write.
-	Write Work = "write"
+	Answer Work = 1 << iota
+	// Decompress decompresses its records, if they are compressed, and drops them.
+	Decompress
+	// Write appends all the requests that one read brought to one file, with one write. It does not go with Deliver.
+	Write
 	// Deliver appends it to its partition's file, which a Fetch reads with sendfile.
-	Deliver Work = "deliver"
+	Deliver
 	// Sync makes the batches and commits of each turn of the loop durable with one write.
-	Sync Work = "sync"
+	Sync
 )
+
+func (w Work) has(kind Work) bool { return w&kind != 0 }
 
 const (
 	blockBytes   = 4 << 10
@@ -36,42 +38,42 @@ const (
 	journalBytes = 16 * groupBytes
 )
 
-// partitionLog is a file of batches that all have the same size and count.
+// partitionLog is a file of batches that all have the same count.
 type partitionLog struct {
 	fd        int // -1 until the first append
 	size      int64
 	endOffset int64
+	starts    []int64 // of its batches
 }
 
-func (l *partitionLog) position(offset int64) int64 { return offset * l.size / l.endOffset }
+// position takes an offset below the end.
+func (l *partitionLog) position(offset int64) int64 {
+	return l.starts[offset*int64(len(l.starts))/l.endOffset]
+}
 
 type store struct {
 	work Work
 	dir  string
 	logs []partitionLog
 
-	journal         int    // -1 unless work is Sync
+	journal         int    // -1 unless the work has Sync
 	journalPosition int64  // the journal is a ring
 	group           []byte // page-aligned, as O_DIRECT needs
 
-	zstd         *zstd.Decoder // nil unless work is Decompress
+	zstd         *zstd.Decoder // nil unless the work has Decompress
 	decompressed []byte
 }
 
 func openStore(work Work, dir string) (_ *store, err error) {
 	s := &store{work: work, dir: dir, journal: -1}
-	switch work {
-	case Answer, Write, Deliver:
-		return s, nil
-	case Decompress:
+	if work.has(Decompress) {
 		s.decompressed = make([]byte, decompressedBytes)
 		s.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false))
-		return s, err
-	case Sync:
-		return s, s.openJournal()
-	default:
-		return nil, fmt.Errorf("unknown work %q: want %s, %s, %s, %s or %s", work, Answer, Decompress, Write, Deliver, Sync)
 	}
+	if err == nil && work.has(Sync) {
+		err = s.openJournal()
+	}
+	return s, err
 }
 
 // openJournal writes the whole ring once, so that later writes change no metadata.
@@ -98,22 +100,25 @@ func (s *store) log(partition int32) *partitionLog {
 }
 
 func (s *store) append(partition int32, b batch.Batch) error {
-	switch s.work {
-	case Deliver:
+	if s.work.has(Decompress) {
+		if err := s.decompress(b); err != nil {
+			return err
+		}
+	}
+	if s.work.has(Deliver) {
 		log := s.log(partition)
 		b.SetBaseOffset(log.endOffset)
-		log.endOffset = b.NextOffset()
-		return s.write(partition, b)
-	case Decompress:
-		return s.decompress(b)
-	default:
-		return s.addToGroup(b)
+		log.endOffset, log.starts = b.NextOffset(), append(log.starts, log.size)
+		if err := s.write(partition, b); err != nil {
+			return err
+		}
 	}
+	return s.addToGroup(b)
 }
 
-// addToGroup has the next commit write b, if the work is Sync.
+// addToGroup has the next commit write b, if the work has Sync.
 func (s *store) addToGroup(b []byte) error {
-	if s.work != Sync {
+	if !s.work.has(Sync) {
 		return nil
 	}
 	if len(s.group)+len(b) > groupBytes {
@@ -127,7 +132,7 @@ func (s *store) addToGroup(b []byte) error {
 
 // appendRequests takes the whole requests of one read.
 func (s *store) appendRequests(requests []byte) error {
-	if s.work != Write {
+	if !s.work.has(Write) {
 		return nil
 	}
 	return s.write(0, requests)

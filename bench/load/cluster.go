@@ -19,6 +19,8 @@ import (
 const (
 	retryInterval = 10 * time.Millisecond
 	retryLimit    = time.Minute
+	// partitionsAtOnce keeps a request below the 10,000 metadata records that Kafka allows it.
+	partitionsAtOnce = 9000
 )
 
 // Cluster does the untimed work around a run, through an ordinary client.
@@ -66,11 +68,25 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, set
 	for key, value := range settings {
 		configs[key] = &value
 	}
+	if shape.SegmentBytes > 0 {
+		configs["segment.bytes"] = new(strconv.Itoa(shape.SegmentBytes))
+	}
 	topic := NewTopic(name, shape)
 	topic.dialer = dialerLike(c.client)
-	created, err := c.admin.CreateTopic(ctx, int32(shape.Partitions), int16(cmp.Or(shape.Replicas, -1)), configs, name)
-	if err != nil && created.ErrMessage != "" {
-		err = fmt.Errorf("%w (%s)", err, created.ErrMessage)
+	partitions := shape.Partitions / len(topic.names)
+	created, err := c.admin.CreateTopics(ctx, int32(min(partitions, partitionsAtOnce)), int16(cmp.Or(shape.Replicas, -1)), configs, topic.names...)
+	for _, answer := range created {
+		if err = answer.Err; err != nil && answer.ErrMessage != "" {
+			err = fmt.Errorf("%w (%s)", err, answer.ErrMessage)
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err == nil && partitions > partitionsAtOnce {
+		var grown kadm.CreatePartitionsResponses
+		grown, err = c.admin.UpdatePartitions(ctx, partitions, topic.names...)
+		err = cmp.Or(err, grown.Error())
 	}
 	if err == nil {
 		err = c.FindLeaders(ctx, topic)
@@ -92,7 +108,8 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string, shape Shape, set
 
 // DeleteTopic deletes a topic. The broker may remove its files later.
 func (c *Cluster) DeleteTopic(ctx context.Context, topic *Topic) error {
-	_, err := c.admin.DeleteTopic(ctx, topic.Name)
+	deleted, err := c.admin.DeleteTopics(ctx, topic.names...)
+	err = cmp.Or(err, deleted.Error())
 	if err == nil && topic.shape.Activity == Rebalance {
 		err = c.disbandGroup(ctx, topic)
 	}
@@ -108,23 +125,22 @@ func (c *Cluster) FindLeaders(ctx context.Context, topic *Topic) error {
 }
 
 func (c *Cluster) findLeaders(ctx context.Context, topic *Topic) error {
-	metadata, err := c.admin.Metadata(ctx, topic.Name)
+	metadata, err := c.admin.Metadata(ctx, topic.names...)
 	if err != nil {
 		return err
 	}
-	detail := metadata.Topics[topic.Name]
-	if detail.Err != nil {
-		return detail.Err
-	}
 	led := make(map[int32][]int32)
-	for _, partition := range detail.Partitions.Sorted() {
-		if partition.Err != nil {
-			return partition.Err
+	for partition := range int32(topic.shape.Partitions) {
+		name, index := topic.locate(partition)
+		detail := metadata.Topics[name]
+		found, ok := detail.Partitions[index]
+		if err := cmp.Or(detail.Err, found.Err); err != nil || !ok {
+			return cmp.Or[error](err, kerr.LeaderNotAvailable)
 		}
-		led[partition.Leader] = append(led[partition.Leader], partition.Partition)
-		topic.Replicas = len(partition.Replicas)
+		led[found.Leader] = append(led[found.Leader], partition)
+		topic.ID, topic.Replicas = detail.ID, len(found.Replicas)
 	}
-	topic.ID, topic.Leaders = detail.ID, nil
+	topic.Leaders = nil
 	for _, broker := range metadata.Brokers {
 		if partitions := led[broker.NodeID]; len(partitions) > 0 {
 			addr := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
@@ -140,7 +156,7 @@ func (c *Cluster) findLeaders(ctx context.Context, topic *Topic) error {
 }
 
 func (c *Cluster) endOffsets(ctx context.Context, topic *Topic) ([]int64, error) {
-	listed, err := c.admin.ListEndOffsets(ctx, topic.Name)
+	listed, err := c.admin.ListEndOffsets(ctx, topic.names...)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +165,7 @@ func (c *Cluster) endOffsets(ctx context.Context, topic *Topic) ([]int64, error)
 	}
 	offsets := make([]int64, topic.shape.Partitions)
 	for partition := range offsets {
-		end, ok := listed.Lookup(topic.Name, int32(partition))
+		end, ok := listed.Lookup(topic.locate(int32(partition)))
 		if !ok {
 			return nil, kerr.UnknownTopicOrPartition
 		}

@@ -20,9 +20,10 @@ func (r *run) connectAll(ctx context.Context) error {
 		}
 		layout = p.template
 	}
-	for range r.shape.Consumers {
+	for i := range r.shape.Consumers + r.shape.SlowConsumers {
 		for _, leader := range r.topic.Leaders {
 			c := newConsumer(r, leader.Partitions, layout)
+			c.slow = i >= r.shape.Consumers
 			if err := r.connect(ctx, c, &c.link, leader.Addr); err != nil {
 				return err
 			}

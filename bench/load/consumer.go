@@ -11,33 +11,23 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 )
 
-// A Fetch answer up to its list of topics:
+// A Fetch answer up to its topics. The oldest version has no error code and no session id.
 //
-//	0  size   4  correlation id   8  throttle time   12  error code   14  session id
+//	0  size   4  correlation id   8  throttle time   12  error code   14  session id   18  count of topics
 const (
 	fetchErrorAt   = 12
-	fetchHeadBytes = 18
+	fetchSessionAt = 14
 )
 
-// One partition in a Fetch answer, with no aborted transactions, up to its batches:
+// One partition in a Fetch answer, with no aborted transactions, up to its batches. The oldest version has no log start
+// and no preferred replica.
 //
 //	0  index   4  error code   6  high watermark   14  last stable offset
 //	22  log start   30  aborted transactions   34  preferred replica   38  size
-const (
-	fetchedErrorAt = 4
-	fetchedSizeAt  = 38
-	fetchedBytes   = 42
-)
+const fetchedErrorAt = 4
 
-// A Fetch request ends with its partitions, an empty list of forgotten topics
-// and an empty rack. One partition is:
-//
-//	0  index   4  leader epoch   8  offset   16  log start   24  maximum bytes
-const (
-	wantedOffsetAt = 8
-	wantedBytes    = 28
-	fetchTailBytes = 6
-)
+// slowPause is how long a slow consumer takes over each answer.
+const slowPause = 100 * time.Millisecond
 
 // The limits that the Java consumer defaults to.
 const (
@@ -60,17 +50,24 @@ const (
 type consumer struct {
 	link
 	run        *run
-	partitions []int32
+	partitions []int32 // in order
 	offsets    []int64 // the next to read, by partition
-	request    []byte
+	dialect    dialect
+	request    *kmsg.FetchRequest
+	frame      []byte
 	answered   int64
-	waiting    bool // for the answer to request
+	waiting    bool    // for the answer to request
+	moved      []int32 // in a session, the partitions that the last answer had batches of
+
+	slow     bool
+	resumeAt time.Duration
 
 	batchBytes int
-	dueAt      int // in a batch: its first record's due time
+	headBytes  int // of a batch, which are read: its header, and to time it all up to its first record's due time
 
 	// What remains of the current answer.
 	begun          bool
+	topicsLeft     int
 	partitionsLeft int
 	partition      int32
 	bytesLeft      int // of the partition's batches, after skip
@@ -82,13 +79,18 @@ func newConsumer(r *run, partitions []int32, layout *template) *consumer {
 		run:        r,
 		partitions: partitions,
 		offsets:    slices.Clone(r.topic.endOffsets),
+		dialect:    r.shape.dialect(),
 		batchBytes: layout.batchBytes,
-		dueAt:      layout.valueAt[0] + stampDueAt,
+		headBytes:  batch.HeaderSize,
 	}
-	c.request = formatter.AppendRequest(nil, newFetch(r.topic.Name, partitions, c.offsets, fetchPartitionBytes), 0)
+	c.request = newFetch(r.topic.Name, partitions, c.offsets, fetchPartitionBytes)
+	c.request.Version = c.dialect.fetchVersion
+	if r.shape.Sessions {
+		c.request.SessionEpoch = 0
+	}
 	bufferBytes := countingBufferBytes
 	if r.shape.EndToEnd {
-		bufferBytes = timingBufferBytes
+		bufferBytes, c.headBytes = timingBufferBytes, layout.valueAt[0]+r.shape.stampBytes()
 	}
 	c.buffer = make([]byte, bufferBytes+r.shape.KeyBytes)
 	return c
@@ -98,9 +100,7 @@ func newConsumer(r *run, partitions []int32, layout *template) *consumer {
 func newFetch(topic string, partitions []int32, offsets []int64, partitionBytes int32) *kmsg.FetchRequest {
 	wanted := kmsg.FetchRequestTopic{Topic: topic}
 	for _, index := range partitions {
-		partition := kmsg.NewFetchRequestTopicPartition()
-		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = index, offsets[index], partitionBytes
-		wanted.Partitions = append(wanted.Partitions, partition)
+		wanted.Partitions = append(wanted.Partitions, wantedFrom(index, offsets[index], partitionBytes))
 	}
 	req := kmsg.NewPtrFetchRequest()
 	req.Version, req.MaxWaitMillis, req.MinBytes, req.MaxBytes = FetchVersion, fetchWaitMs, 1, fetchMaxBytes
@@ -108,14 +108,25 @@ func newFetch(topic string, partitions []int32, offsets []int64, partitionBytes 
 	return req
 }
 
+func wantedFrom(index int32, offset int64, maxBytes int32) kmsg.FetchRequestTopicPartition {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = index, offset, maxBytes
+	return partition
+}
+
 func (c *consumer) send() error {
-	if !c.waiting {
-		binary.BigEndian.PutUint32(c.request[frameCorrelationAt:], uint32(c.answered))
-		wanted := c.request[len(c.request)-fetchTailBytes-len(c.partitions)*wantedBytes:]
-		for i, partition := range c.partitions {
-			binary.BigEndian.PutUint64(wanted[i*wantedBytes+wantedOffsetAt:], uint64(c.offsets[partition]))
+	if !c.waiting && c.run.now >= c.resumeAt {
+		named, topic := c.partitions, &c.request.Topics[0]
+		if c.request.SessionID != 0 {
+			named = c.moved
+			c.request.SessionEpoch++
 		}
-		c.unsent, c.waiting = c.request, true
+		topic.Partitions = topic.Partitions[:0]
+		for _, partition := range named {
+			topic.Partitions = append(topic.Partitions, wantedFrom(partition, c.offsets[partition], fetchPartitionBytes))
+		}
+		c.frame = formatter.AppendRequest(c.frame[:0], c.request, int32(c.answered))
+		c.unsent, c.moved, c.waiting = c.frame, c.moved[:0], true
 	}
 	return c.flush()
 }
@@ -148,7 +159,12 @@ func (c *consumer) step() (progressed bool, err error) {
 		c.skip, c.bytesLeft = c.bytesLeft, 0
 	case c.partitionsLeft > 0:
 		return c.readPartition()
+	case c.topicsLeft > 0:
+		return c.readTopic(), nil
 	default:
+		if c.slow {
+			c.resumeAt = c.run.now + slowPause
+		}
 		c.begun, c.waiting = false, false
 		c.answered++
 	}
@@ -156,41 +172,54 @@ func (c *consumer) step() (progressed bool, err error) {
 }
 
 func (c *consumer) readHead() (bool, error) {
-	if len(c.input) < fetchHeadBytes {
-		return false, nil
-	}
-	if err := errorAt(c.input, fetchErrorAt); err != nil {
-		return false, fmt.Errorf("fetch: %w", err)
-	}
-	head := c.take(fetchHeadBytes + sizeOfTopicList(c.run.topic.Name))
+	head := c.take(c.dialect.fetchHeadBytes)
 	if head == nil {
 		return false, nil
 	}
-	c.begun, c.partitionsLeft = true, int(binary.BigEndian.Uint32(head[len(head)-4:]))
+	if !c.run.shape.OldestVersions {
+		if err := errorAt(head, fetchErrorAt); err != nil {
+			return false, fmt.Errorf("fetch: %w", err)
+		}
+		c.request.SessionID = int32(binary.BigEndian.Uint32(head[fetchSessionAt:]))
+	}
+	c.begun, c.topicsLeft = true, lastInt32(head)
 	return true, checkCorrelation(head, c.answered)
 }
 
+func (c *consumer) readTopic() bool {
+	head := c.take(2 + len(c.run.topic.Name) + 4)
+	if head != nil {
+		c.topicsLeft, c.partitionsLeft = c.topicsLeft-1, lastInt32(head)
+	}
+	return head != nil
+}
+
+// lastInt32 reads the count or the size with which each piece of an answer ends.
+func lastInt32(piece []byte) int { return int(int32(binary.BigEndian.Uint32(piece[len(piece)-4:]))) }
+
 func (c *consumer) readPartition() (bool, error) {
-	head := c.take(fetchedBytes)
+	head := c.take(c.dialect.fetchedBytes)
 	if head == nil {
 		return false, nil
 	}
 	c.partitionsLeft--
 	c.partition = int32(binary.BigEndian.Uint32(head))
-	if !slices.Contains(c.partitions, c.partition) {
+	if _, asked := slices.BinarySearch(c.partitions, c.partition); !asked {
 		return false, fmt.Errorf("a Fetch answer names partition %d, which was not asked for", c.partition)
 	}
 	if err := errorAt(head, fetchedErrorAt); err != nil {
 		return false, fmt.Errorf("fetch partition %d: %w", c.partition, err)
 	}
-	c.bytesLeft = max(0, int(int32(binary.BigEndian.Uint32(head[fetchedSizeAt:]))))
+	if c.bytesLeft = max(0, lastInt32(head)); c.bytesLeft > 0 {
+		c.moved = append(c.moved, c.partition)
+	}
 	return true, nil
 }
 
 // readBatches checks the next batch's header and counts it. Unless each batch
 // must be timed, that also counts the whole batches behind it.
 func (c *consumer) readBatches() (bool, error) {
-	head := batch.Batch(c.take(c.dueAt + 8))
+	head := batch.Batch(c.take(c.headBytes))
 	if head == nil {
 		return false, nil
 	}
@@ -199,13 +228,15 @@ func (c *consumer) readBatches() (bool, error) {
 			c.partition, head.Size(), head.BaseOffset(), c.batchBytes, want)
 	}
 	batches := c.bytesLeft / c.batchBytes
-	if c.run.shape.EndToEnd {
+	if c.run.shape.EndToEnd && !c.slow {
 		batches = 1
-		c.run.recordLatency(time.Duration(binary.BigEndian.Uint64(head[c.dueAt:])))
+		c.run.recordLatency(time.Duration(binary.BigEndian.Uint64(head[len(head)-8:])))
 	}
 	records := int64(batches * c.run.shape.RecordsPerBatch)
 	c.offsets[c.partition] += records
-	c.run.delivered += records
+	if !c.slow {
+		c.run.delivered += records
+	}
 	c.bytesLeft -= batches * c.batchBytes
 	c.skip = batches*c.batchBytes - len(head)
 	return true, nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -92,6 +93,28 @@ func TestPatchedRequestsAreValid(t *testing.T) {
 	if slices.Contains(sequences, 0) {
 		t.Errorf("a partition got nothing: %v", sequences)
 	}
+}
+
+func TestRequestsGoRoundSeparateTopics(t *testing.T) {
+	topic := topicAt("", Shape{
+		Partitions: 3, SeparateTopics: true, RoundRobin: true, Producers: 1, InFlight: 4,
+		BatchesPerRequest: 1, RecordsPerBatch: 2, ValueBytes: 10, Headers: 5,
+	})
+	var names []string
+	var log []batch.Batch
+	for _, req := range takeRequests(t, offlineProducer(topic), 1) {
+		sent := req.Topics[0].Partitions[0]
+		names, log = append(names, fmt.Sprint(req.Topics[0].Topic, "/", sent.Partition)), append(log, sent.Records)
+	}
+	if want := []string{"test.000000/0", "test.000001/0", "test.000002/0", "test.000000/0"}; !slices.Equal(names, want) {
+		t.Errorf("the requests went to %v, want %v", names, want)
+	}
+	if want := int64(8 * (10 + 5*24)); topic.WrittenBytes() != want {
+		t.Errorf("counted %d bytes, want %d", topic.WrittenBytes(), want)
+	}
+	wantError(t, readLog(topic, log), "")
+	topic.shape.Headers++
+	wantError(t, readLog(topic, log), "the record at offset 0 has 5 of its 6 headers")
 }
 
 func TestReadBackAcceptsOnlyWhatWasWritten(t *testing.T) {
@@ -223,6 +246,12 @@ func TestRunAgainstTheFloor(t *testing.T) {
 		{"end to end", Shape{
 			Partitions: 4, Producers: 2, InFlight: 5, BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 1024, Consumers: 1, EndToEnd: true,
 		}, floor.Deliver, 20_000},
+		{"a session", Shape{
+			Partitions: 50, Producers: 2, InFlight: 5, RoundRobin: true, BatchesPerRequest: 1, RecordsPerBatch: 1, ValueBytes: 1024, Consumers: 2, Sessions: true,
+		}, floor.Deliver, 0},
+		{"the oldest versions, and a slow consumer", Shape{
+			Partitions: 3, Producers: 2, InFlight: 5, OldestVersions: true, BatchesPerRequest: 2, RecordsPerBatch: 16, ValueBytes: 10, Consumers: 1, SlowConsumers: 1,
+		}, floor.Deliver, 0},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {

@@ -24,7 +24,7 @@ func newPool(topic string, shape Shape) (p pool) {
 			records[i].Value = value
 			t.payloadBytes += int64(len(value))
 		}
-		t.encode(topic, shape.Acks, [][]byte{batch.Append(nil, batch.NoProducer, shape.Codec, records)})
+		t.encode(topic, shape, [][]byte{batch.Append(nil, batch.NoProducer, shape.Codec, records)})
 		p = append(p, t)
 	}
 	return p

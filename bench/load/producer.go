@@ -14,10 +14,9 @@ import (
 
 // One partition in a Produce answer:
 //
-//	0  index   4  error code   6  base offset   14  append time   22  log start
+//	0  index   4  error code   6  base offset   14  append time   22  log start (not in the oldest version)
 const (
 	ackErrorAt    = 4
-	ackBytes      = 30
 	throttleBytes = 4
 )
 
@@ -39,6 +38,7 @@ type producer struct {
 	sent, answered int64           // requests; their numbers are their correlation ids
 	due            []time.Duration // a ring: when each unanswered request was due
 	answerBytes    int
+	acksAt         int // in an answer
 	resender       resender
 }
 
@@ -49,6 +49,11 @@ func newProducer(r *run, index int, partitions []int32) *producer {
 		picker: newPicker(index, partitions, r.shape.BatchesPerRequest),
 		due:    make([]time.Duration, r.shape.InFlight),
 	}
+	name, _ := r.topic.locate(0)
+	p.acksAt = answerBytesBeforeBody + sizeOfTopicList(name)
+	if r.shape.RoundRobin {
+		p.picker.next, p.picker.step = index, r.shape.Producers
+	}
 	identity := batch.NoProducer
 	if r.shape.Idempotent {
 		own := r.topic.identities[index]
@@ -58,11 +63,11 @@ func newProducer(r *run, index int, partitions []int32) *producer {
 		p.frameBytes = pool.maxFrameBytes()
 		p.burst = make([]byte, max(p.frameBytes, burstBytes))
 	} else {
-		p.template = newTemplate(r.topic.Name, r.shape, identity, p.picker.random)
+		p.template = newTemplate(name, r.shape, identity, p.picker.random)
 		p.frameBytes = len(p.template.frame)
 		p.burst = bytes.Repeat(p.template.frame, min(r.shape.InFlight, max(1, burstBytes/p.frameBytes)))
 	}
-	p.answerBytes = answerBytesBeforeBody + sizeOfTopicList(r.topic.Name) + r.shape.BatchesPerRequest*ackBytes + throttleBytes
+	p.answerBytes = p.acksAt + r.shape.BatchesPerRequest*r.shape.dialect().ackBytes + throttleBytes
 	p.buffer = make([]byte, r.shape.InFlight*p.answerBytes)
 	if r.Resend {
 		p.resender.frames = make([]byte, r.shape.InFlight*p.frameBytes)
@@ -119,7 +124,11 @@ func (p *producer) patch(frame []byte, due time.Duration) {
 	topic, shape := p.run.topic, &p.run.shape
 	binary.BigEndian.PutUint32(frame[frameCorrelationAt:], uint32(p.sent))
 	for i, partition := range p.picker.pick() {
-		b := p.template.batch(frame, i, partition)
+		name, index := topic.locate(partition)
+		if shape.SeparateTopics {
+			p.template.rename(frame, name)
+		}
+		b := p.template.batch(frame, i, index)
 		if shape.Idempotent {
 			binary.BigEndian.PutUint32(b[batchSequenceAt:], uint32(p.sequences[partition]))
 			p.sequences[partition] += int32(shape.RecordsPerBatch)
@@ -165,8 +174,8 @@ func (p *producer) check(answer []byte) error {
 	if size := 4 + int(binary.BigEndian.Uint32(answer)); size != len(answer) {
 		return fmt.Errorf("a Produce answer has %d bytes, not %d", size, len(answer))
 	}
-	acks := answer[answerBytesBeforeBody+sizeOfTopicList(p.run.topic.Name) : len(answer)-throttleBytes]
-	for ; len(acks) > 0; acks = acks[ackBytes:] {
+	acks := answer[p.acksAt : len(answer)-throttleBytes]
+	for ackBytes := p.run.shape.dialect().ackBytes; len(acks) > 0; acks = acks[ackBytes:] {
 		if err := errorAt(acks, ackErrorAt); err != nil {
 			return fmt.Errorf("produce to partition %d: %w", binary.BigEndian.Uint32(acks), err)
 		}
@@ -178,15 +187,19 @@ func (p *producer) check(answer []byte) error {
 type picker struct {
 	random       *rand.Rand
 	from, picked []int32
+	next, step   int // the step is zero unless it goes round in order
 }
 
 func newPicker(producer int, from []int32, count int) picker {
 	return picker{random: rand.New(rand.NewPCG(uint64(producer), 0)), from: from, picked: make([]int32, count)}
 }
 
-// pick spaces them evenly from a random start, so that they all differ.
+// pick spaces them evenly from their start, so that they all differ.
 func (p *picker) pick() []int32 {
 	start, stride := p.random.IntN(len(p.from)), len(p.from)/len(p.picked)
+	if p.step > 0 {
+		start, p.next = p.next, p.next+p.step
+	}
 	for i := range p.picked {
 		p.picked[i] = p.from[(start+i*stride)%len(p.from)]
 	}

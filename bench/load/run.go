@@ -199,6 +199,9 @@ func (r *run) turn() error {
 			return err
 		}
 	}
+	if err := sendAll(r.clients[len(r.clients)-r.shape.SlowConsumers*len(r.topic.Leaders):]); err != nil {
+		return err
+	}
 	if (len(events) > 0 || r.written > writtenBefore) && r.inWindow() {
 		r.tick()
 		r.result.Busy += r.now - began

@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
 	"time"
@@ -15,17 +16,20 @@ import (
 // Each value starts with a stamp:
 //
 //	0  the record's id, unique in its topic (8 bytes)
-//	8  when the record was due to be sent, in ns since the run began (8 bytes)
+//	8  when the record was due to be sent, in ns since the run began (8 bytes, only under Shape.EndToEnd)
+const stampDueAt = 8
+
 const (
-	stampDueAt = 8
-	stampBytes = 16
+	headerKeyBytes   = 8
+	headerValueBytes = 16
 )
 
 // Where the patched fields are in a request frame and in a batch.
 const (
 	frameCorrelationAt = 8
 
-	batchPartitionBefore = 8 // the partition's index and the batch's size precede it
+	batchPartitionBefore = 8  // the partition's index and the batch's size precede it
+	batchNameEndBefore   = 12 // and before those, for a request's first batch, the count of partitions
 	batchChecksumAt      = 17
 	batchChecksummedAt   = 21
 	batchFirstTimeAt     = 27
@@ -51,11 +55,12 @@ type template struct {
 	batchBytes   int
 	valueAt      []int // in a batch; empty if that is compressed
 	payloadBytes int64 // of a batch
+	timed        bool  // whether a stamp has the due time
 }
 
 // newTemplate encodes a request of uncompressed batches.
 func newTemplate(topic string, shape Shape, producer batch.Producer, random *rand.Rand) *template {
-	t := &template{payloadBytes: int64(shape.RecordsPerBatch) * shape.payloadBytes()}
+	t := &template{payloadBytes: int64(shape.RecordsPerBatch) * shape.payloadBytes(), timed: shape.EndToEnd}
 	var batches [][]byte
 	for range shape.BatchesPerRequest {
 		records := randomRecords(random, shape)
@@ -66,19 +71,19 @@ func newTemplate(topic string, shape Shape, producer batch.Producer, random *ran
 		encoded := batch.Append(nil, producer, batch.None, records)
 		t.valueAt, batches = positions(encoded, values), append(batches, encoded)
 	}
-	t.encode(topic, shape.Acks, batches)
+	t.encode(topic, shape, batches)
 	return t
 }
 
 // encode makes the frame for batches of equal size.
-func (t *template) encode(topic string, acks int16, batches [][]byte) {
+func (t *template) encode(topic string, shape Shape, batches [][]byte) {
 	var partitions []kmsg.ProduceRequestTopicPartition
 	for _, b := range batches {
 		partitions = append(partitions, kmsg.ProduceRequestTopicPartition{Records: b})
 	}
 	t.frame = formatter.AppendRequest(nil, &kmsg.ProduceRequest{
-		Version:       ProduceVersion,
-		Acks:          acks,
+		Version:       shape.dialect().produceVersion,
+		Acks:          shape.Acks,
 		TimeoutMillis: produceTimeoutMs,
 		Topics:        []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: partitions}},
 	}, 0)
@@ -92,13 +97,20 @@ func (t *template) batch(frame []byte, i int, partition int32) []byte {
 	return frame[at : at+t.batchBytes]
 }
 
+// rename addresses a copy of the frame to another topic, whose name is as long.
+func (t *template) rename(frame []byte, topic string) {
+	copy(frame[t.batchAt[0]-batchNameEndBefore-len(topic):], topic)
+}
+
 // stamp gives a batch's records consecutive ids and their times, and seals it.
 // The processor computes CRC32C several times faster than the kernel copies
 // the same bytes, so it is simply computed anew.
 func (t *template) stamp(b []byte, firstID int64, due time.Duration, nowMs int64) {
 	for i, at := range t.valueAt {
 		binary.BigEndian.PutUint64(b[at:], uint64(firstID)+uint64(i))
-		binary.BigEndian.PutUint64(b[at+stampDueAt:], uint64(due))
+		if t.timed {
+			binary.BigEndian.PutUint64(b[at+stampDueAt:], uint64(due))
+		}
 	}
 	binary.BigEndian.PutUint64(b[batchFirstTimeAt:], uint64(nowMs))
 	binary.BigEndian.PutUint64(b[batchMaxTimeAt:], uint64(nowMs))
@@ -125,6 +137,10 @@ func randomRecords(random *rand.Rand, shape Shape) []batch.Record {
 	records := make([]batch.Record, shape.RecordsPerBatch)
 	for i := range records {
 		records[i] = batch.Record{Key: randomBytes(random, shape.KeyBytes), Value: randomBytes(random, shape.ValueBytes)}
+		for n := range shape.Headers {
+			key := fmt.Appendf(nil, "h-%0*d", headerKeyBytes-2, n)
+			records[i].Headers = append(records[i].Headers, batch.Header{Key: key, Value: randomBytes(random, headerValueBytes)})
+		}
 	}
 	return records
 }

@@ -18,6 +18,7 @@ type Topic struct {
 	Gateway  string // the HTTP listener's address, under Publish
 
 	shape        Shape
+	names        []string // as brokers know it: one, or with Shape.SeparateTopics one for each partition
 	dialer       dialer
 	identities   []identity // one per producer, if they are idempotent or transactional
 	endOffsets   []int64    // by partition
@@ -34,7 +35,7 @@ type Topic struct {
 // Leader is a broker and the partitions that it leads.
 type Leader struct {
 	Addr       string
-	Partitions []int32
+	Partitions []int32 // in order
 }
 
 // identity is an idempotent producer's state.
@@ -48,6 +49,13 @@ type identity struct {
 // answers only Produce and Fetch. For a real broker use Cluster.CreateTopic.
 func NewTopic(name string, shape Shape, leaders ...Leader) *Topic {
 	t := &Topic{Name: name, Leaders: leaders, shape: shape, endOffsets: make([]int64, shape.Partitions)}
+	t.names = []string{name}
+	if shape.SeparateTopics {
+		t.names = make([]string, shape.Partitions)
+		for i := range t.names {
+			t.names[i] = fmt.Sprintf("%s.%06d", name, i)
+		}
+	}
 	for i := 0; (shape.Idempotent || shape.Activity == Transact) && i < shape.Producers; i++ {
 		t.identities = append(t.identities, identity{sequences: make([]int32, shape.Partitions)})
 	}
@@ -61,6 +69,14 @@ func NewTopic(name string, shape Shape, leaders ...Leader) *Topic {
 		t.pool = newPool(name, shape)
 	}
 	return t
+}
+
+// locate gives the topic and the index by which brokers know a partition.
+func (t *Topic) locate(partition int32) (name string, index int32) {
+	if t.shape.SeparateTopics {
+		return t.names[partition], 0
+	}
+	return t.Name, partition
 }
 
 // Written is the number of records sent to the topic.
@@ -97,8 +113,12 @@ func (t *Topic) check() error {
 		return fmt.Errorf("shape %+v sends no records", s)
 	case s.Codec != batch.None && (s.Activity != Produce || s.Idempotent || s.Consumers > 0 || s.BatchesPerRequest > 1 || s.RecordsPerBatch > events.Count):
 		return fmt.Errorf("shape %+v cannot be compressed", s)
-	case s.Codec == batch.None && s.ValueBytes < stampBytes:
-		return fmt.Errorf("a value of %d bytes has no room for its %d-byte stamp", s.ValueBytes, stampBytes)
+	case s.Codec == batch.None && s.ValueBytes < s.stampBytes():
+		return fmt.Errorf("a value of %d bytes has no room for its %d-byte stamp", s.ValueBytes, s.stampBytes())
+	case s.SeparateTopics && (s.Codec != batch.None || s.BatchesPerRequest > 1 || s.Consumers+s.SlowConsumers > 0):
+		return fmt.Errorf("shape %+v cannot have separate topics", s)
+	case s.Sessions && s.OldestVersions:
+		return fmt.Errorf("shape %+v asks for sessions, which the oldest Fetch does not have", s)
 	case s.EndToEnd && s.Consumers == 0:
 		return fmt.Errorf("shape %+v is timed end to end but has no consumer", s)
 	}

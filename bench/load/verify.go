@@ -79,7 +79,7 @@ func readBack(ctx context.Context, topic *Topic, leader Leader, ends []int64, se
 	f := &fetcher{conn: conn}
 	for _, partition := range leader.Partitions {
 		for seen.offsets[partition] < ends[partition] {
-			if err := errors.Join(ctx.Err(), f.readOnce(topic.Name, partition, seen)); err != nil {
+			if err := errors.Join(ctx.Err(), f.readOnce(topic, partition, seen)); err != nil {
 				return fmt.Errorf("partition %d: %w", partition, err)
 			}
 		}
@@ -122,8 +122,10 @@ func (f *fetcher) call(req kmsg.Request, resp kmsg.Response) error {
 	return resp.ReadFrom(f.buffer)
 }
 
-func (f *fetcher) readOnce(topic string, partition int32, seen *ledger) error {
-	req := newFetch(topic, []int32{partition}, seen.offsets, readBackBytes)
+func (f *fetcher) readOnce(topic *Topic, partition int32, seen *ledger) error {
+	name, index := topic.locate(partition)
+	req := newFetch(name, nil, nil, 0)
+	req.Topics[0].Partitions = append(req.Topics[0].Partitions, wantedFrom(index, seen.offsets[partition], readBackBytes))
 	req.IsolationLevel, req.MaxWaitMillis = readCommitted, readBackWaitMs
 	resp, err := f.fetch(req)
 	if err != nil {
@@ -144,6 +146,7 @@ type ledger struct {
 	offsets []int64 // the next to read, by partition
 	pool    pool
 	bodies  bodies
+	headers int          // of each record
 	sent    batch.Record // room to make a publish again
 	reader  batch.Reader
 }
@@ -151,7 +154,7 @@ type ledger struct {
 func newLedger(topic *Topic) *ledger {
 	l := &ledger{
 		seen: make([]bool, topic.written), offsets: make([]int64, topic.shape.Partitions), pool: topic.pool, bodies: topic.bodies,
-		sent: batch.Record{Key: make([]byte, topic.shape.KeyBytes), Value: make([]byte, topic.shape.ValueBytes)},
+		headers: topic.shape.Headers, sent: batch.Record{Key: make([]byte, topic.shape.KeyBytes), Value: make([]byte, topic.shape.ValueBytes)},
 	}
 	copy(l.offsets, topic.startOffsets)
 	for id := range topic.forgotten {
@@ -226,8 +229,11 @@ func (l *ledger) addRecord(record *batch.Record) error {
 	if l.bodies != nil {
 		return l.addPublished(record)
 	}
+	if len(record.Headers) < l.headers {
+		return fmt.Errorf("the record at offset %d has %d of its %d headers", record.Offset, len(record.Headers), l.headers)
+	}
 	id := uint64(math.MaxUint64)
-	if len(record.Value) >= stampBytes {
+	if len(record.Value) >= stampDueAt {
 		id = binary.BigEndian.Uint64(record.Value)
 	}
 	return l.add(id, record.Offset)
