@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/core/shard"
 	"github.com/penstock-io/penstock/wal"
 )
 
@@ -81,10 +82,7 @@ func (c *Controller) topicFor(s *meta.Snapshot, stored *meta.Topic, old *Topic) 
 	case settings != *t.Settings:
 		t.Settings = &settings
 		c.opts.Archiver.Configure(t.ID, t.Name, t.Settings)
-		// This need not wait: whatever reaches a shard after it finds the new settings.
-		for _, p := range t.Partitions {
-			p.Owner().Post(func() { p.Configure(&settings) })
-		}
+		shard.Visit(t.Partitions, func(_ int, p *shard.Partition) { p.Configure(&settings) })
 	}
 	if t.Settings.ValidateReject && t.values == nil {
 		t.values = c.opts.WatchValues(t.Name)

@@ -39,7 +39,7 @@ func (h *Host[M]) close() {
 	}
 }
 
-func (h *Host[M]) topicsChanged() {
+func (h *Host[M]) topicsChanged(*shard.Shard) {
 	// A machine that is still loading will look at the topics when it starts.
 	if t := h.tenure; t != nil && t.started {
 		t.resume(t.machine.TopicsChanged)
@@ -88,7 +88,7 @@ func Ask[M Machine, Reply any](from *shard.Shard, h *Host[M], op Op[M, Reply], d
 		finish(from, none, kerr.NotCoordinator)
 		return
 	}
-	from.Send(h.Shard(), shard.Func(func(at *shard.Shard) {
+	from.Send(h.Shard(), shard.Paced(func(at *shard.Shard) {
 		ask(h, op, func(reply Reply, err error) { finish(at, reply, err) })
 	}))
 }

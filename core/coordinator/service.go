@@ -19,6 +19,7 @@ import (
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/meta"
+	"github.com/penstock-io/penstock/core/shard"
 )
 
 var errOffline = errcode.New(kerr.CoordinatorNotAvailable, "the coordinator's partition is offline")
@@ -66,7 +67,7 @@ func (s *Service[M]) topicsChanged() {
 	}
 	if hosts := s.Hosts(); hosts != nil {
 		for _, h := range hosts {
-			h.Shard().Post(h.topicsChanged)
+			h.Shard().PostTask(shard.Paced(h.topicsChanged))
 		}
 		return
 	}

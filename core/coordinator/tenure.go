@@ -30,6 +30,7 @@ type tenure[M Machine] struct {
 
 	// Until it starts, the timer is for the patience of the backlog. Then it is the machine's.
 	timer       timers.Timer
+	ticking     bool     // the timer has fired, and the tick waits for its turn
 	backlog     []func() // connections bound it
 	impatient   bool
 	stopLoading context.CancelFunc
@@ -38,12 +39,20 @@ type tenure[M Machine] struct {
 func beginTenure[M Machine](s *Service[M], p *shard.Partition) *tenure[M] {
 	t := new(tenure[M])
 	t.log = Log{partition: p, epoch: p.Epoch(), tenure: t}
-	t.timer.Fire = func(time.Time) {
-		if t.started {
+	// A shard has dozens of machines, whose periodic work falls due together.
+	tick := shard.Paced(func(*shard.Shard) {
+		if t.ticking = false; t.started {
 			t.resume(t.machine.Tick)
-			return
 		}
-		t.releaseBacklog()
+	})
+	t.timer.Fire = func(time.Time) {
+		switch {
+		case !t.started:
+			t.releaseBacklog()
+		case !t.ticking:
+			t.ticking = true
+			t.shard().Defer(tick)
+		}
 	}
 	t.shard().Arm(&t.timer, t.shard().Now().Add(loadPatience))
 
@@ -78,7 +87,7 @@ func (t *tenure[M]) load(ctx context.Context, s *Service[M]) {
 		case err == nil:
 			// A machine takes a topic that its log names, and the directory does not, for deleted.
 			s.controller.CatchUp()
-			t.shard().Post(func() { t.start(machine) })
+			t.shard().PostTask(shard.Paced(func(*shard.Shard) { t.start(machine) }))
 			return
 		case pause == firstLoadPause:
 			s.logger.Warn("cannot load a coordinator yet", "partition", p.Name(), "cause", err)

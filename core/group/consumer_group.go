@@ -255,6 +255,21 @@ func (g *consumerGroup) setProfile(m *consumerMember, p *profile) {
 		m.view = view{}
 	}
 	m.profile = *p
+	g.shareTopics(m)
+}
+
+// shareTopics gives m another member's list of topics if that is equal, as nearly all are. Each
+// assignment compares all members' lists, and shared ones compare at once.
+func (g *consumerGroup) shareTopics(m *consumerMember) {
+	for _, other := range g.members {
+		if other == m {
+			continue
+		}
+		if slices.Equal(m.topics, other.topics) {
+			m.topics = other.topics
+		}
+		return
+	}
 }
 
 func (g *consumerGroup) count(p *profile, change int) {

@@ -51,7 +51,7 @@ type profile struct {
 func (p *profile) isClassic() bool { return len(p.protocols) > 0 }
 
 func (p *profile) sameSubscription(other *profile) bool {
-	return p.regex == other.regex && slices.Equal(p.topics, other.topics)
+	return p.regex == other.regex && assignor.SameList(p.topics, other.topics)
 }
 
 func (p *profile) equal(other *profile) bool {

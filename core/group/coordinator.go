@@ -109,11 +109,11 @@ type Coordinator struct {
 	claims             map[string]*claim // one for each group, once started
 	groupCount, memory limit.Account
 
-	timers     timers.Queue
-	sweepRetry timers.Timer // runs while tombstones for a deleted topic are still to be written
-	expiry     expiryPass
-	staged     recordBuffer
-	resolved   []Topic // scratch space of OffsetCommit
+	timers   timers.Queue
+	sweep    topicSweep
+	expiry   expiryPass
+	staged   recordBuffer
+	resolved []Topic // scratch space of OffsetCommit
 }
 
 // New returns a Coordinator with no groups. Replay the log into it, then Start it.
@@ -128,7 +128,7 @@ func New(config Config, log Log, topics Topics) *Coordinator {
 		pending:        newPendingOffsets(),
 		claims:         make(map[string]*claim),
 	}
-	c.sweepRetry.Fire = c.dropDeletedTopics
+	c.sweep.timer.Fire = c.continueSweep
 	c.expiry.timer.Fire = c.continueExpiry
 	return c
 }
@@ -153,12 +153,11 @@ func (c *Coordinator) Deadline() time.Time {
 	return c.timers.Next()
 }
 
-// Tick runs the timeouts that are due.
-func (c *Coordinator) Tick(now time.Time) {
-	for due := true; due; {
-		due = c.timers.FireNext(now)
-	}
-}
+// timeoutsPerTick keeps a Tick short when a whole application falls silent at once.
+const timeoutsPerTick = 16
+
+// Tick runs some of the timeouts that are due. Deadline shows whether more are.
+func (c *Coordinator) Tick(now time.Time) { c.timers.FireDue(now, timeoutsPerTick) }
 
 // Abandon answers with err's code every request that waits for a rebalance; those that wait in
 // Log.AfterSafe are the Log's to finish. The Coordinator must not be used afterwards.

@@ -1,9 +1,11 @@
 package group
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -60,7 +62,11 @@ func (g *classicGroup) subscription() func(topic string) bool {
 		return func(string) bool { return true }
 	}
 	topics := make(map[string]bool)
+	var seen []byte // the start of the last metadata that was read, up to the end of its topics
 	for _, metadata := range g.subscriptions {
+		if seen != nil && bytes.HasPrefix(metadata, seen) { // as nearly all are
+			continue
+		}
 		s, err := parseSubscription(metadata)
 		if err != nil {
 			return func(string) bool { return true }
@@ -68,8 +74,19 @@ func (g *classicGroup) subscription() func(topic string) bool {
 		for _, name := range s.Topics {
 			topics[name] = true
 		}
+		seen = topicsPrefix(metadata)
 	}
 	return func(topic string) bool { return topics[topic] }
+}
+
+// topicsPrefix cuts a well-formed subscription off after its version and its topics.
+func topicsPrefix(metadata []byte) []byte {
+	r := kbin.Reader{Src: metadata}
+	r.Int16()
+	for range r.ArrayLen() {
+		r.UnsafeString()
+	}
+	return metadata[:len(metadata)-len(r.Src)]
 }
 
 // appendExisting appends those of a topic's partitions that exist.

@@ -89,7 +89,7 @@ func TestExpiryIsSpreadOverTicksAndSurvivesAFailedWrite(t *testing.T) {
 		written := len(w.log.batches)
 		w.now = w.c.Deadline()
 		w.c.Tick(w.now)
-		if written = len(w.log.batches) - written; written > expiryBudget/expiryVisitCost || ticks > 20 {
+		if written = len(w.log.batches) - written; written > walkBudget/visitCost || ticks > 20 {
 			t.Fatalf("tick %d wrote %d batches", ticks, written)
 		}
 	}

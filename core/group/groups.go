@@ -2,6 +2,8 @@ package group
 
 import (
 	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,6 +60,11 @@ func (c *Coordinator) allGroups() iter.Seq2[string, anyGroup] {
 			}
 		}
 	}
+}
+
+// groupIDs is for a walk that takes several Ticks.
+func (c *Coordinator) groupIDs() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(c.classicGroups)), maps.Keys(c.consumerGroups))
 }
 
 // ensureGroup makes a group for offsets that have none. Such a group has no record of its own.

@@ -9,11 +9,13 @@ import (
 )
 
 const (
-	// expiryBudget is the work of one Tick, in offsets looked at. A topic is never split.
-	expiryBudget = 2048
-	// expiryVisitCost is the price of looking at a group, a member or a topic, in the same unit.
-	expiryVisitCost = 8
-	expiryPause     = time.Millisecond
+	// walkBudget is the work of one Tick in a walk over all groups, in tombstones written.
+	walkBudget = 512
+	// visitCost is the price of looking at a group, a member or a topic, in the same unit.
+	visitCost = 2
+	// looksPerTombstone is how many offsets that stay cost as much as one that goes.
+	looksPerTombstone = 16
+	walkPause         = time.Millisecond
 )
 
 // expiryPass is a walk over all groups that removes old offsets, and then groups with nothing left.
@@ -27,14 +29,14 @@ type expiryPass struct {
 func (c *Coordinator) continueExpiry(now time.Time) {
 	pass := &c.expiry
 	if len(pass.groups) == 0 {
-		pass.groups = slices.AppendSeq(slices.Collect(maps.Keys(c.classicGroups)), maps.Keys(c.consumerGroups))
-		c.dropDeletedTopics(now)
+		pass.groups = c.groupIDs()
+		c.beginSweep(now)
 	}
 	var err error
-	for budget := expiryBudget; budget > 0 && len(pass.groups) > 0 && err == nil; {
+	for budget := walkBudget; budget > 0 && len(pass.groups) > 0 && err == nil; {
 		budget, err = c.expireFirstGroup(now, budget)
 	}
-	wait := expiryPause
+	wait := walkPause
 	if err != nil || len(pass.groups) == 0 { // what the log refused is left to the next pass
 		pass.groups, pass.topics, wait = nil, nil, c.config.OffsetCheckInterval
 	}
@@ -46,7 +48,7 @@ func (c *Coordinator) expireFirstGroup(now time.Time, budget int) (int, error) {
 	pass := &c.expiry
 	id := pass.groups[0]
 	g := c.group(id)
-	budget -= expiryVisitCost
+	budget -= visitCost
 	if g == nil {
 		pass.groups, pass.topics = pass.groups[1:], nil
 		return budget, nil
@@ -57,14 +59,19 @@ func (c *Coordinator) expireFirstGroup(now time.Time, budget int) (int, error) {
 	}
 	sinceMs, expires := g.retention()
 	subscribed := g.subscription()
+	expired := func(o committedOffset) bool { return now.UnixMilli() >= o.expiryMs(sinceMs, c.config.OffsetRetention) }
 	for ; len(pass.topics) > 0 && budget > 0; pass.topics = pass.topics[1:] {
-		budget -= expiryVisitCost
 		if topic := pass.topics[0]; expires && !subscribed(topic) {
-			budget -= len(c.offsets.byGroup[id][topic])
-			if err := c.expireTopic(now, id, topic, sinceMs); err != nil {
-				return budget, err
+			left, err := c.stageTombstonesWhere(now, id, topic, budget, expired)
+			if err == nil {
+				err = c.writeStaged()
 			}
+			if left == 0 || err != nil { // the topic may have more
+				return 0, err
+			}
+			budget = left - len(c.offsets.byGroup[id][topic])/looksPerTombstone
 		}
+		budget -= visitCost
 	}
 	if len(pass.topics) == 0 {
 		pass.groups = pass.groups[1:]
@@ -73,20 +80,25 @@ func (c *Coordinator) expireFirstGroup(now time.Time, budget int) (int, error) {
 			g.stageTombstones(now)
 		}
 	}
-	return budget - g.size()*expiryVisitCost, c.writeStaged()
+	return budget - g.size()*visitCost, c.writeStaged()
 }
 
-func (c *Coordinator) expireTopic(now time.Time, group, topic string, sinceMs int64) error {
+// stageTombstonesWhere stages up to budget tombstones for a group's doomed offsets in a topic, and
+// returns what is left of it. It spares a key with a pending offset, which the tombstone would take too.
+func (c *Coordinator) stageTombstonesWhere(now time.Time, group, topic string, budget int, doomed func(committedOffset) bool) (int, error) {
 	for partition, offset := range c.offsets.byGroup[group][topic] {
 		key := offsetKey{group, topic, partition}
-		if now.UnixMilli() < offset.expiryMs(sinceMs, c.config.OffsetRetention) || c.pending.has(key) {
+		if !doomed(offset) || c.pending.has(key) {
 			continue
 		}
 		if err := c.stageOffsetTombstone(now, key); err != nil {
-			return err
+			return budget, err
+		}
+		if budget--; budget == 0 {
+			break
 		}
 	}
-	return c.writeStaged()
+	return budget, nil
 }
 
 func (o *committedOffset) expiryMs(sinceMs int64, retention time.Duration) int64 {

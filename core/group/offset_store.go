@@ -37,11 +37,11 @@ type (
 type offsetStore struct {
 	byGroup map[string]groupOffsets // no inner map is empty
 	// perTopic counts offsets, so that a change of topics is checked without visiting every group.
-	perTopic map[topicRef]int
+	perTopic map[topicRef]*int
 }
 
 func newOffsetStore() offsetStore {
-	return offsetStore{byGroup: make(map[string]groupOffsets), perTopic: make(map[topicRef]int)}
+	return offsetStore{byGroup: make(map[string]groupOffsets), perTopic: make(map[topicRef]*int)}
 }
 
 // put stores an offset. It copies the strings that it keeps, and allocates nothing when only the
@@ -91,8 +91,12 @@ func (s *offsetStore) remove(group, topic string, partition int32) {
 }
 
 func (s *offsetStore) count(topic string, id [16]byte, change int) {
-	ref := topicRef{strings.Clone(topic), id} // assigning to a map replaces the key too
-	if s.perTopic[ref] += change; s.perTopic[ref] == 0 {
-		delete(s.perTopic, ref)
+	count := s.perTopic[topicRef{topic, id}]
+	if count == nil {
+		count = new(int)
+		s.perTopic[topicRef{strings.Clone(topic), id}] = count
+	}
+	if *count += change; *count == 0 {
+		delete(s.perTopic, topicRef{topic, id})
 	}
 }

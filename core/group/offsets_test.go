@@ -191,6 +191,7 @@ func TestTombstonesAreWrittenInBoundedBatches(t *testing.T) {
 	}
 	delete(w.topics, orders.Name)
 	w.c.TopicsChanged(w.now)
+	w.advance(walkPause)
 	wantEqual(t, len(w.log.batches), 303)
 	wantEqual(t, w.c.offsets, newOffsetStore())
 }

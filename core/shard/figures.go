@@ -1,13 +1,6 @@
 package shard
 
-import (
-	"slices"
-
-	"github.com/penstock-io/penstock/archive"
-)
-
-// figuresPerTurn keeps a survey of many partitions from delaying a shard's other work.
-const figuresPerTurn = 128
+import "github.com/penstock-io/penstock/archive"
 
 // Figures say how much a partition holds, and where.
 type Figures struct {
@@ -25,20 +18,8 @@ type Figures struct {
 
 // Measure returns the figures of each partition. It waits for their owners, so it is for goroutines that are not shards.
 func Measure(partitions []*Partition) []Figures {
-	byOwner := map[*Shard][]int{}
-	for i, p := range partitions {
-		byOwner[p.owner] = append(byOwner[p.owner], i)
-	}
 	all := make([]Figures, len(partitions))
-	for owner, places := range byOwner {
-		for chunk := range slices.Chunk(places, figuresPerTurn) {
-			owner.Call(func() {
-				for _, i := range chunk {
-					all[i] = partitions[i].figures()
-				}
-			})
-		}
-	}
+	Visit(partitions, func(i int, p *Partition) { all[i] = p.figures() })
 	return all
 }
 

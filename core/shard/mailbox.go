@@ -66,7 +66,7 @@ func (s *Shard) PostTask(t Task) {
 	}
 }
 
-// Call is Post, and waits until f has returned.
+// Call runs f on the shard as a Paced task, and waits until it has returned.
 func (s *Shard) Call(f func()) {
 	s.Await(func(done func()) {
 		f()
@@ -74,10 +74,10 @@ func (s *Shard) Call(f func()) {
 	})
 }
 
-// Await is Post, and waits until f, or something that it started, calls done.
+// Await is Call that waits until f, or something that it started, calls done.
 func (s *Shard) Await(f func(done func())) {
 	finished := make(chan struct{})
-	s.Post(func() { f(func() { close(finished) }) })
+	s.PostTask(Paced(func(*Shard) { f(func() { close(finished) }) }))
 	<-finished
 }
 

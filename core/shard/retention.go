@@ -9,24 +9,20 @@ import (
 	"github.com/penstock-io/penstock/wal"
 )
 
-const (
-	// producerExpiry is Kafka's producer.id.expiration.ms.
-	producerExpiry = 24 * time.Hour
+// producerExpiry is Kafka's producer.id.expiration.ms.
+const producerExpiry = 24 * time.Hour
 
-	retainedPerTurn = 64
-)
-
-// applyRetention visits every partition, a few in each turn of the loop.
+// applyRetention visits every partition, a few at a time.
 func (s *Shard) applyRetention() {
-	pending := slices.Collect(maps.Values(s.partitions))
+	pending := slices.AppendSeq(make([]*Partition, 0, len(s.partitions)), maps.Values(s.partitions))
 	var sweep Task
-	sweep = Func(func(*Shard) {
-		n := min(len(pending), retainedPerTurn)
+	sweep = Paced(func(*Shard) {
+		n := min(len(pending), partitionsPerVisit)
 		for _, p := range pending[:n] {
 			p.applyRetention()
 		}
 		if pending = pending[n:]; len(pending) > 0 {
-			s.Yield(sweep)
+			s.Defer(sweep)
 		}
 	})
 	s.Defer(sweep)

@@ -45,6 +45,7 @@ type Shard struct {
 	partitions    map[wal.ID]*Partition
 	rotationBytes int64
 
+	pacer pacer
 	shardCompaction
 	shardProducers
 

@@ -23,11 +23,5 @@ func (s *Shard) Every(interval time.Duration, f func()) {
 	s.Arm(t, s.now.Add(interval))
 }
 
-func (s *Shard) fireTimers() {
-	// Bounded, so that a timer that re-arms in the past cannot hold the loop.
-	for range s.timers.Len() {
-		if !s.timers.FireNext(s.now) {
-			return
-		}
-	}
-}
+// fireTimers is bounded, so that a timer that re-arms in the past cannot hold the loop.
+func (s *Shard) fireTimers() { s.timers.FireDue(s.now, s.timers.Len()) }

@@ -72,6 +72,15 @@ func (q *Queue) FireNext(now time.Time) bool {
 	return true
 }
 
+// FireDue fires the timers that are due, soonest first, but no more than most.
+func (q *Queue) FireDue(now time.Time, most int) {
+	for range most {
+		if !q.FireNext(now) {
+			return
+		}
+	}
+}
+
 // Earlier returns the sooner of two deadlines, taking the zero time for never.
 func Earlier(a, b time.Time) time.Time {
 	if a.IsZero() || (!b.IsZero() && b.Before(a)) {

@@ -132,10 +132,12 @@ func (c *Coordinator) Deadline() time.Time {
 	return timers.Earlier(c.active.Next(), c.nextExpiry())
 }
 
-// Tick does the work that is due.
+// Tick does some of the work that is due. Deadline shows whether more is.
 func (c *Coordinator) Tick(now time.Time) {
-	for due := true; due && c.stopped == nil; {
-		due = c.active.FireNext(now)
+	for range maxAttendedPerTick {
+		if c.stopped != nil || !c.active.FireNext(now) {
+			break
+		}
 	}
 	if c.stopped == nil {
 		c.expireIDs(now)

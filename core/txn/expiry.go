@@ -7,8 +7,8 @@ import (
 	"github.com/penstock-io/penstock/core/batch"
 )
 
-// maxExpiredPerTick keeps a Tick short when many ids expire together, as after a long stop.
-const maxExpiredPerTick = 256
+// These keep a Tick short when many ids expire or many transactions time out together, as after a long stop.
+const maxExpiredPerTick, maxAttendedPerTick = 256, 256
 
 func (s *status) timeoutAtMs() int64 { return s.startMs + int64(s.timeoutMs) }
 

@@ -5,6 +5,7 @@ package assignor
 import (
 	"bytes"
 	"cmp"
+	"slices"
 )
 
 // Topic is a topic whose partitions are to be assigned.
@@ -39,9 +40,24 @@ type Member struct {
 // the partitions of each member, in the order of the topics and then by index.
 type Func func(topics []Topic, members []Member) [][]Partition
 
-// subscribers lists the members that subscribe to each topic, in their order.
+// SameList is slices.Equal, but takes no time for two slices of the same memory.
+func SameList[T comparable](a, b []T) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
+}
+
+// subscribers lists the members that subscribe to each topic, in their order. Topics may share a list.
 func subscribers(topics []Topic, members []Member) [][]int {
 	byTopic := make([][]int, len(topics))
+	if len(members) > 0 && !slices.ContainsFunc(members, func(m Member) bool { return !SameList(m.Topics, members[0].Topics) }) {
+		everyone := make([]int, len(members))
+		for m := range everyone {
+			everyone[m] = m
+		}
+		for _, t := range members[0].Topics {
+			byTopic[t] = everyone
+		}
+		return byTopic
+	}
 	for m := range members {
 		for _, t := range members[m].Topics {
 			byTopic[t] = append(byTopic[t], m)
