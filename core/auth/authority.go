@@ -14,10 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/penstock-io/penstock/core/config"
-	"github.com/penstock-io/penstock/core/errcode"
 	"github.com/penstock-io/penstock/core/meta"
 )
 
@@ -155,11 +152,5 @@ func (a *Authority) write(decide func(meta.Entries) map[string]string) error {
 		return meta.Change{Entries: decide(s.Entries)}, nil
 	})
 	a.Follow(nil) // a large change that failed may be stored in part
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return errcode.Newf(kerr.RequestTimedOut, "store metadata: %v", err)
-	}
-	return errcode.Newf(kerr.KafkaStorageError, "store metadata: %v", err)
+	return meta.ClientError(err, ctx.Err() != nil)
 }

@@ -46,9 +46,8 @@ func (c *Controller) change(decide func(*meta.Snapshot) (meta.Change, error)) er
 		return refusal
 	case c.Clustered():
 		c.noteEviction(err)
-		return errcode.Newf(kerr.RequestTimedOut, "store metadata: %v", err)
 	}
-	return errcode.Newf(kerr.KafkaStorageError, "store metadata: %v", err)
+	return meta.ClientError(err, c.Clustered())
 }
 
 // CatchUp returns once the directory has what other brokers had stored, or after a short wait.

@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/errcode"
+	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/quota"
 )
 
@@ -125,9 +125,7 @@ func (c caller) alterClientQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.Alte
 	if !req.ValidateOnly && len(edits) > 0 {
 		ctx, cancel := context.WithTimeout(c.stopping, alterQuotasTimeout)
 		defer cancel()
-		if storeErr = c.Quotas.Alter(ctx, edits); errors.Is(storeErr, ctx.Err()) && storeErr != nil {
-			storeErr = errcode.Newf(kerr.RequestTimedOut, "store metadata: %v", storeErr)
-		}
+		storeErr = meta.ClientError(c.Quotas.Alter(ctx, edits), ctx.Err() != nil)
 	}
 	resp := kmsg.NewPtrAlterClientQuotasResponse()
 	for i, entry := range entries {
