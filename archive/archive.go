@@ -100,7 +100,7 @@ func (a *Archiver) Configure(id meta.TopicID, name string, settings *config.Topi
 	defer a.mu.Unlock()
 	t := a.topics[id]
 	if t == nil {
-		t = &topic{Archiver: a, id: id, name: name}
+		t = &topic{Archiver: a, id: id, name: name, members: map[*Partition]struct{}{}}
 		t.ctx, t.stop = context.WithCancel(a.ctx)
 		t.archiver = chore.New(t.ctx, t.round, t.failed)
 		a.topics[id] = t
@@ -120,7 +120,7 @@ func (a *Archiver) Attach(id wal.ID, epoch int32, log Log) (*Partition, error) {
 	p.ctx, p.stop = context.WithCancel(t.ctx)
 	p.backlog.Store(new(Backlog))
 	p.exporter = chore.New(p.ctx, func(ctx context.Context) error { return p.named(p.export(ctx)) }, t.failed)
-	t.members = append(t.members, p)
+	t.members[p] = struct{}{}
 	return p, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/penstock-io/penstock/archive/cold"
 	"github.com/penstock-io/penstock/archive/layout"
@@ -101,7 +100,7 @@ func (p *Partition) Detach() {
 	p.stop()
 	p.topic.mu.Lock()
 	defer p.topic.mu.Unlock()
-	p.topic.members = slices.DeleteFunc(slices.Clone(p.topic.members), func(member *Partition) bool { return member == p })
+	delete(p.topic.members, p)
 }
 
 // Secure seals the log, and returns its end once the next tier has everything below that: the store, or in local mode

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,13 +36,13 @@ type topic struct {
 	completed atomic.Bool
 	trimmedAt time.Time // the chore's
 
-	members []*Partition // under Archiver.mu, and never changed in place
+	members map[*Partition]struct{} // under Archiver.mu
 }
 
 func (t *topic) partitions() []*Partition {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.members
+	return slices.Collect(maps.Keys(t.members))
 }
 
 func (t *topic) table(name tableName) *iceberg.Table {
@@ -65,7 +66,7 @@ func (t *topic) round(ctx context.Context) error {
 	if t.completed.Swap(false) && t.settings.Load().Archive.FetchSync {
 		t.completeInStep(ctx)
 	}
-	stirred := slices.DeleteFunc(slices.Clone(t.partitions()), func(p *Partition) bool { return !p.stirred.Swap(false) })
+	stirred := slices.DeleteFunc(t.partitions(), func(p *Partition) bool { return !p.stirred.Swap(false) })
 	err := cmp.Or(t.archive(ctx, stirred), t.expire(ctx, stirred))
 	if err != nil {
 		for _, p := range stirred {

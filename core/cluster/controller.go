@@ -69,6 +69,7 @@ type Controller struct {
 	edits       batcher[*edit]
 	pacer       pacer
 	catchUps    batcher[struct{}]
+	forgettings batcher[meta.TopicID]
 
 	partitionsAlarm, decompressionAlarm *limit.Alarm
 
@@ -97,7 +98,7 @@ func Open(opts Options) (*Controller, error) {
 	if c.placement, err = newPlacement(opts.Drives, opts.Shards); err != nil {
 		return nil, err
 	}
-	c.edits.write = c.storeEdits
+	c.edits.write, c.forgettings.write = c.storeEdits, c.forget
 	c.catchUps.write = func([]struct{}) error { return c.change(noChange) }
 	c.directory.Store(&Directory{ByName: map[string]*Topic{}, ByID: map[meta.TopicID]*Topic{}})
 	for name, topic := range opts.Store.Snapshot().Topics {

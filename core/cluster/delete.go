@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -91,7 +92,7 @@ func (c *Controller) startRemoval(topic *meta.Topic, replicas []*replica) {
 			r.failed.Store(true)
 		}
 		if close(r.local); !c.Clustered() && c.removeShared(r) && c.opts.AllDrives && !r.failed.Load() {
-			c.forget(topic.ID)
+			_ = c.forgettings.do(context.Background(), topic.ID) // forget has logged a failure
 		}
 	})
 }
@@ -116,10 +117,12 @@ func (c *Controller) removeShared(r *removal) bool {
 	return err == nil
 }
 
-func (c *Controller) forget(ids ...meta.TopicID) {
-	if err := c.change(func(*meta.Snapshot) (meta.Change, error) { return meta.Change{Forget: ids}, nil }); err != nil && c.ctx.Err() == nil {
+func (c *Controller) forget(ids []meta.TopicID) error {
+	err := c.change(func(*meta.Snapshot) (meta.Change, error) { return meta.Change{Forget: ids}, nil })
+	if err != nil && c.ctx.Err() == nil {
 		c.opts.Logger.Warn("a deleted topic stays in the metadata", "cause", err)
 	}
+	return err
 }
 
 // removeFromStore gives the other brokers a session's time to stop writing. The metadata remembers a topic until all
@@ -143,7 +146,7 @@ func (g *governor) removeFromStore(s *meta.Snapshot, now time.Time) {
 	}
 	g.mu.Unlock()
 	if len(finished) > 0 {
-		g.forget(finished...)
+		_ = g.forget(finished) // the next round tries again
 	}
 }
 

@@ -27,6 +27,7 @@ type placement struct {
 
 	adoptions batcher[origin]
 	discards  batcher[wal.ID]
+	removals  batcher[meta.TopicID]
 
 	mu        sync.Mutex          // not held during I/O
 	holders   map[wal.ID][]*drive // one each, unless someone has copied a log
@@ -47,7 +48,7 @@ type origin struct {
 
 func newPlacement(drives []*wal.Drive, shards []*shard.Shard) (*placement, error) {
 	p := &placement{holders: make(map[wal.ID][]*drive), shards: shards}
-	p.adoptions.write, p.discards.write = p.adoptAll, p.remove
+	p.adoptions.write, p.discards.write, p.removals.write = p.adoptAll, p.remove, p.removeTopics
 	for _, opened := range drives {
 		d := &drive{Drive: opened}
 		for _, s := range shards {
@@ -187,11 +188,20 @@ func (p *placement) discard(ctx context.Context, id wal.ID) error {
 	return p.discards.do(context.WithoutCancel(ctx), id)
 }
 
+// removeTopic removes all of a topic's logs, none of which is loaded.
 func (p *placement) removeTopic(topic meta.TopicID) error {
+	return p.removals.do(context.Background(), topic)
+}
+
+func (p *placement) removeTopics(topics []meta.TopicID) error {
+	doomed := make(map[meta.TopicID]bool, len(topics))
+	for _, topic := range topics {
+		doomed[topic] = true
+	}
 	p.mu.Lock()
 	var ids []wal.ID
 	for id := range p.holders {
-		if id.Topic == topic {
+		if doomed[id.Topic] {
 			ids = append(ids, id)
 		}
 	}
