@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,9 +22,14 @@ type kmsgCall struct {
 	call
 	body    []byte
 	pauseMs int32
+	// malformed says that the request has no answer, since it ends its connection.
+	malformed bool
 }
 
 func (k *kmsgCall) writeTo(out *netpoll.Output) {
+	if k.malformed {
+		return
+	}
 	r := k.beginResponse(out)
 	out.Bytes = append(out.Bytes, k.body...)
 	r.end()
@@ -59,12 +65,6 @@ type caller struct {
 // connection's shard, and sees to it that the call is replied to.
 func decoded[Req kmsg.Request](start func(caller, *kmsgCall, Req)) handler {
 	return func(c *conn, req request) error {
-		msg := req.api.key.Request()
-		msg.SetVersion(req.version)
-		// kmsg's byte slices point into their input, and this one is about to be reused.
-		if err := msg.ReadFrom(bytes.Clone(req.body)); err != nil {
-			return fmt.Errorf("malformed %s request, version %d: %w", req.api.key.Name(), req.version, err)
-		}
 		who := caller{
 			Server:   c.server,
 			Subject:  c.login.subject,
@@ -72,12 +72,76 @@ func decoded[Req kmsg.Request](start func(caller, *kmsgCall, Req)) handler {
 			client:   group.Client{ID: strings.Clone(req.clientID), Host: c.clientHost},
 			self:     c.self,
 		}
-		c.pause(c.throttle.meter.Spend(0, c.shard().Now()))
-		k := &kmsgCall{pauseMs: c.pauseMs()}
-		c.enqueue(&k.call, req, k)
-		start(who, k, msg.(Req))
-		return nil
+		// kmsg's byte slices point into their input, and this one is about to be reused.
+		body := bytes.Clone(req.body)
+		if len(body) > smallMessageBytes {
+			k := c.newKmsgCall(req)
+			k.decodeElsewhere(body, func(msg kmsg.Request) { start(who, k, msg.(Req)) })
+			return nil
+		}
+		msg, err := req.decode(body)
+		if err == nil {
+			start(who, c.newKmsgCall(req), msg.(Req))
+		}
+		return err
 	}
+}
+
+func (c *conn) newKmsgCall(req request) *kmsgCall {
+	c.pause(c.throttle.meter.Spend(0, c.shard().Now()))
+	k := &kmsgCall{pauseMs: c.pauseMs()}
+	c.enqueue(&k.call, req, k)
+	return k
+}
+
+func (h header) decode(body []byte) (kmsg.Request, error) {
+	msg := h.api.key.Request()
+	msg.SetVersion(h.version)
+	if err := msg.ReadFrom(body); err != nil {
+		return nil, fmt.Errorf("malformed %s request, version %d: %w", h.api.key.Name(), h.version, err)
+	}
+	return msg, nil
+}
+
+// decodeElsewhere spares the shard a large request, and then runs start on it. The connection waits meanwhile.
+func (k *kmsgCall) decodeElsewhere(body []byte, start func(kmsg.Request)) {
+	var (
+		c     = k.conn
+		msg   kmsg.Request
+		err   error
+		spent time.Duration
+	)
+	k.weigh(decodedExpansion * len(body))
+	c.suspend(func() {
+		c.server.decoding.Lock()
+		defer c.server.decoding.Unlock()
+		began := time.Now()
+		msg, err = k.decode(body)
+		spent = time.Since(began)
+	}, func() {
+		c.station.memory.callBytes -= k.weightBytes
+		k.weightBytes = 0
+		c.pause(c.throttle.meter.Spend(spent, c.shard().Now()))
+		if err != nil {
+			k.malformed = true
+			c.refuse(err)
+			k.complete()
+			return
+		}
+		start(msg)
+	})
+}
+
+// suspend runs work off the shard, and then resume on it. No later request starts in between.
+func (c *conn) suspend(work, resume func()) {
+	c.submitting = true
+	c.server.handlers.Add(1)
+	c.shard().Background(work, func() {
+		defer c.server.handlers.Done()
+		c.submitting = false
+		c.wake()
+		resume()
+	})
 }
 
 // blocking runs handle on a goroutine, where it may wait for shards and disks. A

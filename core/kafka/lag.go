@@ -44,15 +44,7 @@ func informed[Req kmsg.Request](start func(caller, *kmsgCall, Req)) handler {
 			start(who, k, req)
 			return
 		}
-		c := k.conn
-		c.submitting = true
-		who.handlers.Add(1)
-		c.shard().Background(who.Controller.CatchUp, func() {
-			defer who.handlers.Done()
-			c.submitting = false
-			c.wake()
-			start(who, k, req)
-		})
+		k.conn.suspend(who.Controller.CatchUp, func() { start(who, k, req) })
 	})
 }
 

@@ -60,6 +60,7 @@ type Server struct {
 	census     *census
 	dealt      atomic.Uint64 // connections, to the stations in turn
 	complaints *rate.Limiter
+	decoding   sync.Mutex // held off the shards, since one malformed request can take all of NetworkBytes
 
 	refusedConnections, failedHandshakes atomic.Uint64
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/metrics"
 	"github.com/penstock-io/penstock/core/shard"
@@ -31,6 +33,8 @@ type station struct {
 
 	strangers  []stranger // oldest first
 	loginTimer timers.Timer
+
+	_ cpu.CacheLinePad // the next shard's station follows in memory
 }
 
 // stranger is a connection that had not logged in when it arrived.
