@@ -68,7 +68,9 @@ func (f *floorTarget) open(_ context.Context, w *Workload) (_ *load.Topic, err e
 	f.child = exec.Command("taskset", "-c", f.cpus, self, FloorCommand, strconv.Itoa(int(w.Floor)), f.dir)
 	f.child.ExtraFiles, f.child.Stderr = []*os.File{inherited}, os.Stderr
 	f.child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return load.NewTopic("bench-floor-000", w.Shape, leader), errors.Join(f.child.Start(), inherited.Close())
+	topic := load.NewTopic("bench-floor-000", w.Shape, leader)
+	topic.Gateway = leader.Addr
+	return topic, errors.Join(f.child.Start(), inherited.Close())
 }
 
 func (f *floorTarget) release(context.Context, *load.Topic) error {

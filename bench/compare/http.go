@@ -37,13 +37,18 @@ var httpWorkload = Workload{
 	Description: fmt.Sprintf("64 keep-alive connections each post one 1 KiB JSON document at a time, for 16 partitions, `acks=1`: as it is, "+
 		"checked for four required fields, or ordered by one of %d keys. The bridge is net/http with a franz-go producer that has the best "+
 		"of a few lingers and does not compress. It validates nothing, and shares the servers' core with Kafka. CPU and memory are those of all "+
-		"server processes; Kafka's compiler threads are not counted. Its runs are half as long.", load.PublishKeys),
+		"server processes; Kafka's compiler threads are not counted. Its runs are half as long. "+
+		"The floor finds the end of each plain publish, drops it and gives a fixed answer.", load.PublishKeys),
 	Scenario: &Scenario{run: publishOverHTTP, Goals: []ScenarioGoal{
 		{Metric: perCPU, Subject: plainPublishes, Peer: plainBridge, Ratio: 3, Text: "3×"},
 		{Metric: perCPU, Subject: validatedPublishes, Peer: plainBridge, Ratio: 3, Text: "3×"},
 		{Metric: perCPU, Subject: orderedPublishes, Peer: orderedBridge, Ratio: 3, Text: "3×"},
 		{Metric: perCPU, Subject: validatedPublishes, Peer: plainPublishes, Ratio: 1 / 1.2, Text: "under 20% more CPU (0.83×)"},
 	}},
+}
+
+func publishShape(keyBytes int) load.Shape {
+	return load.Shape{Activity: load.Publish, Partitions: 16, Producers: 64, KeyBytes: keyBytes, ValueBytes: 1024}
 }
 
 // route is a name to publish to, and the series that its runs belong to.
@@ -73,6 +78,9 @@ func publishOverHTTP(ctx context.Context, s *session, result *Result) error {
 				if err = kafka.held(func() error { return s.runRoutes(ctx, result, penstock, run) }); err == nil {
 					err = penstock.held(func() error { return s.runRoutes(ctx, result, kafka, run) })
 				}
+			}
+			if err == nil && s.starts(Floor) {
+				err = kafka.held(func() error { return s.timeFloor(ctx, result, floorName, publishShape(0)) })
 			}
 			if err != nil {
 				return err
@@ -179,8 +187,7 @@ func (s *session) openRoutes(ctx context.Context, g *gateway, httpAddr string) (
 	plan.Window = ramp
 	for i := range g.routes {
 		r := &g.routes[i]
-		shape := load.Shape{Activity: load.Publish, Partitions: 16, Producers: 64, KeyBytes: r.keyBytes, ValueBytes: 1024}
-		if r.topic, err = g.cluster.CreateTopic(ctx, r.name, shape, nil); err != nil {
+		if r.topic, err = g.cluster.CreateTopic(ctx, r.name, publishShape(r.keyBytes), nil); err != nil {
 			return err
 		}
 		r.topic.Gateway = httpAddr

@@ -137,7 +137,9 @@ func (s *server) read(c *conn) error {
 	unread := c.input
 	for len(unread) >= frameSize(unread) {
 		size := frameSize(unread)
-		if err := s.handle(c, unread[4:size]); err != nil {
+		if isPublish(unread) {
+			c.output = append(c.output, published...)
+		} else if err := s.handle(c, unread[4:size]); err != nil {
 			return err
 		}
 		unread = unread[size:]
@@ -161,6 +163,9 @@ func (s *server) read(c *conn) error {
 func frameSize(b []byte) int {
 	if len(b) < 4 {
 		return 4
+	}
+	if isPublish(b) {
+		return publishSize(b)
 	}
 	return 4 + int(binary.BigEndian.Uint32(b))
 }
