@@ -67,6 +67,7 @@ func (c *conn) sayFarewell(v verdict, message string) {
 func (c *conn) Close() (err error) {
 	c.closing.Do(func() {
 		if c.gentle.Load() && c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
+			c.recv.deadline.catchUp()
 			_, _ = io.Copy(io.Discard, c.TCPConn) // it ends by the deadline at the latest
 		}
 		c.leaveStrangers()

@@ -1,10 +1,13 @@
 package gateway
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,21 +19,24 @@ type socket struct {
 	*net.TCPConn
 	raw        syscall.RawConn
 	recv, send transfer
+	drained    bool // the last read took all that there was
 }
 
 // transfer is one direction's call in progress.
 type transfer struct {
-	trap    uintptr
-	attempt func(fd uintptr) (done bool) // t.try, bound once
-	bytes   []byte
-	moved   uintptr
-	errno   unix.Errno
+	trap     uintptr
+	attempt  func(fd uintptr) (done bool) // t.try, bound once
+	deadline lazyDeadline
+	bytes    []byte
+	moved    uintptr
+	errno    unix.Errno
 }
 
 func newSocket(tcp *net.TCPConn) *socket {
 	s := &socket{TCPConn: tcp, recv: transfer{trap: unix.SYS_RECVFROM}, send: transfer{trap: unix.SYS_SENDTO}}
 	s.raw, _ = tcp.SyscallConn() // it fails only for a nil connection
 	s.recv.attempt, s.send.attempt = s.recv.try, s.send.try
+	s.recv.deadline.arm, s.send.deadline.arm = tcp.SetReadDeadline, tcp.SetWriteDeadline
 	return s
 }
 
@@ -43,6 +49,9 @@ func (t *transfer) try(fd uintptr) bool {
 func (t *transfer) run(p []byte, whenReady func(func(uintptr) bool) error) (int, error) {
 	t.bytes = p
 	err := whenReady(t.attempt)
+	for errors.Is(err, os.ErrDeadlineExceeded) && t.deadline.catchUp() {
+		err = whenReady(t.attempt)
+	}
 	switch t.bytes = nil; {
 	case err != nil:
 		return 0, err
@@ -56,8 +65,12 @@ func (s *socket) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
+	if s.drained {
+		// A read now would find nothing. On a busy gateway, more has often come once the others have had their turn.
+		runtime.Gosched()
+	}
 	n, err := s.recv.run(p, s.raw.Read)
-	if n == 0 && err == nil {
+	if s.drained = n < len(p); n == 0 && err == nil {
 		return 0, io.EOF
 	}
 	return n, err
@@ -72,4 +85,11 @@ func (s *socket) Write(p []byte) (written int, err error) {
 		written += n
 	}
 	return written, nil
+}
+
+func (s *socket) SetReadDeadline(at time.Time) error  { return s.recv.deadline.set(at) }
+func (s *socket) SetWriteDeadline(at time.Time) error { return s.send.deadline.set(at) }
+
+func (s *socket) SetDeadline(at time.Time) error {
+	return errors.Join(s.SetReadDeadline(at), s.SetWriteDeadline(at))
 }

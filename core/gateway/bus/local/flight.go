@@ -15,7 +15,7 @@ const maxReusedBytes = 2 << 20
 var flights = sync.Pool{New: func() any {
 	f := &flight{landed: make(chan struct{}, 1)}
 	f.Done = func() { f.landed <- struct{}{} }
-	f.submit = shard.Func(func(owner *shard.Shard) { owner.Submit(&f.Append) })
+	f.submit = shard.Func(func(owner *shard.Shard) { submitConvoy(owner, f) })
 	return f
 }}
 
@@ -23,6 +23,7 @@ var flights = sync.Pool{New: func() any {
 type flight struct {
 	shard.Append
 	submit shard.Task
+	next   *flight // in its convoy
 	landed chan struct{}
 
 	checker batch.Checker
@@ -50,15 +51,15 @@ func (f *flight) encode(producer batch.Producer, codec batch.Codec) {
 }
 
 // appendHere waits for the shard's answer, unless the publish's or the bus's context ends first.
-func (f *flight) appendHere(ctx, open context.Context, to *shard.Partition, acksAll bool) (offset int64, err error) {
+func (b *Bus) appendHere(ctx context.Context, f *flight, to *shard.Partition, acksAll bool) (offset int64, err error) {
 	f.Partition, f.AcksAll = to, acksAll
-	to.Owner().PostTask(f.submit)
+	b.convoys.send(f)
 	select {
 	case <-f.landed:
 		return f.BaseOffset, f.Err
 	case <-ctx.Done():
 		err = context.Cause(ctx)
-	case <-open.Done():
+	case <-b.ctx.Done():
 		err = errClosed
 	}
 	f.abandoned = true

@@ -76,7 +76,7 @@ func (b *Bus) appendForwarded(req forwarded) (offset int64, err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), forwardTimeout)
 	defer cancel()
-	if offset, err = f.appendHere(ctx, b.ctx, to, req.AcksAll); f.abandoned {
+	if offset, err = b.appendHere(ctx, f, to, req.AcksAll); f.abandoned {
 		return 0, errcode.Newf(kerr.RequestTimedOut, "the partition's owner gave up waiting: %v", err)
 	}
 	return offset, err

@@ -25,6 +25,7 @@ import (
 	"github.com/penstock-io/penstock/core/gateway/bus"
 	"github.com/penstock-io/penstock/core/meta"
 	"github.com/penstock-io/penstock/core/peer"
+	"github.com/penstock-io/penstock/core/shard"
 )
 
 var (
@@ -42,6 +43,7 @@ type Bus struct {
 	logger     *slog.Logger
 	owners     *peer.Client[forwarded, forwardOutcome] // nil for a single broker
 	creations  singleflight.Group
+	convoys    convoys
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -68,6 +70,7 @@ type tuning struct {
 // single broker.
 func New(controller *cluster.Controller, peers *peer.Server, admit Admit, logger *slog.Logger) *Bus {
 	b := &Bus{controller: controller, admit: admit, logger: logger, lanes: map[laneGroup][]*lane{}}
+	b.convoys.lasts = map[*shard.Shard]*flight{}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	if peers != nil {
 		b.joinPeers(peers)

@@ -148,7 +148,7 @@ func (l *lane) send(ctx context.Context, f *flight) (offset int64, err error) {
 	case meta.NoNode:
 		return 0, errNoOwner
 	case l.bus.controller.NodeID():
-		offset, err = f.appendHere(ctx, l.bus.ctx, topic.Partition(l.partition), l.acks < 0)
+		offset, err = l.bus.appendHere(ctx, f, topic.Partition(l.partition), l.acks < 0)
 	default:
 		offset, err = l.bus.forward(ctx, directory.Members[node].PeerAddr, forwarded{l.topic, l.partition, f.Batch, l.acks < 0})
 	}
