@@ -5,7 +5,6 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -45,14 +44,6 @@ type Dispatcher struct {
 	mu    sync.Mutex
 	held  Limits
 	turns map[lane]*turn // only while a send holds or awaits one
-}
-
-type lane struct{ target, key string }
-
-// turn is a lock that a waiter can give up on.
-type turn struct {
-	taken chan struct{}
-	users int
 }
 
 // New returns a Dispatcher that answers bus.ErrBusy beyond limits.
@@ -185,94 +176,4 @@ func (d *Dispatcher) release(size Limits) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.held = Limits{d.held.Messages - size.Messages, d.held.Bytes - size.Bytes}
-}
-
-// sendInTurn first waits for the key's earlier send, whose caller may have given up on it.
-func (d *Dispatcher) sendInTurn(ctx context.Context, target string, t Transport, items []*Item) {
-	if items[0].Key == nil {
-		send(ctx, t, items)
-		return
-	}
-	l := lane{target, string(items[0].Key)}
-	own := d.join(l)
-	defer d.leave(l, own)
-	select {
-	case own.taken <- struct{}{}:
-		send(ctx, t, items)
-		<-own.taken
-	case <-ctx.Done():
-		Fail(items, t.Explain(ctx.Err()))
-	}
-}
-
-func (d *Dispatcher) join(l lane) *turn {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	own := d.turns[l]
-	if own == nil {
-		own = &turn{taken: make(chan struct{}, 1)}
-		d.turns[l] = own
-	}
-	own.users++
-	return own
-}
-
-func (d *Dispatcher) leave(l lane, own *turn) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if own.users--; own.users == 0 {
-		delete(d.turns, l)
-	}
-}
-
-// Fail gives each item the outcome err.
-func Fail(items []*Item, err error) {
-	for _, item := range items {
-		item.Err = err
-	}
-}
-
-func failed(item *Item) bool { return item.Err != nil }
-
-// refused reports whether the bus has judged the item's batch, and so has written none of it.
-func refused(item *Item) bool {
-	return errors.Is(item.Err, bus.ErrRefused) || errors.Is(item.Err, bus.ErrTooLarge)
-}
-
-func refusedOf(items []*Item) []*Item {
-	var suspects []*Item
-	for _, item := range items {
-		if refused(item) {
-			suspects = append(suspects, item)
-		}
-	}
-	return suspects
-}
-
-func send(ctx context.Context, t Transport, items []*Item) {
-	t.Send(ctx, items)
-	narrow(ctx, t, refusedOf(items))
-	if first := slices.IndexFunc(items, failed); first >= 0 && items[0].Key != nil {
-		later := items[first].Err
-		if refused(items[first]) {
-			later = bus.ErrSkipped
-		}
-		Fail(items[first+1:], later)
-	}
-}
-
-// narrow sends the items of refused batches again, by halves, until each refusal is of one item alone.
-func narrow(ctx context.Context, t Transport, suspects []*Item) {
-	if len(suspects) == 0 {
-		return
-	}
-	for half := range slices.Chunk(suspects, (len(suspects)+1)/2) {
-		t.SendApart(ctx, half)
-		if len(half) > 1 {
-			narrow(ctx, t, refusedOf(half))
-		}
-		if half[0].Key != nil && slices.ContainsFunc(half, failed) {
-			return
-		}
-	}
 }
