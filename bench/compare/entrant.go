@@ -88,9 +88,24 @@ func (s *session) besideKafka(penstock *entrant, properties map[string]string) [
 	return []*entrant{penstock, {series: kafkaName, shape: penstock.shape, settings: penstock.settings, properties: properties}}
 }
 
+// tuneEntrant warms a Kafka up with the load of its topic.
+func (s *session) tuneEntrant(ctx context.Context, result *Result, e *entrant) (err error) {
+	t := tuner{
+		session: s, workload: &Workload{Name: result.Workload, Brief: true, Goals: []Goal{{Metric: perCPU}}},
+		nodes: []*servers.Process{e.process}, admin: e.cluster.Admin(), threads: new(shippedThreads),
+		trial: func(ctx context.Context, plan load.Plan) (Sample, error) {
+			return s.watch(e.broker).time(ctx, &Workload{Shape: e.shape}, e.topic, plan)
+		},
+	}
+	if result.Kafka, err = t.tune(ctx); err != nil {
+		return fmt.Errorf("tune Kafka: %w", err)
+	}
+	return nil
+}
+
 // alternate makes the entrants' runs of the plan, and then reads back what they wrote.
 func (s *session) alternate(ctx context.Context, result *Result, entrants []*entrant, plan load.Plan) error {
-	for run := 1; run <= min(s.Runs, deploymentRuns); run++ {
+	for run := 1; run <= s.Runs; run++ {
 		for _, e := range entrants {
 			err := e.awake(ctx, func() error {
 				sample, err := s.timeEntrant(ctx, e, plan, s.profileOf(ctx, result, e, plan.Window, run))

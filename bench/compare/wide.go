@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/penstock-io/penstock/bench/floor"
 	"github.com/penstock-io/penstock/bench/load"
@@ -18,7 +19,9 @@ const (
 	widePartitions  = 10_000
 	wideConnections = 5_000
 	// touchRecords for each partition, placed at random, leave none of them empty.
-	touchRecords = 20
+	touchRecords = 15
+	// wideRamp reaches nearly every partition again before a window opens.
+	wideRamp = 3 * ramp
 )
 
 func wide(ctx context.Context, s *session, result *Result) error {
@@ -26,15 +29,18 @@ func wide(ctx context.Context, s *session, result *Result) error {
 	wideShape.Partitions, wideShape.Producers = widePartitions, wideConnections
 	// With its default queue of 50, Kafka drops connections that arrive together.
 	entrants := s.besideKafka(&entrant{series: penstockName, shape: wideShape}, map[string]string{"socket.listen.backlog.size": fmt.Sprint(wideConnections)})
+	slices.Reverse(entrants) // Kafka takes long to get ready, and a Penstock that waited would close its idle segments
 	entrants = append(entrants, &entrant{series: penstockName + narrow, shape: narrowShape})
 	ready := func(e *entrant) error {
 		s.progress("%s: %s has its %d partitions", result.Workload, e.series, e.shape.Partitions)
-		if err := s.fill(ctx, e.topic, int64(touchRecords*e.shape.Partitions*e.shape.ValueBytes)); err != nil || e.series != kafkaName {
-			return err
+		if e.series == kafkaName {
+			return s.tuneEntrant(ctx, result, e)
 		}
-		return s.tuneEntrant(ctx, result, e)
+		return s.fill(ctx, e.topic, int64(touchRecords*e.shape.Partitions*e.shape.ValueBytes))
 	}
-	err := s.withEntrants(ctx, entrants, ready, func() error { return s.alternate(ctx, result, entrants, s.plan()) })
+	plan := s.plan()
+	plan.Ramp = wideRamp
+	err := s.withEntrants(ctx, entrants, ready, func() error { return s.alternate(ctx, result, entrants, plan) })
 	if err != nil || !s.starts(Floor) {
 		return err
 	}
