@@ -5,7 +5,7 @@ ARG VERSION
 ENV CGO_ENABLED=0 GOARCH=$TARGETARCH
 WORKDIR /src
 COPY go.mod go.sum ./
-COPY third_party third_party
+COPY archive/iceberg/substrait/go.mod archive/iceberg/substrait/
 RUN go mod download
 COPY . .
 RUN go build -trimpath -o /out/penstock \

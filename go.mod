@@ -161,4 +161,4 @@ require (
 )
 
 // Saves most of the start-up time; the package says how.
-replace github.com/substrait-io/substrait => ./third_party/substrait
+replace github.com/substrait-io/substrait => ./archive/iceberg/substrait

@@ -14,7 +14,7 @@ show() {
 # Debian's Go keeps its licence elsewhere. golang.org/x/sys has the same one.
 show "Go's standard library" "$(go list -m -f '{{.Dir}}' golang.org/x/sys)/LICENSE"
 
-# A replaced module is Penstock's own stand-in, under third_party.
+# A replaced module is Penstock's own stand-in.
 packages=$(go list -deps -f '{{with .Module}}{{if not (or .Main .Replace)}}{{.Path}}@{{.Version}}|{{.Dir}}|{{$.Dir}}{{end}}{{end}}' ./cmd/penstock | sort)
 declare -A visited licensed
 while IFS='|' read -r module root dir; do
