@@ -2,6 +2,7 @@ package compare
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -20,24 +21,33 @@ const FloorCommand = "serve-floor"
 
 // ServeFloor is the floor's process. It inherits its listener as descriptor 3.
 func ServeFloor(ctx context.Context, args []string) error {
-	if len(args) != 2 {
-		return fmt.Errorf("%s takes a kind of work and a directory, not %q", FloorCommand, args)
+	if len(args) != 2 && len(args) != 4 {
+		return fmt.Errorf("%s takes a kind of work, a directory, and for TLS a certificate and its key, not %q", FloorCommand, args)
 	}
 	work, err := strconv.ParseUint(args[0], 10, 8)
 	if err != nil {
 		return fmt.Errorf("%s: the kind of work: %w", FloorCommand, err)
+	}
+	var config *tls.Config
+	if len(args) == 4 {
+		certificate, err := tls.LoadX509KeyPair(args[2], args[3])
+		if err != nil {
+			return err
+		}
+		config = &tls.Config{Certificates: []tls.Certificate{certificate}, DynamicRecordSizingDisabled: true}
 	}
 	inherited := os.NewFile(3, "listener")
 	listener, err := net.FileListener(inherited)
 	if err := errors.Join(err, inherited.Close()); err != nil {
 		return err
 	}
-	return floor.Serve(ctx, listener.(*net.TCPListener), floor.Work(work), args[1])
+	return floor.ServeTLS(ctx, listener.(*net.TCPListener), floor.Work(work), args[1], config)
 }
 
 // floorTarget runs the floor in a new process for each run, pinned as the brokers are.
 type floorTarget struct {
 	dir, cpus string
+	tls       *tlsListeners // nil unless a workload needs it
 	child     *exec.Cmd
 }
 
@@ -66,10 +76,14 @@ func (f *floorTarget) open(_ context.Context, w *Workload) (_ *load.Topic, err e
 		return nil, err
 	}
 	f.child = exec.Command("taskset", "-c", f.cpus, self, FloorCommand, strconv.Itoa(int(w.Floor)), f.dir)
-	f.child.ExtraFiles, f.child.Stderr = []*os.File{inherited}, os.Stderr
-	f.child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	topic := load.NewTopic("bench-floor-000", w.Shape, leader)
 	topic.Gateway = leader.Addr
+	if w.TLS {
+		f.child.Args = append(f.child.Args, f.tls.CertFile, f.tls.KeyFile)
+		topic.UseTLS(leader.Addr, f.tls.client)
+	}
+	f.child.ExtraFiles, f.child.Stderr = []*os.File{inherited}, os.Stderr
+	f.child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return topic, errors.Join(f.child.Start(), inherited.Close())
 }
 

@@ -1,14 +1,6 @@
 package compare
 
-import (
-	"fmt"
-
-	"github.com/penstock-io/penstock/bench/figure"
-)
-
-// floorMargin is how far from the floor Penstock may be where the floor itself
-// misses a goal's ratio.
-const floorMargin = 0.15
+import "github.com/penstock-io/penstock/bench/figure"
 
 // Metric is one figure of a Sample.
 type Metric struct {
@@ -71,22 +63,4 @@ type Goal struct {
 	Ratio  float64
 	// OfFloor compares Penstock with the floor instead.
 	OfFloor bool
-}
-
-// judge compares medians. The floor's is zero if it was not measured.
-func (g Goal) judge(kafka, penstock, floor float64) (goal string, met bool) {
-	if g.OfFloor {
-		return fmt.Sprintf("within %.0f%% of the floor", 100*(1-g.Ratio)), g.Metric.advantage(penstock, floor) >= g.Ratio
-	}
-	goal = fmt.Sprintf("%g×", g.Ratio)
-	met = g.Metric.advantage(penstock, kafka) >= g.Ratio
-	// Kafka itself shows that there is room to equal it.
-	if met || g.Ratio <= 1 || floor == 0 || g.Metric.advantage(floor, kafka) >= g.Ratio {
-		return goal, met
-	}
-	goal = fmt.Sprintf("within %.0f%% of the floor, which leaves no room for %s", 100*floorMargin, goal)
-	if g.Metric.LowerIsBetter {
-		return goal, penstock <= floor*(1+floorMargin)
-	}
-	return goal, penstock >= floor*(1-floorMargin)
 }

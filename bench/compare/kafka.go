@@ -55,16 +55,19 @@ func threadChoices(w *Workload) []Threads {
 type Tuning struct {
 	Threads       Threads `json:"threads"`
 	WarmUpSeconds float64 `json:"warm_up_seconds"`
-	Warm          bool    `json:"warm"` // false if the warm-up hit its limit
-	TopRate       float64 `json:"top_records_per_second"`
+	Warm          bool    `json:"warm"`                            // false if the warm-up hit its limit
+	TopRate       float64 `json:"top_records_per_second,omitzero"` // for a paced workload
 }
 
 func (t Tuning) describe() string {
-	text := fmt.Sprintf("Kafka had %d network and %d I/O threads, and warmed up for %.0f s", t.Threads.Network, t.Threads.IO, t.WarmUpSeconds)
-	if !t.Warm {
-		text += ", **which was cut short**"
+	if t == (Tuning{}) {
+		return notMeasured
 	}
-	return text + "."
+	text := fmt.Sprintf("%d + %d, %.0f s", t.Threads.Network, t.Threads.IO, t.WarmUpSeconds)
+	if !t.Warm {
+		text += ", **cut short**"
+	}
+	return text
 }
 
 // internalTopics are where Kafka's coordinators keep what an activity changes.
@@ -114,19 +117,40 @@ type tuner struct {
 	trial    func(ctx context.Context, plan load.Plan) (Sample, error)
 }
 
-// tuneKafka tunes the single broker, on a topic that it deletes afterwards.
+// tuneKafka tunes the single broker. For a stock client it first warms it up with the replay, which gives its compiler
+// more to go on in a second than the client does in ten.
 func (s *session) tuneKafka(ctx context.Context, w *Workload) (tuning Tuning, err error) {
+	warm, began := true, time.Now()
+	if w.Stock != nil {
+		err := s.rehearse(ctx, w.replayed(), func(t *tuner) (err error) {
+			warm, err = t.warmUp(ctx)
+			return err
+		})
+		if err != nil {
+			return Tuning{}, err
+		}
+	}
+	replayed := time.Since(began)
+	err = s.rehearse(ctx, w, func(t *tuner) (err error) {
+		tuning, err = t.tune(ctx)
+		return err
+	})
+	tuning.Warm, tuning.WarmUpSeconds = tuning.Warm && warm, tuning.WarmUpSeconds+replayed.Seconds()
+	return tuning, err
+}
+
+// rehearse gives use a tuner of the single broker, on a topic that it deletes afterwards.
+func (s *session) rehearse(ctx context.Context, w *Workload, use func(*tuner) error) (err error) {
 	r := &rehearsal{session: s, workload: w}
 	if r.topic, err = s.kafka.open(ctx, w); err != nil {
-		return Tuning{}, err
+		return err
 	}
 	defer func() {
 		if r.topic != nil {
 			err = errors.Join(err, s.kafka.release(ctx, r.topic))
 		}
 	}()
-	t := tuner{s, w, []*servers.Process{s.kafka.process}, s.kafka.cluster.Admin(), &s.kafkaThreads, r.trial}
-	return t.tune(ctx)
+	return use(&tuner{s, w, []*servers.Process{s.kafka.process}, s.kafka.cluster.Admin(), &s.kafkaThreads, r.trial})
 }
 
 // tune leaves Kafka warm, and with its best thread counts.
@@ -144,7 +168,15 @@ func (t *tuner) tune(ctx context.Context) (tuning Tuning, err error) {
 		return Tuning{}, err
 	}
 	tuning.WarmUpSeconds = time.Since(began).Seconds()
-	if tuning.Threads, tuning.TopRate, err = t.probe(ctx, choices); err != nil {
+	plan := t.plan()
+	plan.RecordsPerSecond = t.workload.Rate
+	if t.workload.Paced {
+		if _, tuning.TopRate, err = t.probe(ctx, choices, plan, []Goal{{Metric: rate}}); err != nil {
+			return Tuning{}, err
+		}
+		plan.RecordsPerSecond = t.planFor(t.workload, tuning).RecordsPerSecond
+	}
+	if tuning.Threads, _, err = t.probe(ctx, choices, plan, t.workload.Goals); err != nil {
 		return Tuning{}, err
 	}
 	return tuning, t.setThreads(ctx, tuning.Threads)
@@ -166,6 +198,9 @@ func (t *tuner) warmUp(ctx context.Context) (warm bool, err error) {
 	if t.workload.Brief {
 		limit /= 2
 	}
+	if len(t.nodes) > 1 { // they each compile the same code, on the same cores
+		limit *= 2
+	}
 	var rates []float64
 	for began := time.Now(); time.Since(began) < limit; {
 		compilerBefore, trialBegan := compilersOf(t.nodes), time.Now()
@@ -176,7 +211,8 @@ func (t *tuner) warmUp(ctx context.Context) (warm bool, err error) {
 		compilerCores := float64(compilersOf(t.nodes).Since(compilerBefore)) / float64(time.Since(trialBegan))
 		t.progress("%s: warming Kafka: %s records/s, compiler %s", t.workload.Name, figure.Count(sample.RecordsPerSecond), figure.Share(compilerCores))
 		rates = append(rates, sample.RecordsPerSecond)
-		if plateaued(rates) && compilerCores < quietCompilerCores {
+		// A stock client sets its own rate.
+		if (plateaued(rates) || t.workload.Stock != nil) && compilerCores < quietCompilerCores {
 			return true, nil
 		}
 	}
@@ -201,30 +237,32 @@ func plateaued(rates []float64) bool {
 	return earlier > 0 && slices.Max(rates[earlier:]) < plateauGain*slices.Max(rates[:earlier])
 }
 
-// probe returns the choice that does best at the workload's goal, or for a
-// paced one at the closed loop's rate, and that choice's rate.
-func (t *tuner) probe(ctx context.Context, choices []Threads) (Threads, float64, error) {
-	metric := t.workload.Goals[0].Metric
-	if t.workload.Paced {
-		metric = rate
-	}
+// probe returns the choice that does best at the goals' metrics together, and that choice's rate.
+func (t *tuner) probe(ctx context.Context, choices []Threads, plan load.Plan, goals []Goal) (Threads, float64, error) {
 	var best Threads
 	var bestSample Sample
 	for _, threads := range slices.Backward(choices) {
 		if err := t.setThreads(ctx, threads); err != nil {
 			return Threads{}, 0, err
 		}
-		sample, err := t.trial(ctx, t.plan())
+		sample, err := t.trial(ctx, plan)
 		if err != nil {
 			return Threads{}, 0, err
 		}
-		t.progress("%s: Kafka with %d network and %d I/O threads: %s %s",
-			t.workload.Name, threads.Network, threads.IO, metric.format(metric.of(sample)), metric.Name)
-		if best == (Threads{}) || metric.advantage(metric.of(sample), metric.of(bestSample)) > 1 {
+		t.progress("%s: Kafka with %d network and %d I/O threads: %s", t.workload.Name, threads.Network, threads.IO, sample.summary())
+		if best == (Threads{}) || beats(sample, bestSample, goals) {
 			best, bestSample = threads, sample
 		}
 	}
 	return best, bestSample.RecordsPerSecond, nil
+}
+
+func beats(sample, other Sample, goals []Goal) bool {
+	advantage := 1.0
+	for _, g := range goals {
+		advantage *= g.Metric.advantage(g.Metric.of(sample), g.Metric.of(other))
+	}
+	return advantage > 1
 }
 
 // rehearsal runs the single broker's trials.
@@ -235,9 +273,9 @@ type rehearsal struct {
 }
 
 // trial keeps its topic until that holds half of a run's bytes. A stock
-// client needs an empty one.
+// client and its replay need an empty one.
 func (r *rehearsal) trial(ctx context.Context, plan load.Plan) (_ Sample, err error) {
-	if full := r.topic; full.WrittenBytes() > r.MaxBytes/2 || r.workload.Stock != nil && full.Written() > 0 {
+	if full := r.topic; full.WrittenBytes() > r.MaxBytes/2 && !r.workload.OneTopic || r.workload.Replay != (load.Shape{}) && full.Written() > 0 {
 		r.topic = nil
 		if err := r.kafka.release(ctx, full); err != nil {
 			return Sample{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/machine"
+	"github.com/penstock-io/penstock/tools/servers"
 )
 
 // Sample is one run's figures. Zero means that one could not be measured.
@@ -63,7 +64,18 @@ func (s *session) measure(ctx context.Context, t target, w *Workload, topic *loa
 	if isBroker && b.label == penstockName && s.ProfileDir != "" {
 		watcher.profile = s.newProfile(ctx, b, w.Name, plan.Window, run)
 	}
-	if sample, err = watcher.time(ctx, w, topic, plan); err != nil || !isBroker {
+	timeRun := func() (err error) {
+		sample, err = watcher.time(ctx, w, topic, plan)
+		return err
+	}
+	if isBroker && b.label == penstockName {
+		var stallMicros float64
+		stallMicros, err = stallDuring(ctx, b.process, timeRun)
+		sample.StallMicros = stallMicros
+	} else {
+		err = timeRun()
+	}
+	if err != nil || !isBroker {
 		return sample, err
 	}
 
@@ -77,6 +89,16 @@ func (s *session) measure(ctx context.Context, t target, w *Workload, topic *loa
 		}
 	}
 	return sample, errors.Join(err, verify.Wait())
+}
+
+// stallDuring returns what Sample.StallMicros is for work.
+func stallDuring(ctx context.Context, penstock *servers.Process, work func() error) (float64, error) {
+	growth, err := growthDuring(ctx, penstock, work)
+	if err != nil {
+		return 0, err
+	}
+	seconds, err := growth.ceiling("penstock_shard_stall_seconds")
+	return 1e6 * seconds, err
 }
 
 // diskWork is what the machine has spent on writing to the disk. It is read
@@ -139,6 +161,13 @@ func (w *watcher) time(ctx context.Context, workload *Workload, topic *load.Topi
 	if workload.Stock != nil {
 		return w.timeStock(ctx, workload, topic, plan)
 	}
+	if workload.replaying {
+		return w.timeReplay(ctx, workload, topic, plan)
+	}
+	return w.timeLoad(ctx, workload, topic, plan)
+}
+
+func (w *watcher) timeLoad(ctx context.Context, workload *Workload, topic *load.Topic, plan load.Plan) (Sample, error) {
 	plan.Watcher = w
 	result, err := load.Run(ctx, topic, plan)
 	if err := errors.Join(err, w.profile.wait()); err != nil {

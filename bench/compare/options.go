@@ -22,6 +22,8 @@ const (
 	floorName    = "Floor"
 )
 
+var serverNames = []string{penstockName, kafkaName, floorName}
+
 // Options says what Run measures, and how.
 type Options struct {
 	Workloads []Workload
@@ -39,6 +41,7 @@ type Options struct {
 	WarmUpLimit  time.Duration // for Kafka, per workload
 	PacedRate    float64       // records/s; zero: half of Kafka's top rate
 
+	JSONPath   string // receives the report after each workload
 	ProfileDir string // receives profiles of each of Penstock's runs
 	Progress   *log.Logger
 }

@@ -16,8 +16,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/penstock-io/penstock/bench/load"
@@ -89,29 +87,38 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 	if report, err = s.newReport(); err != nil {
 		return nil, err
 	}
-	for i := 0; i < len(opts.Workloads) && ctx.Err() == nil; i++ {
-		w := &opts.Workloads[i]
-		result := &Result{Workload: w.Name, Description: w.Description, goals: w.Goals}
-		if w.TLS && !s.starts(Penstock) && !s.starts(Kafka) {
+	err = s.runWorkloads(ctx, report)
+	if s.ProfileDir != "" && err == nil {
+		err = s.explainProfiles()
+	}
+	return report, err
+}
+
+// runWorkloads leaves out a workload that is interrupted.
+func (s *session) runWorkloads(ctx context.Context, report *Report) (err error) {
+	for i := range s.Workloads {
+		w := &s.Workloads[i]
+		if w.TLS && !s.starts(Penstock) && !s.starts(Kafka) || w.Scenario != nil && !s.starts(Penstock) {
 			continue
 		}
-		if w.Scenario != nil {
-			if !s.starts(Penstock) {
-				continue
-			}
-			result.scenarioGoals = w.Scenario.Goals
-		}
-		report.Results = append(report.Results, result)
-		if failure := s.runWorkload(ctx, w, result); failure != nil {
+		result, began := &Result{Workload: w.Name, Description: w.Description}, time.Now()
+		failure := s.runWorkload(ctx, w, result)
+		if failure != nil {
 			s.progress("%s: failed: %v", w.Name, failure)
 			result.Samples, result.Failure = nil, failure.Error()
 			err = errors.Join(err, fmt.Errorf("%s: %w", w.Name, failure))
 		}
+		if ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		result.Seconds, report.Results = time.Since(began).Seconds(), append(report.Results, result)
+		if s.JSONPath != "" {
+			if saveErr := report.save(s.JSONPath); saveErr != nil {
+				return errors.Join(err, saveErr)
+			}
+		}
 	}
-	if s.ProfileDir != "" && err == nil && ctx.Err() == nil {
-		err = s.explainProfiles()
-	}
-	return report, err
+	return err
 }
 
 // start pins this process last, so that builds and downloads have every core.
@@ -157,7 +164,7 @@ func (s *session) startTargets(ctx context.Context) (err error) {
 		}
 	}
 	if s.starts(Floor) {
-		s.targets = append(s.targets, &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUList()})
+		s.targets = append(s.targets, &floorTarget{dir: filepath.Join(s.dir, Floor), cpus: s.serverCPUList(), tls: s.tls})
 	}
 	return nil
 }
@@ -167,35 +174,6 @@ func (s *session) add(b *broker, err error) (*broker, error) {
 		s.targets = append(s.targets, b)
 	}
 	return b, err
-}
-
-// divideCPUs gives the load the first core, and the servers the last ones.
-func (s *session) divideCPUs() error {
-	cpus, err := machine.AllowedCPUs()
-	if err != nil {
-		return err
-	}
-	s.loadCPU, s.serverCPUs = cpus[0], cpus[max(0, len(cpus)-s.Shards):]
-	return nil
-}
-
-func (s *session) allCPUs() []int { return append([]int{s.loadCPU}, s.serverCPUs...) }
-
-// movedTo runs work with this process on other cores than the load's. What it starts meanwhile inherits them.
-func (s *session) movedTo(cpus []int, work func() error) error {
-	if err := machine.Pin(os.Getpid(), cpus...); err != nil {
-		return err
-	}
-	return errors.Join(work(), machine.Pin(os.Getpid(), s.loadCPU))
-}
-
-// serverCPUList is in taskset's form.
-func (s *session) serverCPUList() string {
-	var list []string
-	for _, cpu := range s.serverCPUs {
-		list = append(list, strconv.Itoa(cpu))
-	}
-	return strings.Join(list, ",")
 }
 
 func (s *session) close() (err error) {
@@ -211,12 +189,12 @@ func (s *session) newReport() (*Report, error) {
 		return nil, err
 	}
 	report := &Report{Machine: description}
-	report.Setup = fmt.Sprintf("Load on CPU %d. Runs: %d, alternating, each of %v or %d MiB.", s.loadCPU, s.Runs, s.Window, s.MaxBytes>>20)
+	report.Setup = fmt.Sprintf("Load on CPU %d.", s.loadCPU)
 	if len(s.Servers) > 0 {
 		report.Setup = fmt.Sprintf("Servers on CPU %s. %s", s.serverCPUList(), report.Setup)
 	}
-	if s.kafka != nil {
-		report.Setup += fmt.Sprintf(" Apache Kafka %s with a 2 GiB heap and G1.", servers.KafkaVersion)
+	if s.starts(Kafka) {
+		report.KafkaVersion = servers.KafkaVersion
 	}
 	for _, t := range s.targets {
 		report.Servers = append(report.Servers, t.describe())
@@ -226,74 +204,6 @@ func (s *session) newReport() (*Report, error) {
 
 func (s *session) plan() load.Plan {
 	return load.Plan{Ramp: ramp, Window: s.Window, MaxBytes: s.MaxBytes, Sleep: slices.Contains(s.serverCPUs, s.loadCPU)}
-}
-
-func (s *session) runWorkload(ctx context.Context, w *Workload, result *Result) (err error) {
-	result.Samples = make(map[string][]Sample)
-	if w.FewRuns || w.Scenario != nil {
-		defer func(runs int) { s.Runs = runs }(s.Runs)
-		s.Runs = min(s.Runs, fewRuns)
-	}
-	if w.Scenario != nil {
-		return w.Scenario.run(ctx, s, result)
-	}
-	if s.kafka != nil {
-		if result.Kafka, err = s.tuneKafka(ctx, w); err != nil {
-			return fmt.Errorf("tune Kafka: %w", err)
-		}
-	}
-	if w.TLS {
-		result.Description += s.describeTLS()
-	}
-	plan := s.planFor(w, result.Kafka)
-	result.PacedRecordsPerSecond = plan.RecordsPerSecond
-	turns, runsPerTurn := s.Runs, 1
-	if w.OneTopic {
-		turns, runsPerTurn = 1, s.Runs
-	}
-	for turn := range turns {
-		for _, t := range s.targets {
-			if t.describe().Name == floorName && (turn >= fewRuns || w.Floor == 0) || w.TLS && tlsOf(t) == nil {
-				continue
-			}
-			if err := s.takeTurn(ctx, t, w, plan, runsPerTurn, result, t.describe().Name); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *session) planFor(w *Workload, kafka Tuning) load.Plan {
-	plan := s.plan()
-	if w.Paced {
-		plan.RecordsPerSecond, plan.Window = cmp.Or(s.PacedRate, kafka.TopRate/2, rateWithoutKafka), 2*plan.Window
-	}
-	if w.Brief {
-		plan.Ramp, plan.Window, plan.MaxBytes = plan.Ramp/2, plan.Window/2, plan.MaxBytes/2
-	}
-	if w.Rate > 0 { // the ramp must reach every partition
-		plan.RecordsPerSecond, plan.Ramp = w.Rate, plan.Ramp+time.Duration(float64(w.Shape.Partitions)/w.Rate*float64(time.Second))
-	}
-	return plan
-}
-
-// takeTurn makes some runs on one server, on a topic of their own.
-func (s *session) takeTurn(ctx context.Context, t target, w *Workload, plan load.Plan, runs int, result *Result, series string) (err error) {
-	topic, err := t.open(ctx, w)
-	if err != nil {
-		return fmt.Errorf("%s: %w", series, err)
-	}
-	defer func() { err = errors.Join(err, t.release(context.WithoutCancel(ctx), topic)) }()
-	for range runs {
-		run := len(result.Samples[series]) + 1
-		sample, err := s.measure(ctx, t, w, topic, plan, run)
-		if err != nil {
-			return fmt.Errorf("%s, run %d: %w", series, run, err)
-		}
-		s.record(result, series, sample)
-	}
-	return nil
 }
 
 func (s Sample) summary() string {

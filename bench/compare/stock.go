@@ -48,6 +48,24 @@ func (w *watcher) timeStock(ctx context.Context, workload *Workload, topic *load
 	return sample, nil
 }
 
+// timeReplay is timeStock with the load generator.
+func (w *watcher) timeReplay(ctx context.Context, workload *Workload, topic *load.Topic, plan load.Plan) (Sample, error) {
+	if workload.TLS && w.tls != nil { // the floor has no other listener
+		topic.UseTLS(w.tls.addr, w.tls.client)
+	}
+	sample, err := w.timeLoad(ctx, workload, topic, plan)
+	if err != nil {
+		return Sample{}, err
+	}
+	began := time.Now()
+	if err := errors.Join(w.WindowOpened(), topic.ReadAll(ctx), w.WindowClosed()); err != nil {
+		return Sample{}, fmt.Errorf("consume: %w", err)
+	}
+	consuming, err := w.sample(topic.Written(), time.Since(began))
+	sample.Consuming = &consuming
+	return sample, err
+}
+
 // timeClient measures the broker until work returns. The window opens at the
 // last moment before records cross the network, which leaves out the seconds
 // that a JVM takes to start. After that, moved hears how many bytes have.

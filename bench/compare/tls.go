@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/penstock-io/penstock/tools/servers"
@@ -16,6 +17,7 @@ import (
 // both. The untimed work around a run stays on the first, in plain text.
 type tlsListeners struct {
 	servers.Certificates
+	client                  *tls.Config
 	penstockAddr, kafkaAddr string
 }
 
@@ -25,9 +27,13 @@ func newTLSListeners(dir string) (*tlsListeners, error) {
 		return nil, err
 	}
 	certificates, err := servers.WriteCertificates(dir)
+	if err != nil {
+		return nil, err
+	}
+	client, err := certificates.ClientConfig()
 	penstockAddr, penstockErr := servers.ReserveAddr()
 	kafkaAddr, kafkaErr := servers.ReserveAddr()
-	return &tlsListeners{certificates, penstockAddr, kafkaAddr}, errors.Join(err, penstockErr, kafkaErr)
+	return &tlsListeners{certificates, client, penstockAddr, kafkaAddr}, errors.Join(err, penstockErr, kafkaErr)
 }
 
 func (l *tlsListeners) penstockConfig() string {
@@ -52,22 +58,19 @@ func (l *tlsListeners) configureKafka(options *servers.KafkaOptions) error {
 // tlsEndpoint is a broker's listener with TLS.
 type tlsEndpoint struct {
 	addr, caFile string
+	client       *tls.Config
 	agreed       string // the version and the cipher of a handshake with it
 }
 
 // probe shakes hands with a listener of a broker that is running.
 func (l *tlsListeners) probe(ctx context.Context, addr string) (*tlsEndpoint, error) {
-	config, err := l.ClientConfig()
-	if err != nil {
-		return nil, err
-	}
-	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", addr)
+	conn, err := (&tls.Dialer{Config: l.client}).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("connect with TLS: %w", err)
 	}
 	state := conn.(*tls.Conn).ConnectionState()
 	agreed := tls.VersionName(state.Version) + " and " + tls.CipherSuiteName(state.CipherSuite)
-	return &tlsEndpoint{addr: addr, caFile: l.CAFile, agreed: agreed}, conn.Close()
+	return &tlsEndpoint{addr: addr, caFile: l.CAFile, client: l.client, agreed: agreed}, conn.Close()
 }
 
 // tlsOf is nil for a target that has no such listener.
@@ -79,11 +82,11 @@ func tlsOf(t target) *tlsEndpoint {
 }
 
 func (s *session) describeTLS() string {
-	var parts []string
+	var agreed []string
 	for _, t := range s.targets {
 		if endpoint := tlsOf(t); endpoint != nil {
-			parts = append(parts, t.describe().Name+" chose "+endpoint.agreed)
+			agreed = append(agreed, endpoint.agreed)
 		}
 	}
-	return " In a trial handshake " + strings.Join(parts, "; ") + "."
+	return " Handshakes gave " + strings.Join(slices.Compact(agreed), "; ") + "."
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/penstock-io/penstock/bench/load"
 	"github.com/penstock-io/penstock/bench/stock"
 	"github.com/penstock-io/penstock/bench/workload"
+	"github.com/penstock-io/penstock/core/batch"
 )
 
 // Workload is one row of the table.
@@ -31,6 +32,10 @@ type Workload struct {
 	// PassesPerSecond for each second of the window, however long that takes.
 	Stock           stock.Client
 	PassesPerSecond float64
+	// Replay has the load generator send batches like the stock client's, and then read them. A stock client cannot
+	// talk to the floor, and is too slow to warm Kafka up.
+	Replay    load.Shape
+	replaying bool
 	// TLS has the stock client use it. Only brokers that are started here take part.
 	TLS bool
 	// KafkaSyncs gives Kafka's topic, and the internal one that the load writes
@@ -48,9 +53,8 @@ var Workloads = slices.Concat(brokerWorkloads, tlsWorkloads(), shapeWorkloads, s
 
 var brokerWorkloads = []Workload{
 	shared(workload.Defaults, Workload{
-		Description: " Both brokers run as shipped: Penstock syncs before it answers, and Kafka does not.",
-		Floor:       floor.Sync,
-		Goals:       []Goal{{Metric: rate, Ratio: 2}},
+		Floor: floor.Sync,
+		Goals: []Goal{{Metric: rate, Ratio: 2}},
 	}),
 	{
 		Name:        "durable",
@@ -73,9 +77,14 @@ var brokerWorkloads = []Workload{
 	}),
 	compressed(workload.LZ4, Goal{Metric: perCPU, Ratio: 2}),
 	compressed(workload.Zstd, Goal{Metric: perCPU, Ratio: 1}, Goal{Metric: perCPU, Ratio: 0.75, OfFloor: true}),
-	stockClient("franz-go", "franz-go (idempotent, snappy)", stock.FranzGo{}, 24),
-	stockClient("librdkafka", "librdkafka, through kcat,", stock.Librdkafka{}, 16),
-	stockClient("java", "Kafka's own pair of performance tools (idempotent)", stock.Java{}, 16),
+	stockClient("franz-go", "With its default settings, franz-go (idempotent, snappy, `acks=all`) produces JSON events to 16 partitions, then consumes them "+
+		"as a group of one. The client's start and Kafka's compiler threads are not counted. A stock client cannot talk to the floor, so there the "+
+		"load generator replays batches of the same codec and size. The floor decompresses, writes and syncs them, and serves them with `sendfile`.",
+		stock.FranzGo{}, 24, load.Shape{Codec: batch.Snappy, BatchesPerRequest: 1, RecordsPerBatch: 512}),
+	stockClient("librdkafka", "As `stock-franz-go`, with librdkafka through kcat, which does not compress.",
+		stock.Librdkafka{}, 16, load.Shape{BatchesPerRequest: 1, RecordsPerBatch: 2000, ValueBytes: eventBytes}),
+	stockClient("java", "As `stock-franz-go`, with Kafka's own pair of performance tools, which do not compress.",
+		stock.Java{}, 16, load.Shape{BatchesPerRequest: 1, RecordsPerBatch: 33, ValueBytes: eventBytes}),
 	{
 		Name: "groups-commits",
 		Description: "100 consumers, each a group of its own without joining it, commit the offsets of 4 partitions " +
@@ -133,25 +142,42 @@ func compressed(d workload.Definition, goals ...Goal) Workload {
 	})
 }
 
-func stockClient(name, subject string, client stock.Client, passesPerSecond float64) Workload {
+// eventBytes is the mean size of the JSON events.
+const eventBytes = 475
+
+// stockClient takes the batches of one request.
+func stockClient(name, description string, client stock.Client, passesPerSecond float64, request load.Shape) Workload {
+	request.Partitions, request.Producers, request.InFlight, request.Acks = 16, 1, 5, load.AcksAll
 	return Workload{
-		Name: "stock-" + name,
-		Description: "With its default settings, " + subject + " produces JSON events to 16 partitions, then consumes them as a group of one. " +
-			"That means `acks=all`, for which Penstock syncs and Kafka does not. The client's start and Kafka's compiler threads are not counted.",
-		Shape:           load.Shape{Activity: load.External, Partitions: 16},
+		Name:            "stock-" + name,
+		Description:     description,
+		Shape:           load.Shape{Activity: load.External, Partitions: request.Partitions},
 		Brief:           true,
+		FewRuns:         true,
 		Stock:           client,
 		PassesPerSecond: passesPerSecond,
+		Replay:          request,
+		Floor:           floor.Decompress | floor.Deliver | floor.Sync,
 		Goals:           []Goal{{Metric: producedPerCPU, Ratio: 2}, {Metric: consumedPerCPU, Ratio: 2}},
 	}
+}
+
+// replayed has the load generator in the place of the stock client, if there is one.
+func (w Workload) replayed() *Workload {
+	if w.Stock != nil {
+		w.Shape, w.Stock, w.replaying = w.Replay, nil, true
+	}
+	return &w
 }
 
 // tlsWorkloads are those of the stock clients again, as the family "tls".
 func tlsWorkloads() (workloads []Workload) {
 	for _, w := range brokerWorkloads {
 		if w.Stock != nil {
-			w.Description = fmt.Sprintf("The load of `%s`, over TLS 1.3. Both brokers have the same certificate, "+
-				"and Kafka is held to AES-128-GCM, which costs it less than its own choice.", w.Name)
+			w.Description = fmt.Sprintf("`%s` over TLS; the floor has crypto/tls.", w.Name)
+			if len(workloads) == 0 {
+				w.Description += " All have one certificate, and Kafka is held to AES-128-GCM, which costs it less than its own choice."
+			}
 			w.Name, w.TLS = strings.Replace(w.Name, "stock", "tls", 1), true
 			workloads = append(workloads, w)
 		}

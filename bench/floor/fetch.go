@@ -122,7 +122,7 @@ func (s *server) answerFetch(c *conn) bool {
 		if from, to := w.extent(log); to > from {
 			c.output = append(kbin.AppendInt32(c.output, w.partition), make([]byte, partitionBlank)...)
 			c.output = kbin.AppendInt32(c.output, int32(to-from))
-			c.sendFile(log.fd, from, to)
+			s.sendFile(c, log.fd, from, to)
 		}
 	}
 	f.wanted = f.wanted[:0]
@@ -130,8 +130,12 @@ func (s *server) answerFetch(c *conn) bool {
 }
 
 // sendFile sends the output, and then a part of a file.
-func (c *conn) sendFile(fd int, from, to int64) {
+func (s *server) sendFile(c *conn, fd int, from, to int64) {
 	c.flush(unix.MSG_MORE)
+	if c.tls != nil {
+		s.encryptFile(c, fd, from, to)
+		return
+	}
 	for from < to {
 		if c.socket.SendFile(fd, &from, int(to-from)) != nil {
 			return // as in flush

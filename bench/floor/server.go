@@ -9,6 +9,7 @@ package floor
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ const (
 // load generator never stops reading, so neither direction waits for long.
 type conn struct {
 	socket rawio.Socket
+	tls    *rawio.TLSStream // nil for plain text
 	input  []byte
 	output []byte
 	fetch  parkedFetch
@@ -41,6 +43,8 @@ type conn struct {
 
 type server struct {
 	store    *store
+	tls      *tls.Config // nil for plain text
+	text     []byte      // a part of a file, on its way to be encrypted
 	poller   *rawio.Poller
 	listener rawio.Socket
 	conns    map[int32]*conn // by descriptor
@@ -51,8 +55,13 @@ type server struct {
 
 // Serve answers the listener's clients until ctx ends, and closes the
 // listener. It keeps its files in dir.
-func Serve(ctx context.Context, listener *net.TCPListener, work Work, dir string) (err error) {
-	s := &server{conns: make(map[int32]*conn)}
+func Serve(ctx context.Context, listener *net.TCPListener, work Work, dir string) error {
+	return ServeTLS(ctx, listener, work, dir, nil)
+}
+
+// ServeTLS is Serve with crypto/tls, unless config is nil.
+func ServeTLS(ctx context.Context, listener *net.TCPListener, work Work, dir string, config *tls.Config) (err error) {
+	s := &server{conns: make(map[int32]*conn), tls: config}
 	if s.listener, err = rawio.Adopt(listener); err != nil {
 		return err
 	}
@@ -96,7 +105,7 @@ func (s *server) turn() error {
 		if event.Fd == int32(s.listener) {
 			err = s.accept()
 		} else {
-			err = s.read(s.conns[event.Fd])
+			err = s.serve(s.conns[event.Fd])
 		}
 		if err != nil {
 			return err
@@ -119,14 +128,30 @@ func (s *server) accept() error {
 		return fmt.Errorf("accept: %w", err)
 	}
 	c := &conn{socket: rawio.Socket(fd), input: make([]byte, 0, inputBytes), canned: make(map[kmsg.Key][]byte)}
-	s.conns[int32(fd)] = c
-	return errors.Join(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), s.poller.Add(c.socket, int32(fd)))
+	if s.tls != nil {
+		if c.socket, c.tls, err = shakeHands(fd, s.tls); err != nil {
+			return fmt.Errorf("TLS: %w", err)
+		}
+	}
+	s.conns[int32(c.socket)] = c
+	if err := errors.Join(unix.SetsockoptInt(int(c.socket), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), s.poller.Add(c.socket, int32(c.socket))); err != nil {
+		return err
+	}
+	return s.serve(c) // a handshake may have read the first request too
+}
+
+func (s *server) serve(c *conn) error {
+	err := s.read(c)
+	for err == nil && c.tls.HoldsInput() && s.conns[int32(c.socket)] == c {
+		err = s.read(c)
+	}
+	return err
 }
 
 // read handles the whole requests that one read brings.
 func (s *server) read(c *conn) error {
 	room := c.input[len(c.input):cap(c.input)]
-	n, err := c.socket.Read(room)
+	n, err := c.receive(room)
 	if err != nil { // the client has gone
 		delete(s.conns, int32(c.socket))
 		gone := func(other *conn) bool { return other == c }
@@ -151,6 +176,9 @@ func (s *server) read(c *conn) error {
 		c.input = append(c.input[:0], unread...)
 	}
 	c.input = slices.Grow(c.input, frameSize(c.input)-len(c.input))
+	if len(c.output) == 0 {
+		return nil
+	}
 	if s.store.work.has(Sync) {
 		s.unsynced = append(s.unsynced, c)
 	} else {
@@ -220,7 +248,7 @@ func appendTopicList(out []byte, topic string, partitions int) []byte {
 // which its next read reports.
 func (c *conn) flush(flags uintptr) {
 	for unsent := c.output; len(unsent) > 0; {
-		n, err := c.socket.Write(unsent, flags)
+		n, err := c.send(unsent, flags)
 		if err != nil {
 			break
 		}

@@ -83,21 +83,29 @@ func (b *Backlog) produce(ctx context.Context, req *kmsg.ProduceRequest) error {
 
 // Consume reads the whole backlog as one consumer with default settings does. It checks the offsets and each batch's
 // checksum, and adds the records to copied, if that is not nil.
-func (b *Backlog) Consume(ctx context.Context, copied *Copy) (err error) {
-	conn, err := b.dialer.dial(ctx, b.Leaders[0].Addr)
+func (b *Backlog) Consume(ctx context.Context, copied *Copy) error {
+	return b.consume(ctx, slices.Repeat([]int64{b.endOffset}, b.shape.Partitions), copied)
+}
+
+// ReadAll reads what Run has written to a topic on one broker, as Backlog.Consume does.
+func (t *Topic) ReadAll(ctx context.Context) error { return t.consume(ctx, t.endOffsets, nil) }
+
+func (t *Topic) consume(ctx context.Context, ends []int64, copied *Copy) (err error) {
+	conn, err := t.dialer.dial(ctx, t.Leaders[0].Addr)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	f, offsets := &fetcher{conn: conn}, make([]int64, b.shape.Partitions)
-	unfinished := slices.Clone(b.Leaders[0].Partitions)
+	f, offsets := &fetcher{conn: conn}, make([]int64, len(ends))
+	finished := func(partition int32) bool { return offsets[partition] >= ends[partition] }
+	unfinished := slices.DeleteFunc(slices.Clone(t.Leaders[0].Partitions), finished)
 	for progressed := time.Now(); len(unfinished) > 0; {
-		resp, err := f.fetch(newFetch(b.Name, unfinished, offsets, consumeBytes))
+		resp, err := f.fetch(newFetch(t.Name, unfinished, offsets, consumeBytes))
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
 		if len(resp.Topics) != 1 || time.Since(progressed) > stallLimit {
-			return fmt.Errorf("nothing more to read at the offsets %v of %d", offsets, b.endOffset)
+			return fmt.Errorf("nothing more to read at the offsets %v of %v", offsets, ends)
 		}
 		for _, fetched := range resp.Topics[0].Partitions {
 			if len(fetched.RecordBatches) > 0 { // as in Kafka's clients, a partition that was served goes last
@@ -108,7 +116,7 @@ func (b *Backlog) Consume(ctx context.Context, copied *Copy) (err error) {
 				return fmt.Errorf("partition %d: %w", fetched.Partition, err)
 			}
 		}
-		unfinished = slices.DeleteFunc(unfinished, func(partition int32) bool { return offsets[partition] >= b.endOffset })
+		unfinished = slices.DeleteFunc(unfinished, finished)
 	}
 	return nil
 }

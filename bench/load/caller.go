@@ -57,7 +57,7 @@ func (c *caller) receive() error {
 		return nil
 	}
 	size := 4 + int(binary.BigEndian.Uint32(c.input))
-	if c.response == nil || size < answerBytesBeforeBody || size > fetchMaxBytes {
+	if c.response == nil || size < answerBytesBeforeBody || size > answerLimitBytes {
 		return fmt.Errorf("an answer of %d bytes was not expected", size)
 	}
 	answer := c.take(size)

@@ -1,6 +1,10 @@
 package load
 
-import "context"
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/bench/rawio"
+)
 
 // connectAll deals the producers out among the leaders, and connects each
 // consumer to all of them.
@@ -68,7 +72,7 @@ func (r *run) connect(ctx context.Context, c client, l *link, addr string) error
 	if err != nil {
 		return err
 	}
-	socket, stream, err := detach(conn)
+	socket, stream, err := rawio.Detach(conn)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (d dialer) open(ctx context.Context, addr string) (net.Conn, error) {
 	if config.ServerName == "" {
 		config.ServerName, _, _ = net.SplitHostPort(addr) // it has just been dialled
 	}
-	secured := tls.Client(&carrier{Conn: conn}, config)
+	secured := tls.Client(rawio.Carry(conn), config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("TLS with %s: %w", addr, err), conn.Close())
 	}
@@ -89,17 +89,4 @@ func logIn(ctx context.Context, f *fetcher, addr string, mechanism sasl.Mechanis
 		}
 	}
 	return err
-}
-
-// detach takes a connection out of Go's poller, for the loop. The stream is nil unless it has TLS.
-func detach(conn net.Conn) (socket rawio.Socket, stream *tlsStream, err error) {
-	if secured, ok := conn.(*tls.Conn); ok {
-		stream = &tlsStream{conn: secured, carrier: secured.NetConn().(*carrier)}
-		conn = stream.carrier.Conn
-	}
-	socket, err = rawio.Adopt(conn.(*net.TCPConn))
-	if stream != nil {
-		stream.carrier.socket, stream.carrier.detached = socket, true
-	}
-	return socket, stream, errors.Join(err, conn.Close())
 }

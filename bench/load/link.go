@@ -19,7 +19,7 @@ type client interface {
 // link is one connection with its unread input and unsent output.
 type link struct {
 	socket rawio.Socket
-	tls    *tlsStream // nil for plain text
+	tls    *rawio.TLSStream // nil for plain text
 	poller *rawio.Poller
 	token  int32
 
@@ -31,31 +31,26 @@ type link struct {
 
 func (l *link) read(p []byte) (int, error) {
 	if l.tls != nil {
-		return l.tls.read(p)
+		return l.tls.Read(p)
 	}
 	return l.socket.Read(p)
 }
 
 func (l *link) discard(n int) (int, error) {
 	if l.tls != nil {
-		return l.tls.discard(n)
+		return l.tls.Discard(n)
 	}
 	return l.socket.Discard(n)
 }
 
 func (l *link) write(p []byte) (int, error) {
 	if l.tls != nil {
-		return l.tls.write(p)
+		return l.tls.Write(p)
 	}
 	return l.socket.Write(p, 0)
 }
 
-func (l *link) holdsInput() (holds bool) {
-	if l.tls != nil {
-		holds, l.tls.mayHoldInput = l.tls.mayHoldInput, false
-	}
-	return holds
-}
+func (l *link) holdsInput() bool { return l.tls.HoldsInput() }
 
 // fill reads once, behind the unread input.
 func (l *link) fill() error {

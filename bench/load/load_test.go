@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -201,7 +202,9 @@ func TestALateRequestKeepsItsPlaceInTheSchedule(t *testing.T) {
 	}
 }
 
-func startFloor(t *testing.T, work floor.Work) (addr string) {
+func startFloor(t *testing.T, work floor.Work) (addr string) { return startFloorWith(t, work, nil) }
+
+func startFloorWith(t *testing.T, work floor.Work, config *tls.Config) (addr string) {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
@@ -209,7 +212,7 @@ func startFloor(t *testing.T, work floor.Work) (addr string) {
 	}
 	addr, dir := listener.Addr().String(), t.TempDir()
 	served := make(chan error)
-	go func() { served <- floor.Serve(t.Context(), listener, work, dir) }()
+	go func() { served <- floor.ServeTLS(t.Context(), listener, work, dir, config) }()
 	t.Cleanup(func() {
 		if err := <-served; err != nil {
 			t.Error(err)

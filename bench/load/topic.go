@@ -1,6 +1,7 @@
 package load
 
 import (
+	"crypto/tls"
 	"fmt"
 	"slices"
 
@@ -77,6 +78,11 @@ func (t *Topic) locate(partition int32) (name string, index int32) {
 		return t.names[partition], 0
 	}
 	return t.Name, partition
+}
+
+// UseTLS sends all further traffic to a listener with TLS, which the topic's only leader has at addr.
+func (t *Topic) UseTLS(addr string, config *tls.Config) {
+	t.Leaders[0].Addr, t.dialer.tls = addr, config
 }
 
 // Written is the number of records sent to the topic.

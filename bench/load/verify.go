@@ -19,6 +19,8 @@ import (
 
 const (
 	readBackBytes = 4 << 20
+	// answerLimitBytes has room for a full Fetch and its own fields.
+	answerLimitBytes = fetchMaxBytes + 1<<20
 	// readBackWaitMs is for the markers of the last transactions, which a broker
 	// may write after it has answered.
 	readBackWaitMs = 10_000
@@ -112,7 +114,7 @@ func (f *fetcher) call(req kmsg.Request, resp kmsg.Response) error {
 		return err
 	}
 	size := int(binary.BigEndian.Uint32(head[:])) - 4
-	if size < 0 || size > fetchMaxBytes {
+	if size < 0 || size > answerLimitBytes {
 		return fmt.Errorf("a %s answer claims %d bytes", kmsg.NameForKey(req.Key()), size)
 	}
 	f.buffer = slices.Grow(f.buffer[:0], size)[:size]

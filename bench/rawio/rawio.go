@@ -2,7 +2,7 @@
 // descriptors outside Go's poller, and system calls that skip the scheduler.
 //
 // It shares no code with the broker, so that a change there cannot move the
-// yardstick. Its reads, writes and polls never allocate.
+// yardstick. Its plain reads, writes and polls never allocate.
 package rawio
 
 import (
@@ -44,7 +44,7 @@ func (s Socket) Discard(n int) (int, error) {
 }
 
 func (s Socket) receive(p unsafe.Pointer, size int, flags uintptr) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s), uintptr(p), uintptr(size), flags, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s), uintptr(p), uintptr(size), flags|unix.MSG_DONTWAIT, 0, 0)
 	if errno == 0 && n == 0 {
 		return 0, io.EOF
 	}
