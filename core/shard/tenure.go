@@ -47,11 +47,6 @@ type Storage struct {
 	Writer *wal.Writer
 }
 
-// Extent describes a loaded log.
-type Extent struct {
-	StartOffset, LocalStart, SettledOffset, EndOffset int64
-}
-
 // OnTenure has began run on the shard whenever p starts to serve, and ended when it stops.
 func (p *Partition) OnTenure(began, ended func()) {
 	if p.began, p.ended = began, ended; p.refusal == nil {
@@ -86,47 +81,6 @@ func (p *Partition) withLog(f func() error) (err error) {
 		}
 	})
 	return err
-}
-
-// Extent describes the log.
-func (p *Partition) Extent() (e Extent, err error) {
-	err = p.withLog(func() error {
-		e = Extent{p.log.StartOffset(), p.log.LocalStart(), p.log.SettledOffset(), p.log.EndOffset()}
-		return nil
-	})
-	return e, err
-}
-
-// EpochAt returns the leader epoch under which the log got offset, or -1 if it has forgotten.
-func (p *Partition) EpochAt(offset int64) (epoch int32, err error) {
-	err = p.withLog(func() error {
-		epoch = p.state.EpochAt(offset)
-		return nil
-	})
-	return epoch, err
-}
-
-// BytesFrom measures the local segments that end above offset.
-func (p *Partition) BytesFrom(offset int64) (bytes int64, err error) {
-	err = p.withLog(func() error {
-		bytes = p.log.BytesFrom(offset)
-		return nil
-	})
-	return bytes, err
-}
-
-// ScanLocal visits the local batches from an offset on, with the times at which they arrived.
-func (p *Partition) ScanLocal(from int64, visit func(b batch.Batch, ingestedMs int64) error) error {
-	var view *wal.View
-	err := p.withLog(func() error {
-		view = p.log.View(p.log.EndOffset())
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	defer view.Close()
-	return view.ScanIngested(from, visit)
 }
 
 // Replay appends batches as an earlier owner did at ingestedMs. They lie back to back, and start at the log's end.
