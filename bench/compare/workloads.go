@@ -79,12 +79,13 @@ var brokerWorkloads = []Workload{
 	compressed(workload.Zstd, Goal{Metric: perCPU, Ratio: 1}, Goal{Metric: perCPU, Ratio: 0.75, OfFloor: true}),
 	stockClient("franz-go", "With its default settings, franz-go (idempotent, snappy, `acks=all`) produces JSON events to 16 partitions, then consumes them "+
 		"as a group of one. The client's start and Kafka's compiler threads are not counted. A stock client cannot talk to the floor, so there the "+
-		"load generator replays batches of the same codec and size. The floor decompresses, writes and syncs them, and serves them with `sendfile`.",
-		stock.FranzGo{}, 24, load.Shape{Codec: batch.Snappy, BatchesPerRequest: 1, RecordsPerBatch: 512}),
+		"load generator replays batches of the same codec and size. The floor decompresses them, writes them to the page cache and "+
+		"to a synced journal, and serves them with `sendfile`.",
+		stock.FranzGo{}, 24, load.Shape{Codec: batch.Snappy, BatchesPerRequest: 1, RecordsPerBatch: 1024}),
 	stockClient("librdkafka", "As `stock-franz-go`, with librdkafka through kcat, which does not compress.",
-		stock.Librdkafka{}, 16, load.Shape{BatchesPerRequest: 1, RecordsPerBatch: 2000, ValueBytes: eventBytes}),
+		stock.Librdkafka{}, 16, load.Shape{BatchesPerRequest: 1, RecordsPerBatch: 1400, ValueBytes: eventBytes}),
 	stockClient("java", "As `stock-franz-go`, with Kafka's own pair of performance tools, which do not compress.",
-		stock.Java{}, 16, load.Shape{BatchesPerRequest: 1, RecordsPerBatch: 33, ValueBytes: eventBytes}),
+		stock.Java{}, 16, load.Shape{BatchesPerRequest: 16, RecordsPerBatch: 33, ValueBytes: eventBytes}),
 	{
 		Name: "groups-commits",
 		Description: "100 consumers, each a group of its own without joining it, commit the offsets of 4 partitions " +
@@ -145,7 +146,7 @@ func compressed(d workload.Definition, goals ...Goal) Workload {
 // eventBytes is the mean size of the JSON events.
 const eventBytes = 475
 
-// stockClient takes the batches of one request.
+// stockClient takes a request with batches of the size that the client sends when it runs flat out.
 func stockClient(name, description string, client stock.Client, passesPerSecond float64, request load.Shape) Workload {
 	request.Partitions, request.Producers, request.InFlight, request.Acks = 16, 1, 5, load.AcksAll
 	return Workload{
