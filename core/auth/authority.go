@@ -108,9 +108,9 @@ func (a *Authority) shareSaltKey() error {
 // Enabled reports whether clients must log in and are held to the ACLs.
 func (a *Authority) Enabled() bool { return a != nil && a.enabled }
 
-// Follow puts changed ACLs in force. It takes the snapshot as a cue and reads the store's newest, so that a late call
-// cannot bring back older rules. The Authority's own writes are in force before they return.
-func (a *Authority) Follow(*meta.Snapshot) {
+// Follow puts changed ACLs in force. It reads the store's newest, so a late call cannot bring back older rules.
+// The Authority's own writes are in force before they return.
+func (a *Authority) Follow() {
 	if a.Enabled() {
 		a.currentRules()
 	}
@@ -151,6 +151,6 @@ func (a *Authority) write(decide func(meta.Entries) map[string]string) error {
 	_, err := a.store.Update(ctx, func(s *meta.Snapshot) (meta.Change, error) {
 		return meta.Change{Entries: decide(s.Entries)}, nil
 	})
-	a.Follow(nil) // a large change that failed may be stored in part
+	a.Follow() // a large change that failed may be stored in part
 	return meta.ClientError(err, ctx.Err() != nil)
 }

@@ -67,11 +67,11 @@ func open(tb testing.TB, cfg config.Auth, store meta.Store) *Authority {
 
 // storeEntry writes as another broker would.
 func storeEntry(tb testing.TB, a *Authority, name, value string) {
-	snapshot, err := a.store.Update(tb.Context(), func(*meta.Snapshot) (meta.Change, error) {
+	_, err := a.store.Update(tb.Context(), func(*meta.Snapshot) (meta.Change, error) {
 		return meta.Change{Entries: map[string]string{name: value}}, nil
 	})
 	must(tb, err)
-	a.Follow(snapshot)
+	a.Follow()
 }
 
 func upsert(tb testing.TB, name string, m Mechanism, password string) Alteration {

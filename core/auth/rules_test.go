@@ -116,16 +116,14 @@ func TestOnlySuperusersNeedNoACL(t *testing.T) {
 	}
 }
 
-func TestRulesFollowWritesAndNeverGoBack(t *testing.T) {
+func TestRulesFollowWrites(t *testing.T) {
 	a := open(t, withRoot, newStore(t))
 	alice := a.Subject("alice", home)
 	must(t, errors.Join(a.CreateACLs([]ACL{mayRead("alice", "orders")})...))
 	equal(t, "after the write", alice.May(opRead, topic, "orders"), true)
 	equal(t, "after a restart", open(t, withRoot, a.store).Subject("alice", home).May(opRead, topic, "orders"), true)
 
-	old := a.store.Snapshot()
 	equal(t, "deleted", a.DeleteACLs([]Filter{everyACL}), []Deletion{{ACLs: []ACL{mayRead("alice", "orders")}}})
-	a.Follow(old)
 	equal(t, "after the deletion", alice.May(opRead, topic, "orders"), false)
 
 	name, value := mayRead("alice", "orders").entry()

@@ -64,7 +64,7 @@ func (p *parts) transactionConfig() txn.Config {
 func (p *parts) serveKafka() error {
 	quotas := quota.New(p.store, p.logger)
 	follow := func() {
-		p.authority.Follow(p.store.Snapshot())
+		p.authority.Follow()
 		quotas.Follow()
 	}
 	p.controller.OnChange(follow)
