@@ -15,7 +15,7 @@ import (
 )
 
 func newACLCommand() *cobra.Command {
-	return newGroup("acl", "Say what each user may do",
+	return newParent("acl", "Say what each user may do",
 		newACLAddCommand(kmsg.ACLPermissionTypeAllow, &cobra.Command{
 			Use:   "grant USER",
 			Short: "Give a user rights",
@@ -113,7 +113,7 @@ func newACLRevokeCommand() *cobra.Command {
 	}
 	rights := addRightsFlags(cmd)
 	denials := cmd.Flags().Bool("denials", false, "delete denials instead of grants")
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	yes := addYesFlag(cmd)
 	return withKafkaFlags(cmd, func(call kafkaCall, args []string) error {
 		rights.User = args[0]
 		permission := kmsg.ACLPermissionTypeAllow

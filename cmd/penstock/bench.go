@@ -50,7 +50,7 @@ func (f *benchFlags) bench(out printer) error {
 	cmd := out.cmd
 	opts, err := f.options(cmd)
 	if err != nil {
-		return errors.New(show.Text(err.Error()))
+		return printable(err)
 	}
 	var targets []trial.Target
 	for i, addrs := range f.addrs(cmd) {

@@ -20,7 +20,7 @@ const whatIsLost = "Records that neither the store, the write buffer nor an inta
 	"If the disk can be brought back or mounted, start that broker instead: nothing is lost then."
 
 func newClusterCommand() *cobra.Command {
-	return newGroup("cluster", "See a running cluster, and bring back partitions that are offline",
+	return newParent("cluster", "See a running cluster, and bring back partitions that are offline",
 		withAdminFlags(&cobra.Command{
 			Use:   "status",
 			Short: "Show the brokers, and the partitions that nobody serves",
@@ -32,11 +32,11 @@ func newClusterCommand() *cobra.Command {
 }
 
 func showClusterStatus(call adminCall, _ []string) error {
-	status, err := call.client.ClusterStatus(call.cmd.Context())
+	status, err := call.client.ClusterStatus(call.ctx)
 	if err != nil {
 		return err
 	}
-	return report(call, status, clusterReport)
+	return answer(call.printer, status, clusterReport(status))
 }
 
 func newAcceptLossCommand() *cobra.Command {
@@ -95,7 +95,7 @@ var errNothingOffline = errors.New("no such partition is waiting for a loss to b
 
 // previewLoss always fails, so that a script which lacks --yes does not go on as if the partitions were back.
 func previewLoss(call adminCall, selection admin.Selection) error {
-	status, err := call.client.ClusterStatus(call.cmd.Context())
+	status, err := call.client.ClusterStatus(call.ctx)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func previewLoss(call adminCall, selection admin.Selection) error {
 	if len(offline) == 0 {
 		return errNothingOffline
 	}
-	if err := report(call, offline, offlineTable); err != nil {
+	if err := answer(call.printer, offline, offlineTable(offline)); err != nil {
 		return err
 	}
 	call.cmd.PrintErrf("\n%s\n\n", whatIsLost)
@@ -111,15 +111,13 @@ func previewLoss(call adminCall, selection admin.Selection) error {
 }
 
 func acceptLoss(call adminCall, selection admin.Selection) error {
-	accepted, err := call.client.AcceptLoss(call.cmd.Context(), selection)
+	accepted, err := call.client.AcceptLoss(call.ctx, selection)
 	if err != nil {
 		return err
 	}
 	if len(accepted) == 0 {
 		return errNothingOffline
 	}
-	return report(call, accepted, func(accepted []cluster.Offline) string {
-		return offlineTable(accepted) + "\n" + english.Plural(len(accepted), "partition", "") +
-			" will go on with the records that can be found.\n"
-	})
+	return answer(call.printer, accepted, offlineTable(accepted)+"\n"+
+		sentence("%s will go on with the records that can be found.", english.Plural(len(accepted), "partition", "")))
 }

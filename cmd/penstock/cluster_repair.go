@@ -30,14 +30,14 @@ func repair(call adminCall, args []string) error {
 	if err != nil {
 		return err
 	}
-	outcomes, err := call.client.Repair(call.cmd.Context(), selection)
+	outcomes, err := call.client.Repair(call.ctx, selection)
 	if err != nil {
 		return err
 	}
 	if len(outcomes) == 0 {
 		return errors.New("this broker owns no such partition")
 	}
-	if err := report(call, outcomes, repairReport); err != nil {
+	if err := answer(call.printer, outcomes, repairReport(outcomes)); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(outcomes, func(r cluster.Repaired) bool { return r.Outcome == cluster.StillOffline }) {

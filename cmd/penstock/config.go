@@ -11,7 +11,7 @@ import (
 )
 
 func newConfigCommand() *cobra.Command {
-	return newGroup("config", "Work with configuration files", &cobra.Command{
+	return newParent("config", "Work with configuration files", &cobra.Command{
 		Use:   "check FILE",
 		Short: "Check a configuration file and print the values in force",
 		Long: "Check reads FILE and the PENSTOCK_* variables as serve would, and prints the resulting values.\n" +

@@ -18,8 +18,8 @@ import (
 
 const stopConsumers = "Stop its consumers first; penstock group describe lists them. One that was killed stays until its session times out"
 
-func newConsumerGroupCommand() *cobra.Command {
-	return newGroup("group", "See consumer groups and their lag, and move their offsets",
+func newGroupCommand() *cobra.Command {
+	return newParent("group", "See consumer groups and their lag, and move their offsets",
 		withKafkaFlags(&cobra.Command{
 			Use: "list", Short: "List the groups, with their lag", Example: "  penstock group list", Args: exactArgs(0),
 		}, listGroups),
@@ -160,7 +160,7 @@ func (f *resetFlags) reset(call kafkaCall, group string) (err error) {
 
 func newGroupDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete GROUP", Short: "Delete a stopped group and its offsets", Example: "  penstock group delete billing --yes", Args: namesBetween(1, 1)}
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	yes := addYesFlag(cmd)
 	return withKafkaFlags(cmd, func(call kafkaCall, args []string) error {
 		g, err := findGroup(call, args[0])
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -66,31 +65,15 @@ type explainedError struct {
 func (e explainedError) Error() string { return fmt.Sprintf("%s (%s)", e.message, e.code.Message) }
 func (e explainedError) Unwrap() error { return e.code }
 
-// namesBetween is like exactArgs, for a range. It refuses an empty argument, which to a broker often means "all".
-func namesBetween(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return withHelpHint(cmd, fmt.Errorf("usage: %s", cmd.UseLine()))
-		}
-		if slices.Contains(args, "") {
-			return withHelpHint(cmd, errors.New("an argument is empty"))
-		}
-		return nil
+// kafkaAdvice makes an error printable, and adds what to do about it. An advised error does not unwrap, so it stays as it is.
+func kafkaAdvice(err error) error {
+	switch code, refused := errors.AsType[*kerr.Error](err); {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return advised{err, "See penstock topic list, or penstock topic create"}
+	case errors.Is(err, kerr.SecurityDisabled):
+		return advised{err, "Set auth.enabled in the broker's configuration"}
+	case refused && strings.HasSuffix(code.Message, "_AUTHORIZATION_FAILED"):
+		return advised{err, "This login lacks the right. A superuser can give it with penstock acl grant"}
 	}
-}
-
-// pairs reads the NAME=VALUE arguments of a flag or command.
-func pairs(of string, texts []string) (map[string]*string, error) {
-	values := map[string]*string{}
-	for _, text := range texts {
-		name, value, found := strings.Cut(text, "=")
-		if !found || name == "" {
-			return nil, fmt.Errorf("%s takes NAME=VALUE, not %q", of, text)
-		}
-		if values[name] != nil {
-			return nil, fmt.Errorf("%s has %s twice", of, name)
-		}
-		values[name] = &value
-	}
-	return values, nil
+	return printable(err)
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/auth/guard"
 	"github.com/penstock-io/penstock/core/config"
 )
@@ -152,31 +151,4 @@ func dialAdvice(err error) string {
 		return "If that listener uses TLS, give --tls or --tls-ca; if not, leave them out. It may also need a login.\n" + loginAdvice
 	}
 	return "Start the broker, or say where its Kafka listener is with --" + string(config.KafkaPort) + " or --config"
-}
-
-// advised is a failure with what to do about it. Only the advice, which is ours, is printed as it is.
-type advised struct {
-	cause  error
-	advice string
-}
-
-func (a advised) Error() string { return show.Text(a.cause.Error()) + "\n" + a.advice }
-
-// kafkaAdvice makes an error safe to print, and adds what to do about it.
-func kafkaAdvice(err error) error {
-	var (
-		done advised
-		code *kerr.Error
-	)
-	switch {
-	case err == nil || errors.As(err, &done):
-		return err
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return advised{err, "See penstock topic list, or penstock topic create"}
-	case errors.Is(err, kerr.SecurityDisabled):
-		return advised{err, "Set auth.enabled in the broker's configuration"}
-	case errors.As(err, &code) && strings.HasSuffix(code.Message, "_AUTHORIZATION_FAILED"):
-		return advised{err, "This login lacks the right. A superuser can give it with penstock acl grant"}
-	}
-	return errors.New(show.Text(err.Error()))
 }

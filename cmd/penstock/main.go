@@ -40,7 +40,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(withHelpHint)
 	addSection(root, "Run a broker:", newServeCommand(), newConfigCommand(), newDoctorCommand())
-	addSection(root, "Work with data, on Penstock or any Kafka:", newTopicCommand(), newConsumerGroupCommand(), newSchemaCommand(), newBenchCommand())
+	addSection(root, "Work with data, on Penstock or any Kafka:", newTopicCommand(), newGroupCommand(), newSchemaCommand(), newBenchCommand())
 	addSection(root, "Control access:", newUserCommand(), newACLCommand(), newQuotaCommand())
 	addSection(root, "Operate and recover:", newClusterCommand(), newArchiveCommand(), newWALCommand(), newMetadataCommand(), newRestoreCommand())
 	addVersion(root)
@@ -56,29 +56,15 @@ func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddCommand(commands...)
 }
 
-// newGroup returns a command that only holds others.
-func newGroup(name, short string, members ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{
+// newParent returns a command that only holds others.
+func newParent(name, short string, members ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{
 		Use:   name,
 		Short: short,
 		// Without these two, cobra answers a mistyped subcommand with the help and success.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	group.AddCommand(members...)
-	return group
-}
-
-func withHelpHint(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
-}
-
-// exactArgs is cobra's check with a pointer to the help.
-func exactArgs(count int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if err := cobra.ExactArgs(count)(cmd, args); err != nil {
-			return withHelpHint(cmd, fmt.Errorf("%s %w", cmd.CommandPath(), err))
-		}
-		return nil
-	}
+	parent.AddCommand(members...)
+	return parent
 }

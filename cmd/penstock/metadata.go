@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/broker"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/wal/vfs"
@@ -21,7 +20,7 @@ import (
 const maxSavedBytes = 1 << 30
 
 func newMetadataCommand() *cobra.Command {
-	return newGroup("metadata", "Back up and restore topics, settings, schemas, users, ACLs and quotas",
+	return newParent("metadata", "Back up and restore topics, settings, schemas, users, ACLs and quotas",
 		newBackupCommand(), newSurveyCommand(), newMetadataRestoreCommand())
 }
 
@@ -33,11 +32,7 @@ func withSavedFile(cmd *cobra.Command, run func(out printer, cfg *config.Config,
 		if cfg.Bus.Type != config.BusLocal {
 			return errors.New("a gateway for an outside bus has no metadata")
 		}
-		err := run(*out, &cfg, cmd.Flags().Arg(0))
-		if _, safe := errors.AsType[advised](err); err == nil || safe {
-			return err
-		}
-		return errors.New(show.Text(err.Error()))
+		return printable(run(*out, &cfg, cmd.Flags().Arg(0)))
 	})
 }
 

@@ -56,6 +56,8 @@ func sentence(format string, values ...any) string {
 	return show.Text(fmt.Sprintf(format, values...)) + "\n"
 }
 
+func addYesFlag(cmd *cobra.Command) *bool { return cmd.Flags().BoolP("yes", "y", false, "do not ask") }
+
 // confirm returns nil if --yes was given, or a person at a terminal agrees. A script without --yes fails.
 func confirm(cmd *cobra.Command, yes bool, question string) error {
 	if yes {

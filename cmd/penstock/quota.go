@@ -28,7 +28,7 @@ type listedQuota struct {
 }
 
 func newQuotaCommand() *cobra.Command {
-	return newGroup("quota", "Limit what users and clients may take",
+	return newParent("quota", "Limit what users and clients may take",
 		withQuotaEntity(&cobra.Command{
 			Use:   "set LIMIT=VALUE...",
 			Short: "Set limits for a user, a client id or both",

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
 	"github.com/penstock-io/penstock/core/config"
 )
 
@@ -73,17 +72,14 @@ func newRegistryClient(sources config.Sources, as *login) (*sr.Client, error) {
 	return sr.NewClient(options...)
 }
 
-// registryAdvice makes an error safe to print, and adds what to do about it.
+// registryAdvice makes an error printable, and adds what to do about it.
 func registryAdvice(err error) error {
 	var (
-		done      advised
 		untrusted *tls.CertificateVerificationError
 		unreached *url.Error
 		refused   *sr.ResponseError
 	)
 	switch {
-	case err == nil || errors.As(err, &done):
-		return err
 	case errors.As(err, &untrusted):
 		return advised{untrusted, dialAdvice(untrusted)}
 	case errors.As(err, &unreached):
@@ -99,7 +95,7 @@ func registryAdvice(err error) error {
 	case isNotFound(err):
 		return advised{err, "See penstock schema list"}
 	}
-	return errors.New(show.Text(err.Error()))
+	return printable(err)
 }
 
 // isNotFound tells a missing subject or version from a server that is no registry.

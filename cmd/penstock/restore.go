@@ -30,7 +30,7 @@ func newRestoreCommand() *cobra.Command {
 		defer release()
 		restored, err := broker.Restore(ctx, cfg, newLogger(cmd.ErrOrStderr(), cfg.Log))
 		if err != nil {
-			return fmt.Errorf("cannot restore: %s", show.Text(err.Error()))
+			return fmt.Errorf("cannot restore: %w", printable(err))
 		}
 		_, err = io.WriteString(cmd.OutOrStdout(), restoreReport(restored, cfg.DataDir))
 		return err

@@ -36,7 +36,7 @@ func newListedSchema(s sr.SubjectSchema) listedSchema {
 }
 
 func newSchemaCommand() *cobra.Command {
-	return newGroup("schema", "Register and inspect Avro, Protobuf and JSON schemas",
+	return newParent("schema", "Register and inspect Avro, Protobuf and JSON schemas",
 		withSchemaFile(&cobra.Command{
 			Use:     "register SUBJECT FILE",
 			Short:   "Add an .avsc, .proto or .json file as a subject's next version",
@@ -161,7 +161,7 @@ func newSchemaDeleteCommand() *cobra.Command {
 	}
 	readVersion := addVersionFlag(cmd, "only version `N`")
 	permanent := cmd.Flags().Bool("permanent", false, "for good, even if it is deleted already")
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	yes := addYesFlag(cmd)
 	return withRegistryFlags(cmd, func(call registryCall, args []string) error {
 		version, err := readVersion()
 		if err != nil {

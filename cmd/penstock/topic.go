@@ -16,12 +16,18 @@ import (
 // brokersChoice leaves a new topic's number of partitions or replicas to the broker.
 const brokersChoice = -1
 
-var errTooFewPartitions = errors.New("--partitions must be at least 1")
-
 func newTopicCommand() *cobra.Command {
-	return newGroup("topic", "Create and inspect topics, and write and read their records",
+	return newParent("topic", "Create and inspect topics, and write and read their records",
 		newTopicCreateCommand(), newTopicListCommand(), newTopicDescribeCommand(), newTopicAlterCommand(), newTopicDeleteCommand(),
 		newProduceCommand(), newConsumeCommand())
+}
+
+// readTopicFlags checks --partitions, and returns the settings of --set.
+func readTopicFlags(cmd *cobra.Command, set []string, partitions int32) (map[string]*string, error) {
+	if cmd.Flags().Changed("partitions") && partitions < 1 {
+		return nil, errors.New("--partitions must be at least 1")
+	}
+	return pairs("--set", set)
 }
 
 func newTopicCreateCommand() *cobra.Command {
@@ -35,12 +41,9 @@ func newTopicCreateCommand() *cobra.Command {
 	replicas := cmd.Flags().Int16("replicas", 0, "`N` replicas, for brokers that have them (default: the broker's)")
 	set := cmd.Flags().StringArray("set", nil, "a setting, as `NAME=VALUE`; may be repeated")
 	return withKafkaFlags(cmd, func(call kafkaCall, args []string) error {
-		settings, err := pairs("--set", *set)
+		settings, err := readTopicFlags(cmd, *set, *partitions)
 		if err != nil {
 			return err
-		}
-		if cmd.Flags().Changed("partitions") && *partitions < 1 {
-			return errTooFewPartitions
 		}
 		created, err := call.admin.CreateTopic(call.ctx, cmp.Or(*partitions, brokersChoice), cmp.Or(*replicas, brokersChoice), settings, args[0])
 		if err != nil {
@@ -68,12 +71,9 @@ func newTopicAlterCommand() *cobra.Command {
 	partitions := cmd.Flags().Int32P("partitions", "p", 0, "grow to `N` partitions")
 	cmd.MarkFlagsOneRequired("set", "unset", "partitions")
 	return withKafkaFlags(cmd, func(call kafkaCall, args []string) error {
-		settings, err := pairs("--set", *set)
+		settings, err := readTopicFlags(cmd, *set, *partitions)
 		if err != nil {
 			return err
-		}
-		if cmd.Flags().Changed("partitions") && *partitions < 1 {
-			return errTooFewPartitions
 		}
 		var changes []kadm.AlterConfig
 		for name, value := range settings {
@@ -118,7 +118,7 @@ func newTopicDeleteCommand() *cobra.Command {
 		Example: "  penstock topic delete orders --yes",
 		Args:    namesBetween(1, math.MaxInt),
 	}
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	yes := addYesFlag(cmd)
 	return withKafkaFlags(cmd, func(call kafkaCall, names []string) error {
 		names = slices.Compact(slices.Sorted(slices.Values(names)))
 		if _, err := findTopics(call, names...); err != nil {

@@ -154,6 +154,3 @@ func collectLessOften() {
 		debug.SetGCPercent(400)
 	}
 }
-
-// unescape lets a flag hold what is hard to type.
-var unescape = strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\r`, "\r", `\0`, "\x00", `\\`, `\`).Replace

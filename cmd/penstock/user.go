@@ -32,8 +32,8 @@ type listedUser struct {
 
 func newUserCommand() *cobra.Command {
 	remove := &cobra.Command{Use: "delete USER", Short: "Delete a user's password", Example: "  penstock user delete alice --yes", Args: namesBetween(1, 1)}
-	yes := remove.Flags().BoolP("yes", "y", false, "do not ask")
-	return newGroup("user", "Manage users and their passwords",
+	yes := addYesFlag(remove)
+	return newParent("user", "Manage users and their passwords",
 		withKafkaFlags(&cobra.Command{
 			Use: "create NAME", Short: "Create a user with a password", Long: passwordHelp, Args: namesBetween(1, 1),
 			Example: "  penstock user create alice\n  penstock user create alice < password.txt",

@@ -21,7 +21,7 @@ import (
 const dataDirFlag = "data-dir"
 
 func newWALCommand() *cobra.Command {
-	return newGroup("wal", "Check and read the logs on this machine's disks", newVerifyCommand(), newDumpCommand(), newSalvageCommand())
+	return newParent("wal", "Check and read the logs on this machine's disks", newVerifyCommand(), newDumpCommand(), newSalvageCommand())
 }
 
 // walFlags say where a broker's files are.
@@ -62,7 +62,7 @@ func (f *walFlags) locate() (s site, err error) {
 func (s *site) topics(cmd *cobra.Command) (map[meta.TopicID]*meta.Topic, error) {
 	topics, err := broker.PeekTopics(cmd.Context(), &s.cfg)
 	if err != nil {
-		return nil, fmt.Errorf("the topics' names cannot be read: %s", show.Text(err.Error()))
+		return nil, fmt.Errorf("the topics' names cannot be read: %w", printable(err))
 	}
 	byID := make(map[meta.TopicID]*meta.Topic, len(topics))
 	for _, topic := range topics {
@@ -116,7 +116,7 @@ func salvage(cmd *cobra.Command, root string) error {
 	case errors.Is(err, wal.ErrLocked):
 		return fmt.Errorf("a broker is using %s; stop it first", show.Text(root))
 	case err != nil:
-		return errors.New(show.Text(err.Error()))
+		return printable(err)
 	case salvaged:
 		text = fmt.Sprintf("the journal is set aside. Start the broker to rebuild %s, and then see penstock cluster status", english.Plural(logs, "log", ""))
 	}

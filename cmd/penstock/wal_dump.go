@@ -52,12 +52,7 @@ func newDumpCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := d.run(cmd, args); err != nil {
-				return errors.New(show.Text(err.Error()))
-			}
-			return nil
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return printable(d.run(cmd, args)) },
 	}
 	d.addTo(cmd)
 	cmd.Flags().Int64Var(&d.fromOffset, "from", 0, "the first `OFFSET` to print")

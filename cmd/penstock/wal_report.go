@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/penstock-io/penstock/cmd/penstock/internal/show"
@@ -45,7 +44,7 @@ func (r *verifyReport) text() string {
 	} else if r.Damaged {
 		verdict = "A directory is damaged."
 	}
-	fmt.Fprintf(&text, "\nRead %s with %s intact batches, %s. %s\n", english.Plural(len(r.Logs), "log", ""), humanize.Comma(batches), humanize.IBytes(uint64(size)), verdict)
+	fmt.Fprintf(&text, "\nRead %s with %s intact batches, %s. %s\n", english.Plural(len(r.Logs), "log", ""), show.Count(batches), show.Size(size), verdict)
 	if remedies.WriteString(repairCommands(damaged)); remedies.Len() > 0 {
 		fmt.Fprintf(&text, "\nTo rebuild what can be rebuilt without loss:\n%s", remedies.String())
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 
@@ -59,13 +58,9 @@ func newVerifyCommand() *cobra.Command {
 			}
 			found, err := verify(cmd, &s)
 			if err != nil {
-				return errors.New(show.Text(err.Error()))
+				return printable(err)
 			}
-			if asJSON {
-				err = show.JSON(cmd.OutOrStdout(), found)
-			} else {
-				_, err = io.WriteString(cmd.OutOrStdout(), found.text())
-			}
+			err = answer(printer{cmd, asJSON}, found, found.text())
 			if found.Damaged {
 				return errors.Join(err, errDamaged)
 			}
