@@ -98,7 +98,7 @@ func TestOwnersServeThroughAnEtcdOutage(t *testing.T) {
 func (r *rig) awaitArchives(broker int, what string, wanted func(archive.Status) bool) {
 	r.t.Helper()
 	r.await(what, func(ctx context.Context) error {
-		topics, err := getJSON[[]archive.Status](ctx, r, broker, "/archive/status")
+		topics, err := r.adminOf(broker).ArchiveStatus(ctx)
 		if err == nil && !slices.ContainsFunc(topics, wanted) {
 			err = fmt.Errorf("the topics are %+v", topics)
 		}

@@ -2,12 +2,9 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -15,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/penstock-io/penstock/core/admin"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/tools/servers"
 )
@@ -159,37 +157,15 @@ func (r *rig) penstock(args ...string) (string, error) {
 	return printed.String(), nil
 }
 
-// call makes a request of a broker's admin listener.
-func (r *rig) call(ctx context.Context, broker int, method, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+r.Brokers[broker].AdminAddr+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, body)
-	}
-	return body, err
-}
-
-func getJSON[Answer any](ctx context.Context, r *rig, broker int, path string) (answer Answer, err error) {
-	body, err := r.call(ctx, broker, http.MethodGet, path)
-	if err == nil {
-		err = json.Unmarshal(body, &answer)
-	}
-	return answer, err
+func (r *rig) adminOf(broker int) *admin.Client {
+	return admin.NewClient(r.Brokers[broker].AdminAddr, admin.Access{})
 }
 
 // awaitStatus returns the first status of a broker that is as wanted.
 func (r *rig) awaitStatus(broker int, what string, wanted func(cluster.Status) bool) (status cluster.Status) {
 	r.t.Helper()
 	r.await(what, func(ctx context.Context) (err error) {
-		if status, err = getJSON[cluster.Status](ctx, r, broker, "/cluster/status"); err == nil && !wanted(status) {
+		if status, err = r.adminOf(broker).ClusterStatus(ctx); err == nil && !wanted(status) {
 			err = fmt.Errorf("the status is %+v", status)
 		}
 		return err
@@ -221,7 +197,7 @@ func (r *rig) flush(topic string, brokers ...int) {
 	r.t.Helper()
 	r.await("a flush of "+topic, func(ctx context.Context) (err error) {
 		for _, broker := range brokers {
-			_, failure := r.call(ctx, broker, http.MethodPost, "/archive/flush/"+topic)
+			_, failure := r.adminOf(broker).FlushArchive(ctx, topic)
 			err = errors.Join(err, failure)
 		}
 		return err

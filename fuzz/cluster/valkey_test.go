@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -141,7 +142,10 @@ func newRigWithOneReplica(t *testing.T, onWaitTimeout string) (r *rig, replica *
 // metric is the sum of a metric over its labels.
 func (r *rig) metric(broker int, name string) (sum float64) {
 	r.t.Helper()
-	page, err := r.call(r.t.Context(), broker, http.MethodGet, "/metrics")
+	response, err := http.Get("http://" + r.Brokers[broker].AdminAddr + "/metrics")
+	r.must(err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
 	r.must(err)
 	for _, sample := range regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (.*)$`).FindAllSubmatch(page, -1) {
 		value, err := strconv.ParseFloat(string(sample[1]), 64)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 // AllocatedBytes returns how much the process allocates while work runs.
@@ -44,13 +45,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // SealBatches repairs the checksums of the batches that data starts with, so that damage gets past them.
 func SealBatches(data []byte) {
 	const checksumAt, attributesAt = 17, 21
-	for len(data) >= batch.HeaderSize {
-		size := batch.Batch(data).Size()
-		if size < batch.HeaderSize || size > len(data) {
-			return
-		}
-		binary.BigEndian.PutUint32(data[checksumAt:], crc32.Checksum(data[attributesAt:size], castagnoli))
-		data = data[size:]
+	for _, b := range wire.Batches(data) {
+		binary.BigEndian.PutUint32(b[checksumAt:], crc32.Checksum(b[attributesAt:], castagnoli))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 var codecs = []batch.Codec{batch.None, batch.Gzip, batch.Snappy, batch.LZ4, batch.Zstd}
@@ -101,24 +102,10 @@ func stored(sent []byte, baseOffset int64, leaderEpoch int32) batch.Batch {
 	return edited(sent, func(b *kmsg.RecordBatch) { b.FirstOffset, b.PartitionLeaderEpoch = baseOffset, leaderEpoch })
 }
 
-// wholeBatches splits fetched bytes into batches. It drops a partial one at the
-// end, which a broker may send when a size limit cuts it.
-func wholeBatches(fetched []byte) []batch.Batch {
-	var batches []batch.Batch
-	for len(fetched) >= batch.HeaderSize {
-		size := batch.Batch(fetched).Size()
-		if size < batch.HeaderSize || size > len(fetched) {
-			break
-		}
-		batches, fetched = append(batches, fetched[:size]), fetched[size:]
-	}
-	return batches
-}
-
 // baseOffsets lists where each whole batch in fetched starts.
 func baseOffsets(fetched []byte) []int64 {
 	var offsets []int64
-	for _, b := range wholeBatches(fetched) {
+	for _, b := range wire.Batches(fetched) {
 		offsets = append(offsets, b.BaseOffset())
 	}
 	return offsets

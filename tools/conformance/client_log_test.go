@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 // createTopic makes a topic of the test's own, and returns once it serves.
@@ -150,7 +151,7 @@ func (c *client) readLog(t topic, partition int32, maxBytes int32) []batch.Batch
 		p.PartitionMaxBytes = maxBytes
 		fetched := c.fetch(fetchRequest(t, p))
 		c.wantOK("Fetch", fetched.ErrorCode)
-		batches := wholeBatches(fetched.RecordBatches)
+		batches := wire.Batches(fetched.RecordBatches)
 		if len(batches) == 0 {
 			c.Fatalf("no whole batch at offset %d, below the end at %d", next, end)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 // Tests of transactions and compaction spell a partition as one line, such as
@@ -63,7 +64,7 @@ func (c *client) fetchUpTo(end int64, t topic, partition int32, isolation int8, 
 	for next := c.startOffset(t, partition); next < end; {
 		fetched := c.fetch(isolated(isolation, fetchRequest(t, from(partition, next))))
 		c.wantOK("Fetch", fetched.ErrorCode)
-		batches := wholeBatches(fetched.RecordBatches)
+		batches := wire.Batches(fetched.RecordBatches)
 		if len(batches) == 0 || batches[0].NextOffset() <= next {
 			c.Fatalf("a consumer is stuck at offset %d, below the end at %d", next, end)
 		}
@@ -76,7 +77,7 @@ func (c *client) fetchUpTo(end int64, t topic, partition int32, isolation int8, 
 func (c *client) allBatches(t topic, partition int32) (batches []batch.Batch) {
 	c.Helper()
 	c.fetchUpTo(c.endOffset(t, partition), t, partition, readUncommitted, func(fetched kmsg.FetchResponseTopicPartition) {
-		batches = append(batches, wholeBatches(fetched.RecordBatches)...)
+		batches = append(batches, wire.Batches(fetched.RecordBatches)...)
 	})
 	return batches
 }
@@ -102,7 +103,7 @@ func (c *client) committedContents(t topic, partition int32) string {
 func (c *client) withoutAborted(fetched kmsg.FetchResponseTopicPartition) (kept []batch.Batch) {
 	c.Helper()
 	listed, aborting := slices.Clone(fetched.AbortedTransactions), map[int64]bool{}
-	for _, b := range wholeBatches(fetched.RecordBatches) {
+	for _, b := range wire.Batches(fetched.RecordBatches) {
 		listed = slices.DeleteFunc(listed, func(a kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
 			if a.FirstOffset <= b.LastOffset() {
 				aborting[a.ProducerID] = true

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 func TestPipelinedProducesAreAppendedAndAnsweredInOrder(t *testing.T) {
@@ -66,7 +68,7 @@ func TestClientThatDoesNotReadHoldsUpNobodyAndLosesNothing(t *testing.T) {
 
 		c.wantLog(topic, 0, sent)
 		for range fetches {
-			got := only(c, wholeBatches(only(c, idle.receiveFetched()).RecordBatches))
+			got := only(c, wire.Batches(only(c, idle.receiveFetched()).RecordBatches))
 			equal(c, "the batch is intact", len(got) == len(sent) && got.ChecksumOK(), true)
 		}
 	})

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 func TestReadCommittedStopsAtAnOpenTransactionUntilItsMarker(t *testing.T) {
@@ -65,7 +67,7 @@ func TestReadCommittedLongPollWakesOnTheMarkerAndNotBefore(t *testing.T) {
 		p.write(topic, 0, "k=v")
 		reader.wantSilence()
 		p.decide(commit)
-		equal(c, "fetched", c.spellAll(wholeBatches(only(c, reader.receiveFetched()).RecordBatches)), "0:k=v 1:COMMIT")
+		equal(c, "fetched", c.spellAll(wire.Batches(only(c, reader.receiveFetched()).RecordBatches)), "0:k=v 1:COMMIT")
 	})
 }
 
@@ -82,7 +84,7 @@ func TestMarkersAndAbortedRecordsTakeOffsetsAndReachTheClient(t *testing.T) {
 		c.atEachVersion(kmsg.Fetch, 4, func(c *client, version int16) {
 			for isolation, want := range map[int8][]abortedRun{readUncommitted: nil, readCommitted: {{p.producer.ID, 0}}} {
 				fetched := c.fetch(at(version, isolated(isolation, fetchRequest(topic, from(0, 0)))))
-				equal(c, "sent", c.spellAll(wholeBatches(fetched.RecordBatches)), all)
+				equal(c, "sent", c.spellAll(wire.Batches(fetched.RecordBatches)), all)
 				equal(c, "aborted", abortedRuns(fetched), want)
 			}
 		})

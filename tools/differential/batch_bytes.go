@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 // Where a batch's header has the fields that are edited in place.
@@ -21,21 +22,9 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// batchesIn returns the whole batches at the start of records, sharing its memory.
-func batchesIn(records []byte) (batches []batch.Batch) {
-	for len(records) >= batch.HeaderSize {
-		size := batch.Batch(records).Size()
-		if size < batch.HeaderSize || size > len(records) {
-			break
-		}
-		batches, records = append(batches, records[:size]), records[size:]
-	}
-	return batches
-}
-
-// wholeBytes is the size of the batches that batchesIn finds.
+// wholeBytes is the size of the batches that wire.Batches finds.
 func wholeBytes(records []byte) (size int) {
-	for _, b := range batchesIn(records) {
+	for _, b := range wire.Batches(records) {
 		size += len(b)
 	}
 	return size

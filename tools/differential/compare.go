@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 // mismatch is the first place where two answers differ.
@@ -136,7 +137,7 @@ func renderItems(name string, list reflect.Value) []string {
 
 func renderBatches(records []byte) string {
 	var parts []string
-	for _, b := range batchesIn(records) {
+	for _, b := range wire.Batches(records) {
 		parts = append(parts, renderBatch(b))
 	}
 	if rest := len(records) - wholeBytes(records); rest > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 type (
@@ -59,7 +60,7 @@ func namesPartitionTwice(req *kmsg.ProduceRequest) bool {
 
 // eraseRefusalOf excuses Penstock for refusing a request's batch of a certain kind.
 func eraseRefusalOf(x *exchange, kind func(batch.Batch) bool) bool {
-	sent := slices.ContainsFunc(all[sentPartition](x.req), func(p *sentPartition) bool { return slices.ContainsFunc(batchesIn(p.Records), kind) })
+	sent := slices.ContainsFunc(all[sentPartition](x.req), func(p *sentPartition) bool { return slices.ContainsFunc(wire.Batches(p.Records), kind) })
 	if req, ok := x.req.(*kmsg.ProduceRequest); ok && req.Acks == 0 {
 		return eraseWhole(x, sent && x.got.instead == hungUp)
 	}
@@ -132,7 +133,7 @@ func fetchedBytes(partitions []*fetchedPartition) string {
 func trimToWholeBatches(p *fetchedPartition, committedOnly bool) (trimmed bool) {
 	before := render(p)
 	var end int64
-	for _, b := range batchesIn(p.RecordBatches) {
+	for _, b := range wire.Batches(p.RecordBatches) {
 		end = b.NextOffset()
 	}
 	p.RecordBatches = p.RecordBatches[:wholeBytes(p.RecordBatches)]

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 // producer is an idempotent or a transactional one.
@@ -118,8 +119,8 @@ func (s *sequence) learnProduce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResp
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
 			to := partition{s.topicBy(t.Topic, t.TopicID), p.Partition}
-			if base, accepted := baseOffsets[to]; accepted && len(batchesIn(p.Records)) > 0 && int(to.index) < len(to.topic.ends) {
-				s.learnAppend(to, base, batchesIn(p.Records)[0])
+			if base, accepted := baseOffsets[to]; accepted && len(wire.Batches(p.Records)) > 0 && int(to.index) < len(to.topic.ends) {
+				s.learnAppend(to, base, wire.Batches(p.Records)[0])
 			}
 		}
 	}

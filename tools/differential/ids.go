@@ -3,6 +3,8 @@ package differential
 import (
 	"fmt"
 	"reflect"
+
+	"github.com/penstock-io/penstock/tools/wire"
 )
 
 type topicID = [16]byte
@@ -92,7 +94,7 @@ func (m ids) translate(msg message, to direction) {
 		case "ClusterID":
 			translateField(field, m.clusters, to)
 		case "Records", "RecordBatches":
-			for _, b := range batchesIn(field.Bytes()) {
+			for _, b := range wire.Batches(field.Bytes()) {
 				setProducerID(b, m.producers.translate(b.ProducerID(), to))
 			}
 		}
