@@ -201,13 +201,3 @@ func encodeBound(t parquet.Type, value int64) []byte {
 	}
 	return binary.LittleEndian.AppendUint64(nil, uint64(value))
 }
-
-func decodeBound(bound []byte) (value int64, ok bool) {
-	switch len(bound) {
-	case 4:
-		return int64(int32(binary.LittleEndian.Uint32(bound))), true
-	case 8:
-		return int64(binary.LittleEndian.Uint64(bound)), true
-	}
-	return 0, false
-}

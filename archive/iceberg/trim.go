@@ -89,9 +89,9 @@ func (h horizon) topicDeleted() bool {
 // covers says whether a file's statistics prove that all its rows do.
 func (h horizon) covers(file iceberg.DataFile) bool {
 	upper := file.UpperBoundValues()
-	first, hasFirst := decodeBound(file.LowerBoundValues()[h.ids[partitionColumn]])
-	last, hasLast := decodeBound(upper[h.ids[partitionColumn]])
-	offset, hasOffset := decodeBound(upper[h.ids[offsetColumn]])
+	first, hasFirst := parquet.DecodeBound(file.LowerBoundValues()[h.ids[partitionColumn]])
+	last, hasLast := parquet.DecodeBound(upper[h.ids[partitionColumn]])
+	offset, hasOffset := parquet.DecodeBound(upper[h.ids[offsetColumn]])
 	if !hasFirst || !hasLast || !hasOffset {
 		return false
 	}

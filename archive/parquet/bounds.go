@@ -71,7 +71,8 @@ func appendDouble(dst []byte, f float64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
 }
 
-func decodeBound(stored []byte) (n int64, ok bool) {
+// DecodeBound reads the bound of a column of integers, which Parquet and Iceberg store alike.
+func DecodeBound(stored []byte) (n int64, ok bool) {
 	switch len(stored) {
 	case 4:
 		return int64(int32(binary.LittleEndian.Uint32(stored))), true

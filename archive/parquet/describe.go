@@ -94,8 +94,8 @@ func (s *ColumnStats) add(m *format.ColumnMetaData) {
 	s.Bytes += m.TotalCompressedSize
 	s.Values += m.NumValues
 	s.Nulls += m.Statistics.NullCount
-	least, hasLeast := decodeBound(m.Statistics.MinValue)
-	greatest, hasGreatest := decodeBound(m.Statistics.MaxValue)
+	least, hasLeast := DecodeBound(m.Statistics.MinValue)
+	greatest, hasGreatest := DecodeBound(m.Statistics.MaxValue)
 	if !hasLeast || !hasGreatest || s.Type == Float || s.Type == Double || s.Type == Decimal {
 		return
 	}
