@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"sync"
 	"time"
 
@@ -50,10 +51,10 @@ type Cache[K comparable, V any] struct {
 	entries map[K]*entry[K, V] // those that are queued, loading or in the window
 	// An entry that is not loading is in one of these lists, which have the oldest in front.
 	queued, leased, released list.List
-	loading                  int
+	loading, maxReleased     int
 	usedBytes, windowBytes   int64
-	popular                  *ristretto.Cache[uint64, *entry[K, V]]
-	alarm                    *time.Timer // for when a lease stops keeping the queue waiting
+	popular                  *ristretto.Cache[uint64, *entry[K, V]] // a nil one keeps nothing
+	alarm                    *time.Timer                            // for when a lease stops keeping the queue waiting
 }
 
 // New returns an empty cache. A value that is larger than the window is let in alone.
@@ -73,12 +74,17 @@ func New[K comparable, V any](capacityBytes int64, drop func(V)) (*Cache[K, V], 
 	if err != nil {
 		return nil, fmt.Errorf("making a cache of %d bytes: %w", capacityBytes, err)
 	}
-	c := &Cache[K, V]{
-		seed: maphash.MakeSeed(), drop: drop,
-		entries: map[K]*entry[K, V]{}, windowBytes: capacityBytes - popularBytes, popular: popular,
-	}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c := NewWindow[K](capacityBytes-popularBytes, math.MaxInt, drop)
+	c.popular = popular
 	return c, nil
+}
+
+// NewWindow is New for values that are cheap to load again. All of it is the window, which keeps only the last few that
+// were released.
+func NewWindow[K comparable, V any](capacityBytes int64, maxReleased int, drop func(V)) *Cache[K, V] {
+	c := &Cache[K, V]{seed: maphash.MakeSeed(), drop: drop, entries: map[K]*entry[K, V]{}, windowBytes: capacityBytes, maxReleased: maxReleased}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
 }
 
 // Lookup returns a value if it is loaded, and takes or renews the lease on it.
@@ -180,8 +186,7 @@ func (c *Cache[K, V]) Release(key K) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e := c.entries[key]; e != nil && c.isLoaded(e) {
-		e.moveTo(&c.released)
-		c.dispatch()
+		c.release(e)
 	}
 }
 

@@ -269,3 +269,24 @@ func TestEveryValueThatLeavesIsDroppedOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestAWindowKeepsOnlyTheLastReleasedValues(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fixture{t: t}
+		f.Cache = NewWindow[int](capacityBytes, 2, func(int) { f.drops.Add(1) })
+		defer f.Close()
+		f.get(100)
+		for key := range 5 {
+			f.get(key)
+			f.Release(key)
+		}
+		for key, want := range map[int]bool{100: true, 2: false, 3: true, 4: true} {
+			if _, ok := f.Lookup(key); ok != want {
+				t.Errorf("the value of %d is kept: %t", key, ok)
+			}
+		}
+		if f.Bytes() != 3*valueBytes || f.drops.Load() != 3 {
+			t.Errorf("%d bytes are kept, and %d values were dropped", f.Bytes(), f.drops.Load())
+		}
+	})
+}

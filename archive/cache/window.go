@@ -77,11 +77,17 @@ func (c *Cache[K, V]) fail(e *entry[K, V], err error) {
 
 func (c *Cache[K, V]) renew(e *entry[K, V]) {
 	if c.queued.Len() > 0 && e.list == &c.leased && time.Since(e.joined) > maxTurn {
-		e.moveTo(&c.released)
-		c.dispatch()
+		c.release(e)
 		return
 	}
 	e.moveTo(&c.leased)
+}
+
+func (c *Cache[K, V]) release(e *entry[K, V]) {
+	if e.moveTo(&c.released); c.released.Len() > c.maxReleased {
+		c.evict(c.front(&c.released))
+	}
+	c.dispatch()
 }
 
 // dispatch starts queued loads in order, for as long as there is room.
@@ -121,22 +127,24 @@ func (c *Cache[K, V]) dispatchAfter(wait time.Duration) {
 // makeRoom evicts released values, and then those whose lease has been idle for a time, until bytes more fit.
 func (c *Cache[K, V]) makeRoom(bytes int64, idle time.Duration) bool {
 	for c.usedBytes > 0 && c.usedBytes+bytes > c.windowBytes {
-		var e *entry[K, V]
 		switch {
 		case c.released.Len() > 0:
-			e = c.front(&c.released)
+			c.evict(c.front(&c.released))
 		case c.leased.Len() > 0 && time.Since(c.front(&c.leased).touched) >= idle:
-			e = c.front(&c.leased)
+			c.evict(c.front(&c.leased))
 		default:
 			return false
 		}
-		c.remove(e)
-		c.usedBytes -= e.bytes
-		if !c.popular.Set(c.hash(e.key), e, e.bytes) {
-			c.drop(e.value)
-		}
 	}
 	return true
+}
+
+func (c *Cache[K, V]) evict(e *entry[K, V]) {
+	c.remove(e)
+	c.usedBytes -= e.bytes
+	if !c.popular.Set(c.hash(e.key), e, e.bytes) {
+		c.drop(e.value)
+	}
 }
 
 func (c *Cache[K, V]) start(e *entry[K, V]) {

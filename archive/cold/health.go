@@ -102,6 +102,16 @@ func (h *health) isWell(p part) bool {
 	return h.failures[p].cause() == nil && h.storeTrouble() == nil
 }
 
+// damage returns what is known to be wrong with the bytes of p.
+func (h *health) damage(p part) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.failures[p].err; isLasting(err) {
+		return err
+	}
+	return nil
+}
+
 func (h *health) isStoreWell() bool { return h.isWell(part{}) }
 
 func (h *health) storeTrouble() error {
@@ -123,13 +133,6 @@ func (h *health) begin(p part) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.pending[p] = time.Now()
-}
-
-// answered notes that the store has done its share of a load that has not ended.
-func (h *health) answered(p part) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.noteAnswer(p)
 }
 
 func (h *health) noteAnswer(p part) {

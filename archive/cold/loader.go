@@ -6,12 +6,13 @@ import (
 
 	"github.com/penstock-io/penstock/archive/cache"
 	"github.com/penstock-io/penstock/archive/layout"
+	"github.com/penstock-io/penstock/archive/parquet"
 )
 
 // footerExpansion is about how much larger a footer is once parsed.
 const footerExpansion = 2
 
-// part names what is loaded and cached in one piece: a block of an object, or its footer. Objects never change.
+// part names what is downloaded and cached in one go: a block of an object, or its footer. Objects never change.
 type part struct {
 	key   string
 	block int
@@ -19,10 +20,13 @@ type part struct {
 
 const footerPart = -1
 
-// encodedFooter is a layout.Footer whose blocks are decoded into other memory.
-type encodedFooter interface {
-	BatchesSize(block int) int64
-	AppendBatches(dst []byte, block int, stored []byte) ([]byte, error)
+// block is a layout.Block in the cache, as the store has it. It does not change while it is held.
+type block struct {
+	part
+	pin *Pin
+	// An exported segment's block is batches already. Parquet's are rebuilt from its pieces, as they are read.
+	whole  *span
+	pieces []parquet.Piece
 }
 
 // loader gets parts from the caches, and into them.
@@ -71,7 +75,12 @@ func await[V any](ctx context.Context, h *health, c *cache.Cache[part, V], p par
 	}
 	pending := c.Request(p, load)
 	meanwhile()
-	if value, err = pending.Wait(ctx); err != nil && errors.Is(err, ctx.Err()) {
+	return wait(ctx, pending)
+}
+
+func wait[K comparable, V any](ctx context.Context, pending cache.Pending[K, V]) (V, error) {
+	value, err := pending.Wait(ctx)
+	if err != nil && errors.Is(err, ctx.Err()) {
 		return value, ErrLoading
 	}
 	return value, err
@@ -89,42 +98,34 @@ func (l loader) footerLoad(f layout.File) cache.Load[*Object] {
 }
 
 func (l loader) blockLoad(f *Object, number int) cache.Load[*block] {
-	bytes := capacityFor(f.blocks[number].Size)
-	if footer, ok := f.footer.(encodedFooter); ok {
-		bytes += capacityFor(footer.BatchesSize(number))
-	}
-	return cache.Load[*block]{Bytes: bytes + indexBytes(bytes), Run: func(ctx context.Context) (*block, int64, error) {
-		b, err := l.loadBlock(ctx, f, number)
-		if err != nil {
+	size := f.blocks[number].Size
+	bytes := cachedBytes(capacityFor(size))
+	return cache.Load[*block]{Bytes: bytes, Run: func(ctx context.Context) (*block, int64, error) {
+		b := &block{part: part{f.file.Key, number}}
+		l.health.begin(b.part)
+		stored, err := f.downloadBlock(ctx, number, l.spares.take(size))
+		b.pin = newPin(stored, &l.spares) // the cache's hold
+		if err == nil {
+			err = b.fill(f, stored)
+		}
+		if l.health.end(ctx, b.part, size, err); err != nil {
+			b.pin.Release()
 			return nil, 0, err
 		}
-		b.pin = newPin(b.batches, &l.spares) // the cache's hold
-		return b, b.bytes(), nil
+		if b.whole == nil {
+			return b, bytes + parquet.PiecesBytes(b.pieces), nil
+		}
+		return b, bytes, nil
 	}}
 }
 
-func (l loader) loadBlock(ctx context.Context, f *Object, number int) (b *block, err error) {
-	p, size := part{f.file.Key, number}, f.blocks[number].Size
-	l.health.begin(p)
-	defer func() { l.health.end(ctx, p, size, err) }()
-	stored, err := f.downloadBlock(ctx, number, l.spares.take(size))
-	if err != nil {
-		l.spares.put(stored)
-		return nil, err
+func (b *block) fill(f *Object, stored []byte) (err error) {
+	if footer, ok := f.footer.(*parquet.Footer); ok {
+		b.pieces, err = footer.Pieces(b.block, stored)
+		return f.damaged(err)
 	}
-	footer, isEncoded := f.footer.(encodedFooter)
-	if !isEncoded {
-		return f.decodeBlock(number, stored)
+	if b.whole, err = f.decodeBlock(b.block, stored); err == nil {
+		b.whole.pin = b.pin
 	}
-	defer l.spares.put(stored)
-	l.health.answered(p)
-	if err := l.decoders.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer l.decoders.Release(1)
-	batches, err := footer.AppendBatches(l.spares.take(footer.BatchesSize(number)), number, stored)
-	if err != nil {
-		return nil, f.damaged(err)
-	}
-	return f.indexBlock(number, batches)
+	return err
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // minSpareBytes is the least size that is worth reusing.
@@ -35,7 +38,20 @@ func (s *spares) take(size int64) []byte {
 	if buffer := s.reuse(capacity); buffer != nil {
 		return buffer[:0]
 	}
-	return make([]byte, 0, capacity)
+	buffer := make([]byte, 0, capacity)
+	if capacity >= minSpareBytes {
+		adviseHugePages(buffer)
+	}
+	return buffer
+}
+
+// adviseHugePages has the kernel fault in the heap around a new buffer 2 MiB at a time, which is several times cheaper
+// than page by page. It is only advice, so a refusal is no error.
+func adviseHugePages(buffer []byte) {
+	const hugePageBytes = 2 << 20
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))
+	start, end := address&^(hugePageBytes-1), (address+uintptr(cap(buffer))+hugePageBytes-1)&^(hugePageBytes-1)
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_HUGEPAGE)
 }
 
 func (s *spares) reuse(capacity int64) []byte {

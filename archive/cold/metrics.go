@@ -28,10 +28,10 @@ func newMetrics() *metrics {
 func (r *Reader) Collectors() []prometheus.Collector {
 	m := r.metrics
 	cacheBytes := prometheus.NewGaugeFunc(
-		prometheus.GaugeOpts(opts("cache_bytes", "Size of the cached blocks and footers, and of the loads in flight.")),
+		prometheus.GaugeOpts(opts("cache_bytes", "Size of the cached blocks, footers and rebuilt batches, and of the loads in flight.")),
 		func() float64 {
 			if c := r.caches.Load(); c != nil {
-				return float64(c.footers.Bytes() + c.blocks.Bytes())
+				return float64(c.footers.Bytes() + c.blocks.Bytes() + c.pieces.Bytes())
 			}
 			return 0
 		})

@@ -117,27 +117,25 @@ func (o *Object) downloadBlock(ctx context.Context, number int, buffer []byte) (
 }
 
 // decodeBlock turns what downloadBlock returned into batches.
-func (o *Object) decodeBlock(number int, stored []byte) (*block, error) {
+func (o *Object) decodeBlock(number int, stored []byte) (s *span, err error) {
 	batches, err := o.footer.Batches(number, stored)
-	if err != nil {
-		return nil, o.damaged(err)
+	if err == nil {
+		s, err = newSpan(batches, o.blocks[number].BaseOffset, o.blocks[number].EndOffset)
 	}
-	return o.indexBlock(number, batches)
+	return s, o.damaged(err)
 }
 
-func (o *Object) indexBlock(number int, batches []byte) (*block, error) {
-	b, err := indexBlock(batches, o.blocks[number])
-	if err != nil {
-		return nil, o.damaged(err)
-	}
-	return b, nil
-}
+func (o *Object) damaged(cause error) error { return damaged(o.file.Key, cause) }
 
-func (o *Object) damaged(cause error) error {
-	if errors.Is(cause, layout.ErrDamaged) {
-		return fmt.Errorf("%s: %w", o.file.Key, cause)
+// damaged blames an object for an error, if there is one.
+func damaged(key string, cause error) error {
+	switch {
+	case cause == nil:
+		return nil
+	case errors.Is(cause, layout.ErrDamaged):
+		return fmt.Errorf("%s: %w", key, cause)
 	}
-	return fmt.Errorf("%s: %w: %w", o.file.Key, layout.ErrDamaged, cause)
+	return fmt.Errorf("%s: %w: %w", key, layout.ErrDamaged, cause)
 }
 
 // BlockAt returns the block that covers an offset of the file.

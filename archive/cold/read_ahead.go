@@ -26,32 +26,34 @@ type streams struct {
 }
 
 type stream struct {
-	blocksBehind int // read to their end, one after another
-	seen         time.Time
+	spansBehind int // read to their end, one after another
+	seen        time.Time
 }
 
-// visit notes a read in a block. It returns how many blocks led up to it, and how many blocks are being read in all.
-func (s *streams) visit(p part) (blocksBehind, count int) {
+// visit notes a read in a block. It returns how many spans led up to it, and how many blocks are being read in all.
+func (s *streams) visit(p part) (spansBehind, count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	entrance := part{p.key, footerPart}
-	blocksBehind = max(s.byPart[p].blocksBehind, s.byPart[entrance].blocksBehind)
+	spansBehind = max(s.byPart[p].spansBehind, s.byPart[entrance].spansBehind)
 	delete(s.byPart, entrance)
-	s.put(p, blocksBehind)
-	return blocksBehind, len(s.byPart)
+	s.put(p, spansBehind)
+	return spansBehind, len(s.byPart)
 }
 
-// advance moves the consumer of one block on to the next, or forgets it if next is the zero part.
-func (s *streams) advance(from, next part) {
+// advance moves a consumer on from a span of one block to the next span, which is in the part next. It forgets the
+// consumer if that is the zero part. It returns how many blocks are being read.
+func (s *streams) advance(from, next part) (count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	blocksBehind := max(s.byPart[from].blocksBehind+1, s.byPart[next].blocksBehind)
+	spansBehind := max(s.byPart[from].spansBehind+1, s.byPart[next].spansBehind)
 	if delete(s.byPart, from); next != (part{}) {
-		s.put(next, blocksBehind)
+		s.put(next, spansBehind)
 	}
+	return len(s.byPart)
 }
 
-func (s *streams) put(p part, blocksBehind int) {
+func (s *streams) put(p part, spansBehind int) {
 	now := time.Now()
 	if s.byPart == nil {
 		s.byPart = map[part]stream{}
@@ -61,7 +63,7 @@ func (s *streams) put(p part, blocksBehind int) {
 		s.swept = now
 	}
 	if len(s.byPart) < maxStreams {
-		s.byPart[p] = stream{blocksBehind, now}
+		s.byPart[p] = stream{spansBehind, now}
 	}
 }
 
@@ -79,16 +81,16 @@ func partAfter(f *Object, number int, files []layout.File, limitOffset int64) pa
 }
 
 // readAhead prefetches the offsets [from, limitOffset) for a consumer that reads in here, a block of files[0]. It starts
-// once the consumer has gone from one block to the next, and doubles with each further one. All consumers share half of
+// once the consumer has gone from one span to the next, and doubles with each further one. All consumers share half of
 // the cache's window, so when there are many, none reads ahead: their loads overlap as it is.
 func (l loader) readAhead(here part, files []layout.File, from, limitOffset int64) {
-	blocksBehind, consumers := l.streams.visit(here)
-	if blocksBehind == 0 {
+	spansBehind, consumers := l.streams.visit(here)
+	if spansBehind == 0 {
 		return
 	}
 	plan := aheadPlan{
 		loader: l, limitOffset: limitOffset,
-		parts: min(1<<min(blocksBehind, 30), maxAheadParts),
+		parts: min(1<<min(spansBehind, 30), maxAheadParts),
 		bytes: min(l.blocks.WindowBytes()/2/int64(consumers), maxAheadBytes),
 	}
 	for _, f := range files[:min(len(files), maxAheadParts+1)] {

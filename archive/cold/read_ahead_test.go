@@ -123,6 +123,16 @@ func TestASeekLoadsOneBlock(t *testing.T) {
 	})
 }
 
+// copyFor gives a partition files of its own with the same bytes.
+func (f *fixture) copyFor(partition int, originals ...layout.File) []layout.File {
+	files := slices.Clone(originals)
+	for i, original := range originals {
+		files[i].Key = fmt.Sprint(original.Key, "-", partition)
+		must(f.t, os.Link(f.path(original), f.path(files[i])))
+	}
+	return files
+}
+
 func TestHundredsOfPartitionsLoadEachBlockOnce(t *testing.T) {
 	const partitions, filesEach, blockBytes = 300, 2, 512 << 10
 	withSlowStore(t, 50*blockBytes, func(t *testing.T, f *fixture) {
@@ -132,11 +142,7 @@ func TestHundredsOfPartitionsLoadEachBlockOnce(t *testing.T) {
 		}
 		var consumers sync.WaitGroup
 		for partition := range partitions {
-			files := slices.Clone(originals)
-			for i, original := range originals {
-				files[i].Key = fmt.Sprint(original.Key, "-", partition)
-				must(t, os.Link(f.path(original), f.path(files[i])))
-			}
+			files := f.copyFor(partition, originals...)
 			consumers.Go(func() { f.consume(blockBytes/4, 50*time.Millisecond, files...) })
 		}
 		consumers.Wait()

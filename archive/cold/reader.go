@@ -30,6 +30,9 @@ const (
 	// footerShare is the part of the cache, as a divisor, that is for footers. They have their own so that finding a
 	// cached block never waits behind loads of other blocks.
 	footerShare = 8
+	// pieceShare is the part for the batches that are rebuilt from Parquet. They have their own because a block is
+	// released only once they have been read.
+	pieceShare = 8
 	// spareShare is how much memory waits to be reused, at most, as a divisor of the cache's size.
 	spareShare = 4
 )
@@ -55,6 +58,7 @@ type Reader struct {
 type caches struct {
 	footers *cache.Cache[part, *Object]
 	blocks  *cache.Cache[part, *block]
+	pieces  *cache.Cache[piece, *span]
 }
 
 // Run is whole batches, back to back. The zero value is nothing to read.
@@ -82,6 +86,7 @@ func NewReader(store objstore.Store, cacheBytes int64, logger *slog.Logger) (*Re
 func (r *Reader) Close() {
 	r.makeCaches.Do(func() {})
 	if c := r.caches.Swap(nil); c != nil {
+		c.pieces.Close()
 		c.footers.Close()
 		c.blocks.Close()
 	}
@@ -89,12 +94,14 @@ func (r *Reader) Close() {
 
 func (r *Reader) loader() (loader, error) {
 	r.makeCaches.Do(func() {
-		footers, footersErr := cache.New[part, *Object](r.cacheBytes/footerShare, func(*Object) {})
-		blocks, blocksErr := cache.New[part, *block](r.cacheBytes-r.cacheBytes/footerShare, func(b *block) { b.pin.Release() })
+		footerBytes, pieceBytes := r.cacheBytes/footerShare, r.cacheBytes/pieceShare
+		pieces := cache.NewWindow[piece](pieceBytes, keptPieces, func(s *span) { s.pin.Release() })
+		footers, footersErr := cache.New[part, *Object](footerBytes, func(*Object) {})
+		blocks, blocksErr := cache.New[part, *block](r.cacheBytes-footerBytes-pieceBytes, func(b *block) { b.pin.Release() })
 		if err := errors.Join(footersErr, blocksErr); err != nil {
 			panic(fmt.Sprintf("cold: NewReader accepted a size that the cache does not: %v", err))
 		}
-		r.caches.Store(&caches{footers, blocks})
+		r.caches.Store(&caches{footers, blocks, pieces})
 	})
 	c := r.caches.Load()
 	if c == nil {
@@ -125,22 +132,38 @@ func (r *Reader) Read(ctx context.Context, files []layout.File, offset, limitOff
 	if number == len(f.blocks) {
 		return runOf(batch.Gap(offset, min(limitOffset, files[0].EndOffset))), nil
 	}
-	here := part{files[0].Key, number}
+	return l.readBlock(ctx, f, number, files, offset, limitOffset, maxBytes)
+}
+
+// readBlock is Read for an offset in a block of f, which is files[0].
+func (l loader) readBlock(ctx context.Context, f *Object, number int, files []layout.File, offset, limitOffset int64, maxBytes int) (Run, error) {
+	here, endOffset := part{f.file.Key, number}, f.blocks[number].EndOffset
 	// The block at hand is asked for first, so that read-ahead cannot take its room.
-	b, err := l.block(ctx, f, number, func() { l.readAhead(here, files, f.blocks[number].EndOffset, limitOffset) })
+	b, err := l.block(ctx, f, number, func() { l.readAhead(here, files, endOffset, limitOffset) })
 	if err != nil {
 		return Run{}, err
 	}
-	run, err := b.read(offset, limitOffset, maxBytes)
+	defer b.pin.Release()
+	s, err := l.span(ctx, b, offset)
 	if err != nil {
-		b.pin.Release()
+		return Run{}, err
+	}
+	run, err := s.read(offset, limitOffset, maxBytes)
+	if err != nil {
+		s.pin.Release()
 		return Run{}, f.damaged(err)
 	}
-	run.Pin = b.pin
-	if run.NextOffset >= min(f.blocks[number].EndOffset, limitOffset) {
-		l.blocks.Release(here)
-		r.streams.advance(here, partAfter(f, number, files, limitOffset))
+	if run.Pin = s.pin; run.NextOffset < min(s.endOffset, limitOffset) {
+		return run, nil
 	}
+	l.leave(b, offset)
+	after, next := partAfter(f, number, files, limitOffset), here
+	if run.NextOffset >= min(endOffset, limitOffset) {
+		l.blocks.Release(here)
+		next = after
+	}
+	consumers := l.streams.advance(here, next)
+	l.rebuildAhead(b, after, run.NextOffset, limitOffset, consumers)
 	return run, nil
 }
 

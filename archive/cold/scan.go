@@ -23,8 +23,8 @@ func (o *Object) Scan(ctx context.Context, from, to int64, visit func(b batch.Ba
 		reader     batch.Reader
 		ingestedMs int64
 	)
-	err := o.eachBlock(ctx, from, to, func(b *block) error {
-		for whole := range b.overlapping(from, to) {
+	err := o.eachBlock(ctx, from, to, func(s *span) error {
+		for whole := range s.overlapping(from, to) {
 			next, err := reader.Clip(whole, from, to)
 			if err != nil {
 				return o.damaged(err)
@@ -53,7 +53,7 @@ func (o *Object) ingestionTime(b batch.Batch, previousMs int64) int64 {
 }
 
 // eachBlock visits the blocks that cover [from, to). A block is valid only during the call.
-func (o *Object) eachBlock(ctx context.Context, from, to int64, visit func(*block) error) error {
+func (o *Object) eachBlock(ctx context.Context, from, to int64, visit func(*span) error) error {
 	if from >= to {
 		return nil
 	}
@@ -79,11 +79,11 @@ func (o *Object) eachBlock(ctx context.Context, from, to int64, visit func(*bloc
 		if slot.downloading.Wait(); slot.err != nil {
 			return slot.err
 		}
-		b, err := o.decodeBlock(number, slot.stored)
+		s, err := o.decodeBlock(number, slot.stored)
 		if err != nil {
 			return err
 		}
-		if err := visit(b); err != nil {
+		if err := visit(s); err != nil {
 			return err
 		}
 	}

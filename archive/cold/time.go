@@ -83,14 +83,22 @@ func (l loader) searchBlock(ctx context.Context, f *Object, number int, from, to
 		return false, err
 	}
 	defer b.pin.Release()
-	l.blocks.Release(part{f.file.Key, number})
-	for next := range b.overlapping(from, to) {
-		if stop, err = visit(next); err != nil {
+	l.blocks.Release(b.part)
+	for offset := max(from, f.blocks[number].BaseOffset); offset < min(to, f.blocks[number].EndOffset) && !stop; {
+		s, err := l.span(ctx, b, offset)
+		if err != nil {
+			return false, err
+		}
+		l.leave(b, offset)
+		for next := range s.overlapping(from, to) {
+			if stop, err = visit(next); stop || err != nil {
+				break
+			}
+		}
+		if s.pin.Release(); err != nil {
 			return false, f.damaged(err)
 		}
-		if stop {
-			break
-		}
+		offset = s.endOffset
 	}
 	return stop, nil
 }

@@ -62,10 +62,18 @@ func compress(dst, src []byte) []byte {
 // maxSnappyExpansion follows from the longest copy: 64 bytes for 3.
 const maxSnappyExpansion = 22
 
-func decompress(dst, src []byte) ([]byte, error) {
+func decompressedSize(src []byte) (int, error) {
 	size, err := s2.DecodedLen(src)
 	if err != nil || size > maxSnappyExpansion*len(src) {
-		return nil, damaged("%d compressed bytes claim an impossible size", len(src))
+		return 0, damaged("%d compressed bytes claim an impossible size", len(src))
+	}
+	return size, nil
+}
+
+func decompress(dst, src []byte) ([]byte, error) {
+	size, err := decompressedSize(src)
+	if err != nil {
+		return nil, err
 	}
 	if dst, err = s2.Decode(slices.Grow(dst[:0], size), src); err != nil {
 		return nil, damaged("%v", err)

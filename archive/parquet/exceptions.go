@@ -54,6 +54,13 @@ type exceptionReader struct {
 	rest []byte
 }
 
+func readExceptions(stored []byte) (r exceptionReader, err error) {
+	if r.rest, err = decompress(nil, stored); err == nil {
+		err = r.advance()
+	}
+	return r, err
+}
+
 func (r *exceptionReader) advance() error {
 	if len(r.rest) == 0 {
 		r.row = noException
@@ -65,6 +72,35 @@ func (r *exceptionReader) advance() error {
 	r.rest = in.rest
 	if in.short {
 		return damaged("an exception is cut short")
+	}
+	return nil
+}
+
+// rowState is what rebuilding a row needs to know of those before it in its block.
+type rowState struct {
+	row           int64
+	exceptions    exceptionReader
+	logAppendTime bool
+}
+
+func (s *rowState) passException() error {
+	if s.exceptions.next.kind == timeTypeChanges {
+		s.logAppendTime = !s.logAppendTime
+	}
+	return s.exceptions.advance()
+}
+
+// skip moves on by some rows, and past their exceptions.
+func (s *rowState) skip(rows int64) error {
+	from := s.row
+	for s.row += rows; s.exceptions.row < s.row; {
+		if s.exceptions.row < from {
+			return damaged("the exceptions are out of order")
+		}
+		from = s.exceptions.row
+		if err := s.passException(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

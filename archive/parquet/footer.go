@@ -134,8 +134,8 @@ func decodeFooter(stored []byte) ([]indexEntry, *format.FileMetaData, error) {
 	return index, metadata, nil
 }
 
-// footer is what decoding needs of a file's footer.
-type footer struct {
+// Footer is the layout.Footer of a Parquet file: what decoding needs of it.
+type Footer struct {
 	blocks   []layout.Block
 	contents []blockContents
 }
@@ -155,24 +155,20 @@ type chunk struct {
 
 // ParseFooter parses a file's last layout.File.FooterSize bytes, to which it keeps no reference. The error wraps
 // layout.ErrDamaged or ErrNewerFormat.
-func ParseFooter(stored []byte) (layout.Footer, error) {
+func ParseFooter(stored []byte) (*Footer, error) {
 	index, metadata, err := decodeFooter(stored)
 	if err != nil {
 		return nil, err
 	}
-	f, err := newFooter(index, metadata)
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
+	return newFooter(index, metadata)
 }
 
-func newFooter(index []indexEntry, metadata *format.FileMetaData) (*footer, error) {
+func newFooter(index []indexEntry, metadata *format.FileMetaData) (*Footer, error) {
 	groups := metadata.RowGroups
 	if len(groups) != len(index) && (len(groups) > 0 || len(index) > 1) {
 		return nil, damaged("%d blocks have %d row groups", len(index), len(groups))
 	}
-	f := &footer{make([]layout.Block, len(index)), make([]blockContents, len(index))}
+	f := &Footer{make([]layout.Block, len(index)), make([]blockContents, len(index))}
 	offset, position := index[0].BaseOffset, int64(len(magic))
 	for i, e := range index {
 		if e.BaseOffset != offset || e.EndOffset <= offset || e.Position != position ||
@@ -232,4 +228,5 @@ func findChunk(group *format.RowGroup, leaf *node) *format.ColumnMetaData {
 	return nil
 }
 
-func (f *footer) Blocks() []layout.Block { return f.blocks }
+// Blocks returns the blocks in order.
+func (f *Footer) Blocks() []layout.Block { return f.blocks }

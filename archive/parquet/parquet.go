@@ -25,7 +25,6 @@ const magic = "PAR1"
 const (
 	blockBytes = 8 << 20   // a cold read caches whole blocks, and needs room to read some ahead
 	pageBytes  = 512 << 10 // of all columns together, so that a page is compressed while it is in the CPU's cache
-	batchBytes = 1 << 20   // where a rebuilt batch is split
 )
 
 func damaged(format string, args ...any) error {
