@@ -31,6 +31,7 @@ type leg struct {
 	parked     bool // the owner's
 	warming    int
 	warmRounds int
+	patience   patience
 }
 
 func newLeg(f *Fetch, owner *Shard) *leg {

@@ -20,6 +20,10 @@ import (
 // storeWait bounds how long a leg that has nothing to return waits for the store. The loads go on.
 const storeWait = 250 * time.Millisecond
 
+// storeLinger is how much longer it waits once one read has records. The others may be queued behind room in the
+// cache that only this consumer can free.
+const storeLinger = 2 * time.Millisecond
+
 // errStore is one that clients retry. Told that the offset is out of range, they would skip the history.
 var errStore = errcode.New(kerr.KafkaStorageError, "the partition's history cannot be read from the store")
 
@@ -35,21 +39,51 @@ func (r *Read) setStored(stored storedRun) {
 	r.stored = stored
 }
 
+// patience is the wait for the store that a leg's reads share. It is the owning shard's.
+type patience struct {
+	ctx       context.Context
+	cancel    context.CancelFunc
+	timer     *time.Timer
+	reads     int
+	lingering bool
+}
+
+// join returns the context of one more read, which leaves when it ends.
+func (p *patience) join() context.Context {
+	if p.reads++; p.reads == 1 {
+		p.ctx, p.cancel = context.WithCancel(context.Background())
+		p.timer = time.AfterFunc(storeWait, p.cancel)
+	}
+	return p.ctx
+}
+
+func (p *patience) leave(hasRecords bool) {
+	switch p.reads--; {
+	case p.reads == 0:
+		p.timer.Stop()
+		p.cancel()
+		*p = patience{}
+	case hasRecords && !p.lingering:
+		p.lingering = true
+		p.timer.Reset(storeLinger)
+	}
+}
+
 // loadStored asks the buffer and then the store, off the shard, and then runs done on it.
 func (r *Read) loadStored(limit int64, done func()) {
 	p := r.Partition
 	history, reader, offset, maxBytes := p.history, p.tier.Reader(), r.Offset, r.MaxBytes
 	loaded, stream, bufferLimit := storedRun{history: history}, p.stream, min(limit, p.bufferedUpTo(offset))
+	ctx := r.leg.patience.join()
 	p.owner.Background(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), storeWait)
-		defer cancel()
 		if offset < bufferLimit {
-			if loaded.run = readBuffer(ctx, stream, offset, bufferLimit, maxBytes); len(loaded.run.Bytes) > 0 {
+			if loaded.run = readBuffer(stream, offset, bufferLimit, maxBytes); len(loaded.run.Bytes) > 0 {
 				return
 			}
 		}
 		loaded.run, loaded.err = reader.Read(ctx, history.Files, offset, limit, maxBytes)
 	}, func() {
+		r.leg.patience.leave(loaded.err == nil)
 		r.setStored(loaded)
 		done()
 	})
@@ -67,7 +101,9 @@ func (p *Partition) bufferedUpTo(offset int64) int64 {
 }
 
 // readBuffer returns nothing if the buffer does not have offset or fails, since the store has it too.
-func readBuffer(ctx context.Context, stream *valkey.Stream, offset, limit int64, maxBytes int) (run cold.Run) {
+func readBuffer(stream *valkey.Stream, offset, limit int64, maxBytes int) (run cold.Run) {
+	ctx, cancel := context.WithTimeout(context.Background(), storeWait)
+	defer cancel()
 	batches, err := stream.Read(ctx, offset, limit, maxBytes)
 	if err != nil || len(batches) == 0 {
 		return run
