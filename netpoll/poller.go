@@ -12,6 +12,7 @@ import (
 	"time"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 )
 
@@ -51,6 +52,8 @@ type Poller struct {
 
 	heldBytes int
 	appending *Conn // the last to ask for its Output, which may have grown since it was counted
+
+	_ cpu.CacheLinePad // the next in memory is another thread's
 }
 
 // NewPoller creates a poller with no connections.

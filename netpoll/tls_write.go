@@ -2,10 +2,10 @@ package netpoll
 
 import (
 	"errors"
-	"fmt"
-	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/penstock-io/penstock/core/fault"
 )
 
 const (
@@ -34,9 +34,7 @@ func (s *session) flush() (sent Sent, err error) {
 			c.dropOutput()
 			return sent, nil
 		case pieces == piecesPerFlush:
-			// The socket is not full, so no event would come by itself.
-			c.writable = false
-			s.writeErr = c.poller.watch(unix.EPOLL_CTL_MOD, c)
+			s.writeErr = c.resumeLater()
 		default:
 			pieces++
 			s.writeErr = s.sealPiece(c.out)
@@ -64,9 +62,11 @@ func (s *session) send() (int, error) {
 	}
 }
 
+var errFault = errors.New("cannot read a mapped region")
+
 // sealPiece encrypts the next piece of o. Only the last record of all is short.
 func (s *session) sealPiece(o *Output) (err error) {
-	defer recoverFault(&err)
+	defer fault.Recover(&err, errFault)
 	for left := pieceBytes; left > 0 && !o.drained() && err == nil; {
 		var n int
 		if run := o.next(); len(run) >= maxRecordText || o.sentSplices == len(o.splices) {
@@ -96,22 +96,6 @@ func (p *Poller) gatherRecord(o *Output) []byte {
 		size += n
 	}
 	return p.record[:size]
-}
-
-// recoverFault, when deferred, turns a fault on a mapped page into an error,
-// if the goroutine has called debug.SetPanicOnFault.
-func recoverFault(err *error) {
-	type fault interface {
-		runtime.Error
-		Addr() uintptr
-	}
-	switch cause := recover().(type) {
-	case nil:
-	case fault:
-		*err = fmt.Errorf("read a mapped region: %w", cause)
-	default:
-		panic(cause)
-	}
 }
 
 // Write takes a record from crypto/tls.

@@ -12,6 +12,9 @@ const (
 	// Below this size one gathered write from the mapping beats sendfile.
 	sendfileMinBytes = 32 << 10
 
+	// flushBytes bounds one Flush, to well under a millisecond. A reader that keeps up would never end it.
+	flushBytes = 1 << 20
+
 	maxVectors = 1024 // IOV_MAX
 )
 
@@ -21,8 +24,8 @@ type Sent struct {
 	SendfileBytes int // of Bytes
 }
 
-// Flush writes as much pending output as the socket takes. If some is left,
-// onReady runs when there is room again.
+// Flush writes as much pending output as the socket takes, up to a turn's share.
+// If some is left, onReady runs when there is room again.
 func (c *Conn) Flush() (Sent, error) {
 	defer c.countOutput()
 	if c.tls != nil {
@@ -44,6 +47,9 @@ func (c *Conn) flushPlain() (Sent, error) {
 		defer c.setOption(unix.IPPROTO_TCP, unix.TCP_CORK, 0)
 	}
 	for !o.drained() {
+		if sent.Bytes >= flushBytes {
+			return sent, c.resumeLater()
+		}
 		var (
 			n     uintptr
 			errno unix.Errno
@@ -76,6 +82,12 @@ func (c *Conn) flushPlain() (Sent, error) {
 	return sent, nil
 }
 
+// resumeLater ends a Flush before the socket is full, when no event would come by itself.
+func (c *Conn) resumeLater() error {
+	c.writable = false
+	return c.poller.watch(unix.EPOLL_CTL_MOD, c)
+}
+
 // large reports whether the region goes by sendfile.
 func (s splice) large() bool {
 	return s.Pin != nil && s.FD != NoFile && len(s.Bytes) >= sendfileMinBytes
@@ -89,7 +101,7 @@ func (c *Conn) send(b []byte) (uintptr, unix.Errno) {
 
 func (c *Conn) sendfile(r Region) (uintptr, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDFILE, uintptr(c.fd), uintptr(r.FD),
-		uintptr(unsafe.Pointer(&r.Position)), uintptr(len(r.Bytes)), 0, 0)
+		uintptr(unsafe.Pointer(&r.Position)), uintptr(min(len(r.Bytes), flushBytes)), 0, 0)
 	return n, errno
 }
 

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/fault"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
@@ -68,18 +70,19 @@ func (l *Log) write(s *segment, b batch.Batch) (err error) {
 		l.reserveAhead(s)
 	}
 	if s.lastWasPwrite = len(b) >= pwriteBytes; s.lastWasPwrite {
-		_, err = s.pin.file.WriteAt(b, s.Size)
-		return err
+		return s.pin.file.WriteToCache(b, s.Size)
 	}
-	if end > s.prefaulted {
-		l.prefault(s, end)
+	if end > s.zeroed {
+		if err := l.zeroAhead(s, end); err != nil {
+			return err
+		}
 	}
 	return copyMapped(s.pin.bytes[s.Size:end], b)
 }
 
 // copyMapped copies to or from a mapping.
 func copyMapped(dst, src []byte) (err error) {
-	defer recoverFault(&err)
+	defer fault.Recover(&err, errFault)
 	copy(dst, src)
 	return nil
 }
@@ -162,14 +165,19 @@ func (s *segment) reservedUpTo(target int64) {
 	}
 }
 
-// prefault trades a fault for each page for one system call. A slow log is left
-// to fault, since the pages would be written back and protected again unused.
-func (l *Log) prefault(s *segment, end int64) {
-	if l.recentBytes() < busyLogBytes {
-		return
+var zeros [pwriteBytes + maxZeroedBytes]byte
+
+// zeroAhead puts pages in the cache for the appends to come. The kernel makes an
+// aligned run that is written at once a single folio, which takes one fault and is
+// written back as one, at half the cost of the pages that a fault would read ahead.
+// A slow log gets short runs, since each sync writes all of the last one again.
+func (l *Log) zeroAhead(s *segment, end int64) error {
+	share := min(max(l.recentBytes()/zeroedShare, vfs.BlockBytes), maxZeroedBytes)
+	run := int64(1) << (bits.Len64(uint64(share)) - 1)
+	from, to := max(s.Size, s.zeroed), min((end+run-1)/run*run, s.reserved)
+	err := s.pin.file.WriteToCache(zeros[:to-from], from)
+	if err == nil {
+		s.zeroed = to
 	}
-	window := min(max(l.recentBytes()/64, minPrefaultBytes), maxPrefaultBytes)
-	from := max(s.Size, s.prefaulted)
-	s.prefaulted = min((end+window)&^(minPrefaultBytes-1), s.reserved, int64(len(s.pin.bytes)))
-	s.pin.mapping.Prefault(from, s.prefaulted-from)
+	return err
 }

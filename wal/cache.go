@@ -84,25 +84,28 @@ func (c *segmentCache) insert(s *segment, pin *Pin) {
 	} else {
 		s.cached = c.recent.PushFront(s)
 	}
-	s.pin, s.prefaulted = pin, 0
+	s.pin = pin
 	c.touch(s)
 }
 
-// touch notes a use of s, which is in the cache and stays there.
+// touch notes a use of s, which is in the cache and stays there. While there is room
+// only its first use in a tick moves it up, since that touches three other segments' memory.
 func (c *segmentCache) touch(s *segment) {
-	c.recent.MoveToFront(s.cached)
-	s.usedTick = c.tick
 	indexBytes := cap(s.entries)*indexEntryBytes + cap(s.offsetSums)*crc32.Size
 	c.indexBytes += indexBytes - s.cachedBytes
 	s.cachedBytes = indexBytes
-	for c.recent.Len() > 1 && (c.indexBytes > cachedIndexBytes || c.tooManyOpen()) {
+	if s.usedTick != c.tick || c.overfull() {
+		c.recent.MoveToFront(s.cached)
+		s.usedTick = c.tick
+	}
+	for c.recent.Len() > 1 && c.overfull() {
 		c.evict(c.oldest())
 	}
 }
 
-func (c *segmentCache) tooManyOpen() bool {
+func (c *segmentCache) overfull() bool {
 	open := c.recent.Len()
-	return open > minOpenSegments && open*int(openWriters.Load()) > c.processBudget
+	return c.indexBytes > cachedIndexBytes || open > minOpenSegments && open*int(openWriters.Load()) > c.processBudget
 }
 
 func (c *segmentCache) oldest() *segment { return c.recent.Back().Value.(*segment) }

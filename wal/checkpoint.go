@@ -185,7 +185,7 @@ func (f *segmentFlush) writeIndex() error {
 }
 
 func (w *Writer) finishCheckpoint(c *checkpoint, err error) {
-	w.checkpointing, w.checkpointErr = false, err
+	w.checkpointErr = err
 	w.metrics.checkpoints.Observe(time.Since(c.began))
 	if err == nil {
 		w.journal.Retire(c.cut)
@@ -193,8 +193,17 @@ func (w *Writer) finishCheckpoint(c *checkpoint, err error) {
 		w.drive.logger.Warn("checkpoint failed, and will be tried again", "error", err)
 		w.checkpointSoon = true
 	}
-	for _, f := range c.logs {
-		if f.log.check(f.damage) == nil && err == nil {
+	w.finishFlushes(c.logs)
+}
+
+// finishFlushes tells the logs what the checkpoint did for them, so many in a turn.
+func (w *Writer) finishFlushes(flushes []*logFlush) {
+	count := min(len(flushes), flushesPerTurn)
+	if w.checkpointing = count < len(flushes); w.checkpointing {
+		w.background(func() {}, func() { w.finishFlushes(flushes[count:]) })
+	}
+	for _, f := range flushes[:count] {
+		if f.log.check(f.damage) == nil && w.checkpointErr == nil {
 			f.log.finishFlush(f)
 		}
 		f.log.endJob()

@@ -30,7 +30,6 @@ type Drive struct {
 	failure  atomic.Pointer[error]
 	metrics  driveMetrics
 
-	warmUps   chan struct{} // holds a token for each that is running
 	unmapping sync.Mutex
 
 	mu sync.Mutex
@@ -46,7 +45,7 @@ type Drive struct {
 // cluster id. It then replays and retires every journal.
 func OpenDrive(fs vfs.FS, path, clusterID string, logger *slog.Logger) (*Drive, error) {
 	d := &Drive{fs: fs, path: path, logger: logger.With("drive", path), unrecovered: map[ID]bool{}}
-	d.manifest.drive, d.warmUps = d, make(chan struct{}, maxWarmUps)
+	d.manifest.drive = d
 	d.segments.drive, d.segments.path = d, filepath.Join(path, segmentDirName)
 	err := fs.MkdirAll(path)
 	if err == nil {

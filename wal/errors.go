@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"runtime"
 	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -75,20 +74,4 @@ func (d *Drive) checkSync(err error) error {
 
 func outOfDescriptors(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-}
-
-// recoverFault, when deferred, turns a fault on a mapped page into an error.
-// The goroutine must have called debug.SetPanicOnFault.
-func recoverFault(err *error) {
-	type fault interface {
-		runtime.Error
-		Addr() uintptr
-	}
-	switch cause := recover().(type) {
-	case nil:
-	case fault:
-		*err = fmt.Errorf("%w: %w", errFault, cause)
-	default:
-		panic(cause)
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/penstock-io/penstock/core/batch"
+	"github.com/penstock-io/penstock/core/fault"
 	"github.com/penstock-io/penstock/wal/vfs"
 )
 
@@ -73,7 +74,7 @@ func (l *Log) checkOffset(offset int64) error {
 // known boundaries. Where the range may have come from the disk unchecked it walks
 // them all, since a consumer's checksum does not cover a batch's offset.
 func (l *Log) locate(s *segment, offset, limitOffset, maxBytes int64, warmed bool) (r Range, err error) {
-	defer recoverFault(&err)
+	defer fault.Recover(&err, errFault)
 	from := l.boundary(s, offset, s.Size)
 	start := s.positionOf(from)
 	if !warmed && !l.resident(s, start, start+seekWindowBytes) {
@@ -167,9 +168,10 @@ func (l *Log) Warm(offset int64, maxBytes int, done func(error)) {
 	image, mappingBytes, wasOpen := s.segmentImage, l.mappingBytes(s, s.Size), s.pin != nil
 	image.files.acquire()
 	var pin *Pin
+	warmUps := l.writer.warmUps
 	l.background(func() {
-		l.drive.warmUps <- struct{}{}
-		defer func() { <-l.drive.warmUps }()
+		warmUps <- struct{}{}
+		defer func() { <-warmUps }()
 		if err = image.readAhead(offset, int64(maxBytes)); err == nil && !wasOpen {
 			pin, err = image.files.openPin(vfs.Existing, mappingBytes)
 		}

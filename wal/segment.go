@@ -47,7 +47,7 @@ type segment struct {
 	reserved      int64 // blocks are allocated up to here
 	reserveAt     int64 // the size at which to reserve ahead; 0 for never
 	reserving     bool
-	prefaulted    int64
+	zeroed        int64 // pages have been put in the cache up to here
 	lastWasPwrite bool
 
 	markedSecond   int64

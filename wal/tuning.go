@@ -8,12 +8,11 @@ import (
 // Appending.
 const (
 	// pwriteBytes is the batch size from which one system call costs less than
-	// faulting in, write-protecting and unmapping the batch's pages.
-	pwriteBytes = 64 << 10
-	// A busy log's pages are made writable many at a time, ahead of its appends.
-	busyLogBytes     = 256 << 10
-	minPrefaultBytes = 16 << 10
-	maxPrefaultBytes = 1 << 20
+	// zeroing the batch's pages and copying it through the mapping.
+	pwriteBytes = 128 << 10
+	// Pages are zeroed ahead of smaller appends, in aligned runs that grow with the log's speed.
+	maxZeroedBytes = 256 << 10
+	zeroedShare    = 8 // of the log's recent bytes
 	// Disk blocks are reserved in steps that grow with the log's size and speed.
 	// From reserveAheadBytes up, the next step is taken early and off the shard.
 	minReserveBytes   = 16 << 10
@@ -53,6 +52,8 @@ const (
 	checkpointPause = time.Second
 	// A checkpoint syncs one file at a time, and one more for each so many logs.
 	logsPerCheckpointWorker = 256
+	// flushesPerTurn logs take well under a millisecond to learn of a checkpoint.
+	flushesPerTurn = 512
 	// unindexedBytes is about the most that recovery reads for one writer beyond
 	// the last checkpoint. Its logs share it, down to minUnindexedBytes each.
 	unindexedBytes    = 512 << 20
@@ -64,8 +65,9 @@ const (
 	indexIntervalBytes = 32 << 10
 	readAheadBytes     = 1 << 20
 	scanBufferBytes    = 256 << 10
-	// maxWarmUps run at once on a drive. Each takes a thread and a scan buffer.
-	maxWarmUps = 16
+	// maxWarmUps run at once for a writer. With the kernel's read-ahead that keeps a disk
+	// busy, and more would only stand in its queue before the journal's writes.
+	maxWarmUps = 2
 	// A writer closes the segments that it has used least lately when it has
 	// too many open or their indexes take too much memory, and all idle ones.
 	minOpenSegments  = 16

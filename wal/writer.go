@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/penstock-io/penstock/core/timers"
 	"github.com/penstock-io/penstock/wal/journal"
 	"github.com/penstock-io/penstock/wal/vfs"
@@ -17,7 +19,8 @@ type Writer struct {
 	journal *journal.Journal
 	cache   segmentCache
 	logs    []*Log
-	jobs    int // in the background
+	jobs    int           // in the background
+	warmUps chan struct{} // holds a token for each that is running
 
 	appendedBytes int64 // ever
 	unsafeBytes   int64
@@ -59,6 +62,8 @@ type Writer struct {
 
 	closing func(error)
 	phase   closePhase
+
+	_ cpu.CacheLinePad // the next in memory is another shard's
 }
 
 type closePhase uint8
@@ -72,6 +77,7 @@ const (
 // NewWriter returns a writer for one shard. It works on a full disk too.
 func (d *Drive) NewWriter(host Host) (*Writer, error) {
 	w := &Writer{drive: d, host: host, metrics: d.metrics.add(), cache: segmentCache{processBudget: vfs.MappedFileBudget()}}
+	w.warmUps = make(chan struct{}, maxWarmUps)
 	w.journal = journal.Open(d.journals, host, func(err error) {
 		d.logger.Warn("cannot add a journal file", "error", d.check(err))
 	})

@@ -11,8 +11,11 @@ package journal
 
 import (
 	"errors"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
+
+	"golang.org/x/sys/cpu"
 
 	"github.com/penstock-io/penstock/wal/vfs"
 )
@@ -71,6 +74,8 @@ type Journal struct {
 	group    []byte // being formed, or in flight
 	flight   flight
 	fallback blockingWrite
+
+	_ cpu.CacheLinePad // the next in memory is another shard's
 }
 
 type flight uint8
@@ -95,7 +100,7 @@ type blockingWrite struct {
 // report, which may be called on any goroutine.
 func Open(pool *Pool, host Host, report func(error)) *Journal {
 	j := &Journal{pool: pool, host: host, report: report, id: rand.Uint64()}
-	j.group = vfs.AlignedBuffer(maxGroupBytes)[:groupHeaderBytes]
+	j.group = vfs.AlignedBuffer(vfs.BlockBytes)[:groupHeaderBytes]
 	if queue, err := pool.fs.NewQueue(host.WakeFD()); err == nil {
 		j.queue = queue
 	}
@@ -131,6 +136,9 @@ func (j *Journal) Space(bytes int) []byte {
 	}
 	if !j.fits(bytes) {
 		return nil
+	}
+	if need := len(j.group) + bytes; need > cap(j.group) { // a power of two leaves room for the padding too
+		j.group = append(vfs.AlignedBuffer(1 << bits.Len(uint(need-1)))[:0], j.group...)
 	}
 	return j.group[len(j.group):][:bytes]
 }

@@ -35,6 +35,22 @@ func (f *osFile) Size() (int64, error) {
 	return stat.Size, err
 }
 
+// WriteToCache makes raw calls. Whenever the runtime's monitor finds a shard inside
+// an ordinary one it starts polling every 20 µs, which costs more than the writes.
+func (f *osFile) WriteToCache(data []byte, offset int64) error {
+	return f.call("write", func() error {
+		for len(data) > 0 {
+			n, _, errno := unix.RawSyscall6(unix.SYS_PWRITE64, uintptr(f.fd),
+				uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), uintptr(offset), 0, 0)
+			if errno != 0 {
+				return errno
+			}
+			data, offset = data[n:], offset+int64(n)
+		}
+		return nil
+	})
+}
+
 func (f *osFile) Allocate(offset, length int64) error {
 	err := f.call("fallocate", func() error { return unix.Fallocate(f.fd, 0, offset, length) })
 	if errors.Is(err, errors.ErrUnsupported) {

@@ -35,11 +35,6 @@ func (m *osMapping) Resident(offset, length int64) bool {
 	return true
 }
 
-func (m *osMapping) Prefault(offset, length int64) {
-	start, end := pagesOf(offset, length)
-	_ = unix.Madvise(m.pages[start:end], unix.MADV_POPULATE_WRITE) // a hint, unknown before Linux 5.14
-}
-
 func (m *osMapping) Evict() error {
 	return errors.Join(m.dropPageTables(), unix.Fadvise(m.file.fd, 0, 0, unix.FADV_DONTNEED))
 }

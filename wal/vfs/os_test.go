@@ -44,7 +44,6 @@ func TestMappingIsTheFile(t *testing.T) {
 	must(t, file.Allocate(0, size))
 	mapping, err := file.Map(1 << 30)
 	must(t, err)
-	mapping.Prefault(0, size)
 	copy(mapping.Bytes()[5000:], "stored")
 	if !mapping.Resident(5000, 6) || mapping.Resident(0, 2*size) {
 		t.Fatal("want a page just written to be resident, and none beyond the file")

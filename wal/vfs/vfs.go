@@ -72,6 +72,9 @@ type FS interface {
 type File interface {
 	io.ReaderAt
 	io.WriterAt
+	// WriteToCache is WriteAt for a shard, within a range that is allocated. It keeps
+	// the thread from Go's scheduler, as a store to a mapping would.
+	WriteToCache(data []byte, offset int64) error
 	// Close makes nothing durable. The file's mappings outlive it.
 	io.Closer
 	// Size returns the file's length in bytes.
@@ -101,9 +104,6 @@ type Mapping interface {
 	Bytes() []byte
 	// Resident reports whether reading a range would not wait for the disk.
 	Resident(offset, length int64) bool
-	// Prefault makes an allocated range writable without further page faults.
-	// It is a hint, and changes no byte.
-	Prefault(offset, length int64)
 	// Evict drops the file's synced pages from memory, to make reads cold.
 	// The file must still be open.
 	Evict() error

@@ -53,6 +53,11 @@ func (f *file) WriteAt(data []byte, offset int64) (int, error) {
 	return written, err
 }
 
+func (f *file) WriteToCache(data []byte, offset int64) error {
+	_, err := f.WriteAt(data, offset)
+	return err
+}
+
 // write writes as much as there is room for, and makes nothing durable.
 func (f *file) write(data []byte, offset int64) (written int, at tick, err error) {
 	address := int64(uintptr(unsafe.Pointer(unsafe.SliceData(data))))

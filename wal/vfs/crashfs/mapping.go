@@ -37,9 +37,6 @@ func (m *mapping) Resident(offset, length int64) bool {
 	return !slices.ContainsFunc(m.file.node.span(offset, offset+length), func(p page) bool { return p.cold })
 }
 
-// Prefault does nothing, which keeps the real file sparse.
-func (m *mapping) Prefault(_, _ int64) {}
-
 func (m *mapping) Evict() error {
 	m.file.fs.mu.Lock()
 	defer m.file.fs.mu.Unlock()
