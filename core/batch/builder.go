@@ -34,9 +34,6 @@ func (b *Builder) Add(r *Record) {
 	b.Bytes = appendRecord(b.Bytes, r, r.TimestampMs-b.firstMs, r.Offset-b.baseOffset)
 }
 
-// OpenSize is the size in bytes that the open batch has so far.
-func (b *Builder) OpenSize() int { return len(b.Bytes) - b.openAt }
-
 // End finishes the open batch, which covers the offsets below nextOffset. It may have no records.
 func (b *Builder) End(nextOffset int64) {
 	open := Batch(b.Bytes[b.openAt:])

@@ -19,7 +19,7 @@ func TestBuilderAgreesWithAppend(t *testing.T) {
 	b.Add(&records[0])
 	b.Add(&records[1])
 	b.End(42)
-	if b.OpenSize() != len(want) || !bytes.Equal(b.Bytes, append([]byte("before"), want...)) {
+	if !bytes.Equal(b.Bytes, append([]byte("before"), want...)) {
 		t.Fatalf("got %x, want %x after the prefix", b.Bytes, want)
 	}
 }

@@ -66,7 +66,8 @@ func (r *rawRecord) parse(data []byte, at int) (int, error) {
 	case at < len(data):
 		return 0, errRecordSlack
 	}
-	return at, nil
+	// Equal to at, but known since the first field, so the processor starts on the next record early.
+	return len(data), nil
 }
 
 // timestampMs is the record's time as a consumer of b sees it.
