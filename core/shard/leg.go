@@ -28,10 +28,11 @@ type leg struct {
 
 	away bool // the origin's
 
-	parked     bool // the owner's
-	warming    int
-	warmRounds int
-	patience   patience
+	parked       bool // the owner's
+	readAtChange uint64
+	warming      int
+	warmRounds   int
+	patience     patience
 }
 
 func newLeg(f *Fetch, owner *Shard) *leg {
@@ -53,11 +54,19 @@ func (l *leg) Run(*Shard) {
 	case l.step == stepReturn:
 		l.away = false
 		l.fetch.arrived()
-	case l.step == stepPark && !slices.ContainsFunc(l.reads, (*Read).stale):
+	case l.step == stepPark && !l.stale():
 		l.park()
 	default:
 		l.read()
 	}
+}
+
+// stale reports whether reading again could give something new. It asks the partitions only if some have changed.
+func (l *leg) stale() bool {
+	if l.readAtChange == l.owner.changes {
+		return slices.ContainsFunc(l.reads, func(r *Read) bool { return r.loading })
+	}
+	return slices.ContainsFunc(l.reads, (*Read).stale)
 }
 
 func (l *leg) park() {
@@ -80,7 +89,11 @@ func (l *leg) wake() {
 func (l *leg) read() {
 	room, first := l.fetch.MaxBytes, true
 	for _, r := range l.reads {
-		r.unwatch()
+		// One that found nothing, and still watches its partition, would find nothing again.
+		unchanged := r.watchAt != 0 && r.Offset >= r.Bounds.Limit(l.fetch.CommittedOnly)
+		if r.unwatch(); unchanged {
+			continue
+		}
 		cold := r.attempt(l.fetch.CommittedOnly, first || room > 0)
 		size := len(r.Range.Bytes)
 		if cold && l.canWarm() {
@@ -106,7 +119,7 @@ func (l *leg) read() {
 		r.warmed = false
 		r.setStored(storedRun{})
 	}
-	l.step = stepReturn
+	l.step, l.readAtChange = stepReturn, l.owner.changes
 	l.owner.Send(l.fetch.origin, l)
 }
 

@@ -76,6 +76,7 @@ func Start(opts Options) (*Pool, error) {
 			// Never unlocked: the pinned thread ends with the shard.
 			runtime.LockOSThread()
 			label(index)
+			shortenSlice()
 			if err := pin(core); err != nil {
 				warnOnce.Do(func() { opts.Logger.Warn("shards run unpinned", "cause", err) })
 			}
@@ -95,6 +96,16 @@ func pin(core int) error {
 		return fmt.Errorf("pin to CPU %d: %w", core, err)
 	}
 	return nil
+}
+
+// shortenSlice has the kernel run this thread soon after it wakes, ahead of others on its core, with no
+// greater share of the core. It is a hint, which Linux ignores before 6.12.
+func shortenSlice() {
+	const slice = 100 * time.Microsecond
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil {
+		attr.Runtime = uint64(slice)
+		_ = unix.SchedSetAttr(0, attr, 0)
+	}
 }
 
 // Writer returns a new writer on drive, whose commit groups s drives from then

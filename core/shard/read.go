@@ -152,6 +152,7 @@ func (r *Read) unwatch() {
 // wakeWatchers has the fetches parked on p look again later in this turn, so
 // that one answer carries all of the turn's appends.
 func (p *Partition) wakeWatchers() {
+	p.owner.changes++
 	for i := len(p.watchers) - 1; i >= 0; i-- {
 		if r := p.watchers[i]; r.stale() {
 			r.unwatch()

@@ -29,6 +29,7 @@ type Shard struct {
 	index  int
 	logger *slog.Logger
 	poller *netpoll.Poller
+	_      cpu.CacheLinePad // other shards read what precedes, and every turn writes what follows
 	now    time.Time
 	nowMs  int64
 
@@ -44,6 +45,7 @@ type Shard struct {
 	throttled     []*Append
 	partitions    map[wal.ID]*Partition
 	rotationBytes int64
+	changes       uint64 // to what any partition shows its consumers
 
 	pacer pacer
 	shardCompaction
