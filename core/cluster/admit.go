@@ -15,13 +15,17 @@ import (
 const (
 	// maxNamedRecords bounds the work on a batch that is refused anyway.
 	maxNamedRecords = 100
-	// maxValidatedBytes, or max.message.bytes if that is more, bounds how long a small compressed batch holds its shard.
+	// maxValidatedBytes, or max.message.bytes if that is more, bounds the work on a small compressed batch.
 	maxValidatedBytes = 4 << 20
 	// leastFramingBytes is what any record takes beside its value, so that an uncompressed batch is within that bound.
 	leastFramingBytes = 7
 	// maxValidationTime is for a schema that makes even small records costly. An ordinary batch takes milliseconds.
 	maxValidationTime   = time.Second
 	recordsPerClockRead = 16
+
+	// A shard itself validates only so much.
+	briefValidationBytes = 64 << 10
+	briefValidationTime  = time.Millisecond
 )
 
 var (
@@ -34,9 +38,21 @@ var (
 	errNoSchema = errcode.New(kerr.KafkaStorageError, "the topic's schema is being loaded, or cannot be had")
 )
 
+// ErrSlowToValidate is AdmitBriefly's for a batch that has passed every check but Validate.
+var ErrSlowToValidate = errors.New("the batch must be validated off the shard")
+
 // Admit is the one check of a client's batch, whichever protocol brought it. It returns the batch as it must be
-// appended. It never blocks.
+// appended. It may take a second, so it is for goroutines that are not shards.
 func (t *Topic) Admit(checker *batch.Checker, payload []byte, allowZstd bool, nowMs int64) (batch.Batch, error) {
+	checked, err := t.AdmitBriefly(checker, payload, allowZstd, nowMs)
+	if errors.Is(err, ErrSlowToValidate) {
+		err = t.Validate(checker.Reader(), checked)
+	}
+	return checked, err
+}
+
+// AdmitBriefly is Admit for a shard.
+func (t *Topic) AdmitBriefly(checker *batch.Checker, payload []byte, allowZstd bool, nowMs int64) (batch.Batch, error) {
 	if t.Internal {
 		return nil, errInternalTopic
 	}
@@ -60,14 +76,22 @@ func (t *Topic) Admit(checker *batch.Checker, payload []byte, allowZstd bool, no
 		return nil, err
 	case int64(len(checked)) > settings.SegmentBytes:
 		return nil, errLargerThanSegment
-	case settings.ValidateReject:
-		err = t.validate(checker.Reader(), checked)
+	case !settings.ValidateReject:
+	case len(checked) > briefValidationBytes:
+		err = ErrSlowToValidate
+	default:
+		err = t.validate(checker.Reader(), checked, briefValidationBytes, briefValidationTime, ErrSlowToValidate)
 	}
 	return checked, err
 }
 
-// validate holds each value to the topic's schema. A null one is a tombstone, and has nothing to meet.
-func (t *Topic) validate(reader *batch.Reader, b batch.Batch) error {
+// Validate holds each value to the topic's schema. A null one is a tombstone, and has nothing to meet.
+func (t *Topic) Validate(reader *batch.Reader, b batch.Batch) error {
+	return t.validate(reader, b, max(maxValidatedBytes, t.Settings.MaxMessageBytes), maxValidationTime, errTooMuchToValidate)
+}
+
+// validate gives up with tooMuch once it is out of bytes or patience.
+func (t *Topic) validate(reader *batch.Reader, b batch.Batch, bytesLeft int, patience time.Duration, tooMuch error) error {
 	contract, err := t.values.Cached()
 	if err != nil {
 		return errNoSchema
@@ -77,10 +101,9 @@ func (t *Topic) validate(reader *batch.Reader, b batch.Batch) error {
 		unavailable bool
 		index       int32
 		began       = time.Now()
-		bytesLeft   = max(maxValidatedBytes, t.Settings.MaxMessageBytes)
 	)
 	err = reader.Each(b, func(record *batch.Record) bool {
-		if (index+1)%recordsPerClockRead == 0 && time.Since(began) > maxValidationTime {
+		if (index+1)%recordsPerClockRead == 0 && time.Since(began) > patience {
 			bytesLeft = -1
 			return false
 		}
@@ -103,7 +126,7 @@ func (t *Topic) validate(reader *batch.Reader, b batch.Batch) error {
 	case unavailable:
 		return errNoSchema
 	case bytesLeft < 0:
-		return errTooMuchToValidate
+		return tooMuch
 	}
 	return err
 }

@@ -14,6 +14,7 @@ type call struct {
 	answer      answer
 	heldSize    int
 	weightBytes int
+	brief       bool // it waits for nothing but other shards
 	done        bool
 }
 

@@ -49,6 +49,7 @@ type conn struct {
 
 	lastActive time.Time
 	submitting bool  // the newest request starts over several turns, and nothing may overtake it
+	holding    bool  // its latest write was put off
 	starved    bool  // it waits for memory
 	scheduled  bool  // it is queued on the shard, or running
 	finishing  error // why it takes no more requests, or nil
@@ -112,7 +113,7 @@ func (c *conn) Run(s *shard.Shard) {
 		more = c.takeRequests()
 	}
 	c.collectAnswers()
-	if !c.closed && c.sock.PendingBytes() > 0 {
+	if !c.closed && c.sock.PendingBytes() > 0 && !c.holdsAnswers() {
 		wasFull := c.sock.PendingBytes() >= maxUnsentBytes
 		c.flush()
 		more = more || (wasFull && c.sock.PendingBytes() == 0)
@@ -134,6 +135,13 @@ func (c *conn) Run(s *shard.Shard) {
 		return
 	}
 	c.scheduled = false
+}
+
+// holdsAnswers puts a write off, never twice in a row, when the next answer is about
+// to come back from another shard and can share it.
+func (c *conn) holdsAnswers() bool {
+	c.holding = !c.holding && c.first != nil && c.first.brief && c.sock.PendingBytes() < maxUnsentBytes
+	return c.holding
 }
 
 // takeRequests reports whether it stopped only because its turn was up.

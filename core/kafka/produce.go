@@ -33,7 +33,7 @@ const (
 
 	// produceSlice is how long one request may have the shard at a time.
 	produceSlice           = time.Millisecond
-	partitionsPerClockRead = 16
+	partitionsPerClockRead = 4 // a first append takes 100 µs, to create its file
 
 	maxFreeProduces     = 1024
 	maxReusedPartitions = 1024
@@ -50,6 +50,7 @@ type produceCall struct {
 	call
 	shard.Link
 
+	validating    bool // a batch is with a goroutine, after which Run goes on
 	transactional bool
 	enroller      coordinator.Enroller
 	acks          int16
@@ -94,6 +95,7 @@ func serveProduce(c *conn, req request) error {
 		e := &p.enroller
 		e.Transactions, e.V2, e.Recast, e.Version = c.server.Transactions, p.version >= implicitEnrolmentFrom, txn.ProduceError, p.version
 	}
+	p.brief = p.acks == acksLeader && !p.transactional
 	p.takenAt, p.refusal, p.submitted, p.pending = c.shard().Now(), p.checkProducer(), 0, 1
 	p.Run(c.shard())
 	return nil
@@ -106,7 +108,9 @@ func (p *produceCall) Run(s *shard.Shard) {
 		part := &p.partitions[p.submitted]
 		plain := len(part.Batch) < batch.HeaderSize || part.Batch.Codec() == batch.None
 		p.submit(part)
-		p.submitted++
+		if p.submitted++; p.validating {
+			return
+		}
 		cheap := plain && p.submitted%partitionsPerClockRead != 0
 		switch {
 		case cheap || p.submitted == len(p.partitions):
@@ -185,16 +189,25 @@ func (p *produceCall) submit(part *producePartition) {
 		}
 		return
 	}
-	owner := part.Partition.Owner()
-	c.vote(owner)
+	c.vote(part.Partition.Owner())
 	part.AcksAll, part.Enroller, part.Done = p.acks == acksAll, &p.enroller, p.appended
 	p.pending++
-	if err := p.admit(p.topics[part.topic].topic, part); err != nil {
+	if err := p.admit(p.topics[part.topic].topic, part); errors.Is(err, cluster.ErrSlowToValidate) {
+		p.validateElsewhere(part)
+	} else {
+		p.judged(part, err)
+	}
+}
+
+// judged passes a batch on to its owner, or else the reason why it is refused.
+func (p *produceCall) judged(part *producePartition, err error) {
+	c := p.conn
+	if err != nil {
 		c.shard().Metrics.BatchesRejected.Add(1)
 		c.shard().Refuse(&part.Append, err, showsLogStart(err))
 		return
 	}
-	if owner != c.shard() || p.transactional {
+	if part.Partition.Owner() != c.shard() || p.transactional {
 		p.holdInput()
 	}
 	c.shard().Submit(&part.Append)
@@ -206,7 +219,7 @@ func (p *produceCall) admit(topic *cluster.Topic, part *producePartition) error 
 		return errAcks
 	}
 	st := p.conn.station
-	checked, err := topic.Admit(&st.checker, part.Batch, p.version >= zstdFromVersion, st.shard.NowMs())
+	checked, err := topic.AdmitBriefly(&st.checker, part.Batch, p.version >= zstdFromVersion, st.shard.NowMs())
 	if err == nil {
 		part.Batch = checked
 	}

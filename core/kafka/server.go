@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/penstock-io/penstock/core/auth"
+	"github.com/penstock-io/penstock/core/batch"
 	"github.com/penstock-io/penstock/core/cluster"
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/coordinator"
@@ -60,7 +61,8 @@ type Server struct {
 	census     *census
 	dealt      atomic.Uint64 // connections, to the stations in turn
 	complaints *rate.Limiter
-	decoding   sync.Mutex // held off the shards, since one malformed request can take all of NetworkBytes
+	validators chan *batch.Reader // those that are free, of one for each shard
+	decoding   sync.Mutex         // held off the shards, since one malformed request can take all of NetworkBytes
 
 	refusedConnections, failedHandshakes atomic.Uint64
 
@@ -84,10 +86,11 @@ func Serve(listeners []Listener, opts Options) (*Server, error) {
 	share := max(opts.NetworkBytes/len(opts.Shards), minStationBytes)
 	s := &Server{
 		Options: opts, apis: newAPITable(), frames: newFrameLimits(opts, share), census: newCensus(opts.Limits),
-		complaints: rate.NewLimiter(complaintsPerSecond, complaintBurst),
+		complaints: rate.NewLimiter(complaintsPerSecond, complaintBurst), validators: make(chan *batch.Reader, len(opts.Shards)),
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	for _, sh := range opts.Shards {
+		s.validators <- new(batch.Reader)
 		s.stations = append(s.stations, newStation(sh, share, max(opts.Limits.FetchSessions/len(opts.Shards), 1)))
 	}
 	for i := range listeners {
