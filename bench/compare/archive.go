@@ -197,7 +197,7 @@ var producersShape = load.Shape{
 
 func archiveLatency(ctx context.Context, s *session, result *Result) error {
 	plan := s.plan()
-	plan.RecordsPerSecond = cmp.Or(s.PacedRate, rateWithoutKafka)
+	plan.RecordsPerSecond, plan.Sleep = cmp.Or(s.PacedRate, rateWithoutKafka), true
 	result.PacedRecordsPerSecond = plan.RecordsPerSecond
 	for tries := 0; len(result.Samples[archiving]) < s.Runs; {
 		var before, during Sample

@@ -37,7 +37,7 @@ type coldRun struct {
 func catchUp(ctx context.Context, s *session, result *Result) error {
 	result.Description += fmt.Sprintf(" The backlog is %s.", formatMiB(float64(s.backlogBytes())))
 	plan := s.plan()
-	plan.RecordsPerSecond = cmp.Or(s.PacedRate, catchUpRate)
+	plan.RecordsPerSecond, plan.Sleep = cmp.Or(s.PacedRate, catchUpRate), true
 	result.PacedRecordsPerSecond = plan.RecordsPerSecond
 
 	entrants, backlogs := s.besideKafka(&entrant{series: penstockName, shape: producersShape}, nil), make(map[*entrant]*load.Topic)

@@ -174,7 +174,7 @@ func (t *tuner) tune(ctx context.Context) (tuning Tuning, err error) {
 		if _, tuning.TopRate, err = t.probe(ctx, choices, plan, []Goal{{Metric: rate}}); err != nil {
 			return Tuning{}, err
 		}
-		plan.RecordsPerSecond = t.planFor(t.workload, tuning).RecordsPerSecond
+		plan.RecordsPerSecond, plan.Sleep = t.planFor(t.workload, tuning).RecordsPerSecond, true
 	}
 	if tuning.Threads, _, err = t.probe(ctx, choices, plan, t.workload.Goals); err != nil {
 		return Tuning{}, err

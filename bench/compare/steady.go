@@ -34,7 +34,7 @@ const (
 func steady(ctx context.Context, s *session, result *Result) error {
 	minute := minuteWindows * s.Window
 	plan := s.plan()
-	plan.RecordsPerSecond, plan.MaxBytes = cmp.Or(s.PacedRate, steadyRate), unlimited
+	plan.RecordsPerSecond, plan.MaxBytes, plan.Sleep = cmp.Or(s.PacedRate, steadyRate), unlimited, true
 	plan.Ramp = min(plan.Ramp, minute/10)
 	plan.Window = minute - plan.Ramp
 	result.PacedRecordsPerSecond = plan.RecordsPerSecond

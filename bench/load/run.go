@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/penstock-io/penstock/bench/rawio"
@@ -42,9 +44,9 @@ type Plan struct {
 	// schedule and are timed from then, however late the broker lets them leave.
 	// Otherwise each answer releases the next request.
 	RecordsPerSecond float64
-	// Sleep lets a closed loop sleep when idle, for when it shares a core with the
-	// broker. Otherwise it polls, so that the broker never pays for waking it, as
-	// it would not pay for a client on another machine.
+	// Sleep lets the loop sleep when idle: for when it shares a core with the broker, or a
+	// CPU quota, whose throttling would be all of the tail latency. Otherwise it polls, so
+	// that the broker never pays for waking it, as it would not for a client on another machine.
 	Sleep bool
 	// Resend lets a broker push back: after a retriable error an idempotent
 	// producer waits, and sends that request and those behind it again. Any other
@@ -172,19 +174,30 @@ func (r *run) loop(ctx context.Context) error {
 	return nil
 }
 
+// poll returns the ready sockets, and how long it was allowed to wait for them.
+func (r *run) poll() (events []unix.EpollEvent, allowed time.Duration, err error) {
+	switch {
+	case !r.Sleep:
+		events, err = r.poller.Wait(0)
+	case r.paced():
+		interval := max(time.Duration(float64(r.shape.recordsPerRequest())/r.RecordsPerSecond*float64(time.Second)), 1)
+		allowed = min(interval-r.now%interval, sleepMs*time.Millisecond)
+		events, err = r.poller.WaitPrecisely(allowed)
+	default:
+		events, err = r.poller.Wait(sleepMs)
+	}
+	return events, allowed, err
+}
+
 // turn polls once and serves the clients that are ready.
 func (r *run) turn() error {
-	timeoutMs := 0
-	if r.Sleep && !r.paced() {
-		timeoutMs = sleepMs
-	}
-	events, err := r.poller.Wait(timeoutMs)
+	events, allowed, err := r.poll()
 	if err != nil {
 		return fmt.Errorf("poll: %w", err)
 	}
 	polled := r.now
 	r.tick()
-	if gap := r.now - polled; gap > heldUpAfter && r.paced() && r.inWindow() {
+	if gap := r.now - polled - allowed; gap > heldUpAfter && r.paced() && r.inWindow() {
 		r.result.HeldUp += gap
 	}
 	began, writtenBefore := r.now, r.written

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -131,6 +132,15 @@ func (p *Poller) WatchOutput(s Socket, token int32, on bool) error {
 func (p *Poller) Wait(timeoutMs int) ([]unix.EpollEvent, error) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd),
 		uintptr(unsafe.Pointer(&p.events[0])), uintptr(len(p.events)), uintptr(timeoutMs), 0, 0)
+	ready, err := count(n, errno)
+	return p.events[:ready], err
+}
+
+// WaitPrecisely is Wait with a timeout below a millisecond. It needs Linux 5.11.
+func (p *Poller) WaitPrecisely(timeout time.Duration) ([]unix.EpollEvent, error) {
+	limit := unix.NsecToTimespec(timeout.Nanoseconds())
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT2, uintptr(p.fd),
+		uintptr(unsafe.Pointer(&p.events[0])), uintptr(len(p.events)), uintptr(unsafe.Pointer(&limit)), 0, 0)
 	ready, err := count(n, errno)
 	return p.events[:ready], err
 }

@@ -111,7 +111,7 @@ func (s *session) plan(shape load.Shape, window time.Duration, rate int64) load.
 	return load.Plan{
 		Ramp: min(maxRamp, window/4), Window: window, Step: min(maxStep, window/timelineSteps),
 		MaxBytes: s.MaxBytes - requestBytes(shape), Strict: true,
-		RecordsPerSecond: float64(rate), Sleep: true, Resend: true, Watcher: unwatched{},
+		RecordsPerSecond: float64(rate), Sleep: rate == 0, Resend: true, Watcher: unwatched{},
 	}
 }
 
