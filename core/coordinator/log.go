@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -44,7 +45,7 @@ func (l *Log) append(producer batch.Producer, records []batch.Record) error {
 	if refusal := l.tenure.over(); refusal != nil {
 		return refusal
 	}
-	encoded := batch.Append(l.scratch[:0], producer, batch.None, records)
+	encoded := batch.Append(slices.Grow(l.scratch[:0], roomFor(records)), producer, batch.None, records)
 	if cap(encoded) <= maxKeptScratchBytes {
 		l.scratch = encoded
 	}
@@ -53,6 +54,16 @@ func (l *Log) append(producer batch.Producer, records []batch.Record) error {
 		return errcode.New(kerr.CoordinatorNotAvailable, err.Error())
 	}
 	return nil
+}
+
+// roomFor is about the size of the records' batch, so that a large one is not copied many times as it grows.
+func roomFor(records []batch.Record) int {
+	const framingBytes = 16
+	bytes := batch.HeaderSize
+	for i := range records {
+		bytes += framingBytes + len(records[i].Key) + len(records[i].Value)
+	}
+	return bytes
 }
 
 // AfterSafe calls done, maybe at once, when everything appended is safe, or the tenure is over.

@@ -68,8 +68,20 @@ func (g *classicGroup) stageTombstones(now time.Time) {
 	g.c.staged.add(now, g.c.staged.keepClassicKey(g.id), nil)
 }
 
+// classicValueBytes is a little more than the size of the encoded value, unless its names are very long.
+func classicValueBytes(value *kmsg.GroupMetadataValue) int {
+	const headerBytes, memberFixedBytes = 512, 32
+	size := headerBytes
+	for i := range value.Members {
+		m := &value.Members[i]
+		size += memberFixedBytes + len(m.MemberID) + textBytes(m.InstanceID) + len(m.ClientID) + len(m.ClientHost) + len(m.Subscription) + len(m.Assignment)
+	}
+	return size
+}
+
 func (c *Coordinator) writeClassicGroup(now time.Time, id string, value *kmsg.GroupMetadataValue) error {
 	b := &c.staged
+	b.reserve(1, len(id)+classicValueBytes(value))
 	key := b.keepClassicKey(id)
 	b.add(now, key, b.keep(value.AppendTo(b.bytes)))
 	return c.writeStaged()

@@ -74,7 +74,8 @@ func (g *consumerGroup) isEmpty() bool { return len(g.members) == 0 }
 
 // orderedMembers puts static members first, by instance id, so that a restart does not move them.
 func (g *consumerGroup) orderedMembers() []*consumerMember {
-	return slices.SortedFunc(maps.Values(g.members), func(a, b *consumerMember) int {
+	members := slices.AppendSeq(make([]*consumerMember, 0, len(g.members)), maps.Values(g.members))
+	slices.SortFunc(members, func(a, b *consumerMember) int {
 		switch {
 		case a.instanceID != nil && b.instanceID != nil:
 			return strings.Compare(*a.instanceID, *b.instanceID)
@@ -85,6 +86,7 @@ func (g *consumerGroup) orderedMembers() []*consumerMember {
 		}
 		return strings.Compare(a.id, b.id)
 	})
+	return members
 }
 
 // newMemberID has the form of Kafka's ids.
@@ -292,6 +294,9 @@ func (g *consumerGroup) setProgress(m *consumerMember, p *progress) {
 		}
 	}
 	m.progress = *p
+	if len(g.owners) == 0 { // a first member takes everything, and growing step by step is slow
+		g.owners = make(map[partition]*consumerMember, len(p.assigned))
+	}
 	for _, held := range []holdings{m.assigned, m.revoking} {
 		for each := range held {
 			g.owners[each] = m

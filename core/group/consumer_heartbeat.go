@@ -179,7 +179,7 @@ func (g *consumerGroup) beat(now time.Time, client Client, id string, place *con
 		(req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
 	if full || reassigned {
 		resp.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{}
-		for _, run := range byTopic(m.assigned.sorted()) {
+		for _, run := range m.assigned.runs() {
 			topic := kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: run.topic, Partitions: run.indexes}
 			resp.Assignment.Topics = append(resp.Assignment.Topics, topic)
 		}

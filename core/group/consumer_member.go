@@ -1,6 +1,7 @@
 package group
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -88,10 +89,15 @@ func (p *progress) equal(other *progress) bool {
 
 // owned returns what the member has, or has yet to give up, sorted.
 func (p *progress) owned() []partition {
-	both := make(holdings, len(p.assigned)+len(p.revoking))
-	maps.Copy(both, p.assigned)
-	maps.Copy(both, p.revoking)
-	return both.sorted()
+	both := make([]partition, 0, len(p.assigned)+len(p.revoking))
+	both = slices.AppendSeq(slices.AppendSeq(both, maps.Keys(p.assigned)), maps.Keys(p.revoking))
+	slices.SortFunc(both, assignor.Compare)
+	return slices.Compact(both)
+}
+
+// ownsExactly reports whether the member has these distinct partitions and no others.
+func (p *progress) ownsExactly(partitions []partition) bool {
+	return len(p.revoking) == 0 && len(p.assigned) == len(partitions) && report{true, partitions}.ownsOnly(p.assigned)
 }
 
 // heldAt reports whether the member has owned a partition without a break since the given epoch.
@@ -121,14 +127,39 @@ type topicRun struct {
 	indexes []int32
 }
 
-func byTopic(sorted []partition) []topicRun {
+// runs is byTopic(h.sorted()), but compares topic ids only once for each topic.
+func (h holdings) runs() []topicRun {
 	var runs []topicRun
-	for i, p := range sorted {
-		if i == 0 || p.Topic != sorted[i-1].Topic {
+	places := make(map[[16]byte]int)
+	for p := range h {
+		i, found := places[p.Topic]
+		if !found {
+			i, places[p.Topic] = len(runs), len(runs)
 			runs = append(runs, topicRun{topic: p.Topic})
 		}
-		run := &runs[len(runs)-1]
-		run.indexes = append(run.indexes, p.Index)
+		runs[i].indexes = append(runs[i].indexes, p.Index)
+	}
+	for _, run := range runs {
+		slices.Sort(run.indexes)
+	}
+	slices.SortFunc(runs, func(a, b topicRun) int { return bytes.Compare(a.topic[:], b.topic[:]) })
+	return runs
+}
+
+func byTopic(sorted []partition) []topicRun {
+	indexes, topics := make([]int32, len(sorted)), 0
+	endsRun := func(i int) bool { return i+1 == len(sorted) || sorted[i].Topic != sorted[i+1].Topic }
+	for i, p := range sorted {
+		if indexes[i] = p.Index; endsRun(i) {
+			topics++
+		}
+	}
+	runs, start := slices.Grow([]topicRun(nil), topics), 0
+	for i, p := range sorted {
+		if endsRun(i) {
+			runs = append(runs, topicRun{p.Topic, slices.Clip(indexes[start : i+1])})
+			start = i + 1
+		}
 	}
 	return runs
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A consumer group's records are Kafka's. After its type, a key has the group id and, where the
@@ -56,11 +55,11 @@ func (r consumerRecords) add(keyType int16, memberID string, appendFields func(d
 
 // appendTag ends a structure, with field as its one tagged field unless that is nil.
 func appendTag(dst, field []byte) []byte {
-	var tags kmsg.Tags
-	if field != nil {
-		tags.Set(consumerTag, field)
+	if field == nil {
+		return kbin.AppendUvarint(dst, 0)
 	}
-	return tags.AppendEach(kbin.AppendUvarint(dst, uint32(tags.Len())))
+	dst = kbin.AppendUvarint(kbin.AppendUvarint(dst, 1), consumerTag)
+	return append(kbin.AppendUvarint(dst, uint32(len(field))), field...)
 }
 
 func (r consumerRecords) epoch(epoch int32, topicsHash int64) {
@@ -143,8 +142,9 @@ func appendRun(dst []byte, run topicRun) []byte {
 }
 
 func appendHoldings(dst []byte, h holdings) []byte {
-	return appendArray(dst, byTopic(h.sorted()), func(dst []byte, run topicRun) []byte {
-		epochs := appendArray(nil, run.indexes, func(dst []byte, index int32) []byte {
+	var epochs []byte
+	return appendArray(dst, h.runs(), func(dst []byte, run topicRun) []byte {
+		epochs = appendArray(epochs[:0], run.indexes, func(dst []byte, index int32) []byte {
 			return kbin.AppendInt32(dst, h[partition{Topic: run.topic, Index: index}])
 		})
 		return appendTag(appendRun(dst, run), epochs)

@@ -98,19 +98,19 @@ func (r *valueReader) err() error { return errors.Join(r.Complete(), r.fieldErr)
 
 // tag reads the end of a structure, and passes read its tagged field if it has one.
 func (r *valueReader) tag(read func(field *valueReader)) {
-	tags := kmsg.ReadTags(r)
-	tags.Each(func(tag uint32, encoded []byte) {
-		if tag == consumerTag {
+	for left := r.Uvarint(); left > 0 && r.Ok(); left-- {
+		if tag, encoded := r.Uvarint(), r.Span(int(r.Uvarint())); tag == consumerTag {
 			field := &valueReader{Reader: kbin.Reader{Src: encoded}}
 			read(field)
 			r.fieldErr = errors.Join(r.fieldErr, field.err())
 		}
-	})
+	}
 }
 
 func readArray[T any](r *valueReader, readItem func() T) []T {
-	var items []T
-	for range r.CompactArrayLen() {
+	count := max(r.CompactArrayLen(), 0) // the reader refuses more than it has bytes
+	items := slices.Grow([]T(nil), int(count))
+	for range count {
 		items = append(items, readItem())
 	}
 	return items
@@ -154,26 +154,36 @@ func (r *valueReader) run() []partition {
 }
 
 func (r *valueReader) target() []partition {
-	var target []partition
-	for range r.CompactArrayLen() {
-		target = append(target, r.run()...)
+	target := slices.Concat(readArray(r, func() []partition {
+		run := r.run()
 		kmsg.SkipTags(r)
-	}
+		return run
+	})...)
 	slices.SortFunc(target, assignor.Compare)
 	return target
 }
 
 // holdings takes partitions with no epoch of their own to date from the member's.
 func (r *valueReader) holdings(memberEpoch int32) holdings {
-	h := make(holdings)
-	for range r.CompactArrayLen() {
-		run := r.run()
-		var epochs []int32
-		r.tag(func(field *valueReader) { epochs = readArray(field, field.Int32) })
-		for i, p := range run {
-			if h[p] = memberEpoch; i < len(epochs) {
-				h[p] = epochs[i]
+	type datedRun struct {
+		partitions []partition
+		epochs     []int32
+	}
+	count := 0
+	runs := readArray(r, func() datedRun {
+		run := datedRun{partitions: r.run()}
+		r.tag(func(field *valueReader) { run.epochs = readArray(field, field.Int32) })
+		count += len(run.partitions)
+		return run
+	})
+	h := make(holdings, count)
+	for _, run := range runs {
+		for i, p := range run.partitions {
+			since := memberEpoch
+			if i < len(run.epochs) {
+				since = run.epochs[i]
 			}
+			h[p] = since
 		}
 	}
 	return h

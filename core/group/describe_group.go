@@ -1,6 +1,7 @@
 package group
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -42,6 +43,7 @@ func (g *classicGroup) describe(resp *kmsg.DescribeGroupsResponseGroup) {
 	if g.phase == phaseStable {
 		resp.Protocol = *g.protocol
 	}
+	resp.Members = slices.Grow(resp.Members, len(g.members))
 	for _, m := range g.members {
 		member := kmsg.DescribeGroupsResponseGroupMember{
 			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.client.ID, ClientHost: m.client.Host, MemberAssignment: m.assignment,
@@ -78,13 +80,19 @@ func (c *Coordinator) DescribeConsumerGroup(_ time.Time, _ int16, id string, rep
 
 func (g *consumerGroup) describe(resp *kmsg.ConsumerGroupDescribeResponseGroup) {
 	resp.State, resp.Epoch, resp.AssignmentEpoch, resp.AssignorName = g.state(), g.epoch, g.targetEpoch, electAssignor(g.assignorVotes)
+	resp.Members = slices.Grow(resp.Members, len(g.members))
 	for _, m := range g.orderedMembers() {
+		target := g.c.named(m.target)
+		owned := target
+		if !m.ownsExactly(m.target) {
+			owned = g.c.named(m.owned())
+		}
 		member := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: m.id, InstanceID: m.instanceID, RackID: m.rackID, MemberEpoch: m.epoch, MemberType: consumerMemberType,
 			ClientID: m.client.ID, ClientHost: m.client.Host,
 			SubscribedTopics: m.topics, SubscribedTopicRegex: new(m.regex),
-			Assignment:       kmsg.Assignment{TopicPartitions: g.c.named(m.owned())},
-			TargetAssignment: kmsg.Assignment{TopicPartitions: g.c.named(m.target)},
+			Assignment:       kmsg.Assignment{TopicPartitions: owned},
+			TargetAssignment: kmsg.Assignment{TopicPartitions: target},
 		}
 		if m.isClassic() {
 			member.MemberType = classicMemberType
@@ -95,8 +103,9 @@ func (g *consumerGroup) describe(resp *kmsg.ConsumerGroupDescribeResponseGroup) 
 
 // named groups sorted partitions by topic, and leaves out topics that no longer exist.
 func (c *Coordinator) named(partitions []partition) []kmsg.AssignmentTopicPartition {
-	var named []kmsg.AssignmentTopicPartition
-	for _, run := range byTopic(partitions) {
+	runs := byTopic(partitions)
+	named := slices.Grow([]kmsg.AssignmentTopicPartition(nil), len(runs))
+	for _, run := range runs {
 		if topic, found := c.topics.ByID(run.topic); found {
 			named = append(named, kmsg.AssignmentTopicPartition{TopicID: topic.ID, Topic: topic.Name, Partitions: run.indexes})
 		}

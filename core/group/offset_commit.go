@@ -41,6 +41,9 @@ func (c *Coordinator) commit(now time.Time, client Client, producer batch.Produc
 	if code == 0 {
 		code = errcode.Of(c.makeRoom(req.Group, c.commitGrowthBytes(req, producer.Transactional)))
 	}
+	if code == 0 {
+		c.reserveCommit(req)
+	}
 	c.answerAndStage(now, req, &answers, code)
 	if len(c.staged.bytes) > maxCommitBytes {
 		c.staged.reset()
@@ -93,6 +96,20 @@ func (c *Coordinator) lookUpTopic(version int16, name string, id [16]byte) (Topi
 
 func (t *Topic) has(partition int32) bool {
 	return partition >= 0 && partition < t.Partitions
+}
+
+// reserveCommit makes room for the records of a commit, but for their metadata. c.resolved is filled in.
+func (c *Coordinator) reserveCommit(req *kmsg.OffsetCommitRequest) {
+	const fixedBytes = 50 // of an offset's key and value
+	records, bytes := 0, 0
+	for i, topic := range c.resolved {
+		count := min(len(req.Topics[i].Partitions), int(topic.Partitions))
+		records += count
+		bytes += count * (fixedBytes + len(req.Group) + len(topic.Name))
+	}
+	if bytes <= maxCommitBytes {
+		c.staged.reserve(records, bytes)
+	}
 }
 
 // answerAndStage answers for the partitions that exist, as if the write had succeeded, and stages

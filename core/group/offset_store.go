@@ -76,13 +76,14 @@ func (s *offsetStore) put(group, topic string, partition int32, offset committed
 
 func (s *offsetStore) remove(group, topic string, partition int32) {
 	topics := s.byGroup[group]
-	old, existed := topics[topic][partition]
+	partitions := topics[topic]
+	old, existed := partitions[partition]
 	if !existed {
 		return
 	}
 	s.count(topic, old.topicID, -1)
-	delete(topics[topic], partition)
-	if len(topics[topic]) == 0 {
+	delete(partitions, partition)
+	if len(partitions) == 0 {
 		delete(topics, topic)
 	}
 	if len(topics) == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/penstock-io/penstock/core/batch"
@@ -51,6 +52,11 @@ func (b *recordBuffer) keep(extended []byte) []byte {
 	start := len(b.bytes)
 	b.bytes = extended
 	return extended[start:]
+}
+
+// reserve makes room at once for a large batch, which would otherwise be copied many times as it grew.
+func (b *recordBuffer) reserve(records, bytes int) {
+	b.records, b.bytes = slices.Grow(b.records, records), slices.Grow(b.bytes, bytes)
 }
 
 func (b *recordBuffer) reset() {

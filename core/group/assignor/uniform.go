@@ -65,9 +65,24 @@ func (b *board) give(s slot, member int) {
 	b.held[member] = append(b.held[member], s)
 }
 
+func (b *board) subscribes(member, topic int) bool {
+	if everyone := len(b.held); len(b.subscribers[topic]) == everyone {
+		return true
+	}
+	_, found := slices.BinarySearch(b.subscribers[topic], member)
+	return found
+}
+
 // lightest returns the first of the topic's subscribers with the least load.
 func (b *board) lightest(topic int) int {
-	return slices.MinFunc(b.subscribers[topic], func(x, y int) int { return b.load(x) - b.load(y) })
+	best := b.subscribers[topic][0]
+	least := b.load(best)
+	for _, m := range b.subscribers[topic] {
+		if load := b.load(m); load < least {
+			best, least = m, load
+		}
+	}
+	return best
 }
 
 func (b *board) keepPrevious(members []Member) {
@@ -75,14 +90,20 @@ func (b *board) keepPrevious(members []Member) {
 	for t, topic := range b.topics {
 		byID[topic.ID] = t
 	}
+	count := 0
 	for m := range members {
-		b.held[m] = make([]slot, 0, len(members[m].Previous))
+		count += len(members[m].Previous)
+	}
+	room := make([]slot, count) // one allocation for all; a member that outgrows its part moves out
+	for m := range members {
+		size := len(members[m].Previous)
+		b.held[m], room = room[:0:size], room[size:]
 		for _, p := range members[m].Previous {
 			t, exists := byID[p.Topic]
 			if !exists || p.Index < 0 || p.Index >= b.topics[t].Partitions || b.owners[t][p.Index] != nobody {
 				continue
 			}
-			if _, subscribes := slices.BinarySearch(b.subscribers[t], m); subscribes {
+			if b.subscribes(m, t) {
 				b.give(slot{t, p.Index}, m)
 			}
 		}
@@ -98,13 +119,15 @@ func (b *board) dealUnowned() {
 		}
 	}
 	slices.SortStableFunc(order, func(x, y int) int { return cmp.Compare(len(b.subscribers[x]), len(b.subscribers[y])) })
+	var room []slot
 	for _, t := range order {
-		var unowned []slot
+		unowned := room[:0]
 		for index, owner := range b.owners[t] {
 			if owner == nobody {
 				unowned = append(unowned, slot{t, int32(index)})
 			}
 		}
+		room = unowned
 		for len(unowned) > 0 {
 			least := b.load(b.lightest(t))
 			for _, m := range b.subscribers[t] {
@@ -177,8 +200,15 @@ func (d *descent) shed(from int) bool {
 
 func (b *board) assignment() [][]Partition {
 	assigned := make([][]Partition, len(b.held))
+	count := 0
 	for m := range assigned {
-		assigned[m] = slices.Grow(assigned[m], b.load(m))
+		count += b.load(m)
+	}
+	room := make([]Partition, count)
+	for m := range assigned {
+		if load := b.load(m); load > 0 {
+			assigned[m], room = room[:0:load], room[load:]
+		}
 	}
 	for t, owners := range b.owners {
 		for index, m := range owners {
