@@ -35,29 +35,30 @@ type rawRecord struct {
 	keyAt          int
 }
 
-// parse checks the framing of the record at data[at:] and returns the position after it.
+// parse checks the framing of the record at data[at:] and returns the position after it. It spells out
+// varint32 and varint64, whose halves the compiler inlines, though not the whole.
 func (r *rawRecord) parse(data []byte, at int) (int, error) {
-	length, at := varint32(data, at)
+	length, at := signed32(uvarint(data, at, bits32))
 	if length < 0 || at+int(length) > len(data) {
 		return 0, errRecordLength
 	}
 	data = data[:at+int(length)]
 
-	r.timestampDelta, at = varint64(data, at+1)
-	r.offsetDelta, at = varint32(data, at)
+	r.timestampDelta, at = signed64(uvarint(data, at+1, bits64))
+	r.offsetDelta, at = signed32(uvarint(data, at, bits32))
 	r.keyAt = at
-	keySize, at := varint32(data, at)
+	keySize, at := signed32(uvarint(data, at, bits32))
 	r.hasKey = keySize >= 0
-	valueSize, at := varint32(data, at+int(max(keySize, 0)))
-	headers, at := varint32(data, at+int(max(valueSize, 0)))
+	valueSize, at := signed32(uvarint(data, at+int(max(keySize, 0)), bits32))
+	headers, at := signed32(uvarint(data, at+int(max(valueSize, 0)), bits32))
 	if headers < 0 {
 		return 0, errHeaderCount
 	}
 	for ; headers > 0 && at <= len(data); headers-- {
-		if keySize, at = varint32(data, at); keySize < 0 {
+		if keySize, at = signed32(uvarint(data, at, bits32)); keySize < 0 {
 			return 0, errNullHeaderKey
 		}
-		valueSize, at = varint32(data, at+int(keySize))
+		valueSize, at = signed32(uvarint(data, at+int(keySize), bits32))
 		at += int(max(valueSize, 0))
 	}
 	switch {
@@ -66,8 +67,7 @@ func (r *rawRecord) parse(data []byte, at int) (int, error) {
 	case at < len(data):
 		return 0, errRecordSlack
 	}
-	// Equal to at, but known since the first field, so the processor starts on the next record early.
-	return len(data), nil
+	return at, nil
 }
 
 // timestampMs is the record's time as a consumer of b sees it.
@@ -81,18 +81,23 @@ func (r *rawRecord) timestampMs(b Batch) int64 {
 // The varint readers return the value at data[at:] and the position after it. If there is none, they return 0
 // and a position beyond len(data). Every later read then fails too, so a caller checks once, at the end.
 
-func varint32(data []byte, at int) (int32, int) {
-	zigzag, at := uvarint(data, at, 35)
+// The most bits that a varint's bytes may carry.
+const bits32, bits64 = 35, 70
+
+func varint32(data []byte, at int) (int32, int) { return signed32(uvarint(data, at, bits32)) }
+func varint64(data []byte, at int) (int64, int) { return signed64(uvarint(data, at, bits64)) }
+
+func signed32(zigzag uint64, at int) (int32, int) {
 	return int32(uint32(zigzag)>>1) ^ -int32(zigzag&1), at
 }
 
-func varint64(data []byte, at int) (int64, int) {
-	zigzag, at := uvarint(data, at, 70)
-	return int64(zigzag>>1) ^ -int64(zigzag&1), at
-}
+func signed64(zigzag uint64, at int) (int64, int) { return int64(zigzag>>1) ^ -int64(zigzag&1), at }
 
 // uvarint drops the bits of the last byte that overflow, as Kafka does.
 func uvarint(data []byte, at int, maxBits uint) (uint64, int) {
+	if uint(at) < uint(len(data)) && data[at] < 0x80 {
+		return uint64(data[at]), at + 1
+	}
 	var v uint64
 	for shift := uint(0); shift < maxBits && uint(at) < uint(len(data)); shift += 7 {
 		c := data[at]

@@ -46,7 +46,7 @@ func benchmarkCheck(b *testing.B, d *draft) {
 }
 
 func BenchmarkCheck(b *testing.B) {
-	for _, size := range []struct{ count, valueBytes int }{{1, 100}, {150, 100}, {16, 1024}, {512, 1024}} {
+	for _, size := range []struct{ count, valueBytes int }{{1, 100}, {1000, 10}, {150, 100}, {16, 1024}, {512, 1024}} {
 		b.Run(fmt.Sprintf("%dx%dB", size.count, size.valueBytes), func(b *testing.B) {
 			benchmarkCheck(b, newDraft(plain, jsonRecords(size.count, size.valueBytes)))
 		})
