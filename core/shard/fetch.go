@@ -1,9 +1,17 @@
 package shard
 
 import (
+	"slices"
 	"time"
 
 	"github.com/penstock-io/penstock/core/timers"
+)
+
+// Each round costs time for every partition, however few have records. So a wide fetch that has
+// caught up rests before it starts again, which holds it to a small share of its shards.
+const (
+	wideFetchReads = 1000
+	restPerRead    = time.Microsecond
 )
 
 // Fetch reads from many partitions, and waits until there is enough to answer.
@@ -31,6 +39,9 @@ type Fetch struct {
 	waited   bool // it has parked, in this round or an earlier one
 	deadline time.Time
 	timer    timers.Timer
+
+	restUntil time.Time
+	rest      timers.Timer
 }
 
 // Fetch starts f.
@@ -38,6 +49,7 @@ func (s *Shard) Fetch(f *Fetch) {
 	if f.legs == nil {
 		f.legs = make([]*leg, len(s.outboxes))
 		f.timer.Fire = func(time.Time) { f.Hurry() }
+		f.rest.Fire = func(time.Time) { f.startRound(false) }
 	}
 	f.origin, f.hurried, f.deadline = s, f.MaxWait <= 0, s.now.Add(f.MaxWait)
 	for _, l := range f.active {
@@ -51,11 +63,14 @@ func (s *Shard) Fetch(f *Fetch) {
 		}
 		r.leg.reads = append(r.leg.reads, r)
 	}
-	if len(f.active) == 0 {
+	switch {
+	case len(f.active) == 0:
 		f.Done()
-		return
+	case s.now.Before(f.restUntil) && f.restUntil.Before(f.deadline) && f.MinBytes > 0:
+		s.Arm(&f.rest, f.restUntil)
+	default:
+		f.startRound(false)
 	}
-	f.startRound(false)
 }
 
 func (f *Fetch) legOn(owner *Shard) *leg {
@@ -111,8 +126,15 @@ func (f *Fetch) arrived() {
 		f.origin.Metrics.WaitingFetches.Add(-1)
 	}
 	f.origin.Disarm(&f.timer)
-	f.trim()
+	if f.trim(); len(f.Reads) >= wideFetchReads && !slices.ContainsFunc(f.Reads, f.leavesRecords) {
+		f.restUntil = f.origin.now.Add(time.Duration(len(f.Reads)) * restPerRead)
+	}
 	f.Done()
+}
+
+// leavesRecords reports whether the consumer will still be behind once it has r.
+func (f *Fetch) leavesRecords(r *Read) bool {
+	return r.Err == nil && max(r.Offset, r.Range.NextOffset) < r.Bounds.Limit(f.CommittedOnly)
 }
 
 func (f *Fetch) enough() bool {
