@@ -199,3 +199,30 @@ func TestEveryWakeEndsAWait(t *testing.T) {
 		poller.Dispatch()
 	}
 }
+
+func TestAFlushEndsAfterATurnsShareAndIsResumed(t *testing.T) {
+	poller, conn, peer := connect(t)
+	want := randomBytes(1, 16*flushBytes)
+	path := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(path, want, 0o600))
+	file, err := os.Open(path)
+	must(t, err)
+	defer file.Close()
+	conn.Output().Splice(Region{Pin: new(countedPin), FD: int(file.Fd()), Bytes: want})
+
+	got, read := make([]byte, len(want)), make(chan error)
+	go func() {
+		_, err := io.ReadFull(peer, got)
+		read <- err
+	}()
+	for conn.PendingBytes() > 0 {
+		poll(poller)
+		sent, err := conn.Flush()
+		if must(t, err); sent.Bytes >= 2*flushBytes {
+			t.Fatalf("one flush sent %d bytes", sent.Bytes)
+		}
+	}
+	if must(t, <-read); !bytes.Equal(got, want) {
+		t.Error("the bytes differ")
+	}
+}

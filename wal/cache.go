@@ -75,6 +75,7 @@ type segmentCache struct {
 	processBudget int
 	indexBytes    int
 	tick          uint32
+	crowded       bool // it has run out of room in this tick
 }
 
 // insert gives s a pin, in place of any that it has.
@@ -94,7 +95,7 @@ func (c *segmentCache) touch(s *segment) {
 	indexBytes := cap(s.entries)*indexEntryBytes + cap(s.offsetSums)*crc32.Size
 	c.indexBytes += indexBytes - s.cachedBytes
 	s.cachedBytes = indexBytes
-	if s.usedTick != c.tick || c.overfull() {
+	if c.crowded = c.crowded || c.overfull(); c.crowded || s.usedTick != c.tick {
 		c.recent.MoveToFront(s.cached)
 		s.usedTick = c.tick
 	}
@@ -126,7 +127,7 @@ func (c *segmentCache) evictIdle() {
 	for c.recent.Len() > 0 && c.oldest().usedTick != c.tick {
 		c.evict(c.oldest())
 	}
-	c.tick++
+	c.tick, c.crowded = c.tick+1, false
 }
 
 // drain empties the cache, and hands its holds on the pins to the caller.

@@ -211,3 +211,40 @@ func TestFailedSyncEndsTheDriveForGood(t *testing.T) {
 		})
 	}
 }
+
+func TestPagesAreZeroedAheadInRunsThatFollowTheLogsSpeed(t *testing.T) {
+	s := start(t, vfs.OS, t.TempDir())
+	p := s.create(0, Limits{})
+	p.add(1, 100)
+	equal(t, "zeroed bytes of a slow log", p.active.zeroed, vfs.BlockBytes)
+	for range 40 {
+		p.add(1, pwriteBytes)
+		p.add(3, 30_000)
+	}
+	if ahead := p.active.zeroed - p.active.Size; ahead < 0 || ahead >= maxZeroedBytes {
+		t.Errorf("%d bytes are zeroed ahead", ahead)
+	}
+	if zeroed := p.active.zeroed; zeroed%maxZeroedBytes != 0 && zeroed != p.active.reserved {
+		t.Errorf("a busy log is zeroed up to %d", zeroed)
+	}
+	p.verify()
+}
+
+func TestACheckpointReachesMoreLogsThanFitInATurn(t *testing.T) {
+	s := start(t, vfs.OS, t.TempDir())
+	ids := make([]ID, flushesPerTurn+10)
+	for i := range ids {
+		ids[i] = testID(i)
+	}
+	must(t, s.drive.CreateLogs(ids))
+	var partitions []*partition
+	for _, id := range ids {
+		p := s.open(id, Limits{})
+		p.add(1, 100)
+		partitions = append(partitions, p)
+	}
+	s.pass(checkpointInterval)
+	for _, p := range partitions {
+		equal(t, "checkpointed offset", p.checkpointed.offset, p.EndOffset())
+	}
+}

@@ -115,6 +115,19 @@ func TestColdRangeIsRefusedUntilWarmed(t *testing.T) {
 	r.Pin.Release()
 }
 
+func TestAFullCacheKeepsTheSegmentThatIsInUse(t *testing.T) {
+	s := start(t, vfs.OS, t.TempDir())
+	s.writer.cache.processBudget = 0
+	busy := s.create(0, Limits{})
+	for i := range 4 * minOpenSegments {
+		busy.add(1, 100)
+		s.create(1+i, Limits{}).add(1, 100)
+		if i > minOpenSegments && busy.active.pin == nil {
+			t.Fatalf("the busy log's segment was closed after %d others", i)
+		}
+	}
+}
+
 func TestOpenSegmentsAreBounded(t *testing.T) {
 	s := start(t, vfs.OS, t.TempDir())
 	s.writer.cache.processBudget = 0
