@@ -2,13 +2,10 @@ package shard
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"runtime"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/penstock-io/penstock/core/limit"
 	"github.com/penstock-io/penstock/core/metrics"
@@ -83,29 +80,8 @@ func Start(opts Options) (*Pool, error) {
 			s.run()
 		}()
 	}
+	growDescriptorTable(pool.Shards[0].WakeFD())
 	return pool, nil
-}
-
-func pin(core int) error {
-	if core == Unpinned {
-		return nil
-	}
-	var set unix.CPUSet
-	set.Set(core)
-	if err := unix.SchedSetaffinity(0, &set); err != nil {
-		return fmt.Errorf("pin to CPU %d: %w", core, err)
-	}
-	return nil
-}
-
-// shortenSlice has the kernel run this thread soon after it wakes, ahead of others on its core, with no
-// greater share of the core. It is a hint, which Linux ignores before 6.12.
-func shortenSlice() {
-	const slice = 100 * time.Microsecond
-	if attr, err := unix.SchedGetAttr(0, 0); err == nil {
-		attr.Runtime = uint64(slice)
-		_ = unix.SchedSetAttr(0, attr, 0)
-	}
 }
 
 // Writer returns a new writer on drive, whose commit groups s drives from then
