@@ -54,6 +54,29 @@ func TestACostlyProduceSharesTheShardAndIsNotOvertaken(t *testing.T) {
 	}
 }
 
+func TestAWideFetchThatRestsAndParksMissesNoRecord(t *testing.T) {
+	const count = 1000
+	all := make([]int32, count)
+	for i := range all {
+		all[i] = int32(i)
+	}
+	b := start(t, 2, count)
+	consumer, producer := dial(t, b), dial(t, b)
+	req := fetch(0, 60_000, all...)
+	for _, index := range []int32{999, 0, 501, 0, 2} {
+		consumer.send(frame(req))
+		producer.do(produce(1, 10, index), &kmsg.ProduceResponse{Version: produceVersion})
+		resp := kmsg.FetchResponse{Version: fetchVersion}
+		must(t, resp.ReadFrom(consumer.receive()))
+		for _, p := range resp.Topics[0].Partitions {
+			if p.ErrorCode != 0 || (len(p.RecordBatches) > 0) != (p.Partition == index) {
+				t.Fatalf("after a write to %d, partition %d has %d bytes and error %d", index, p.Partition, len(p.RecordBatches), p.ErrorCode)
+			}
+		}
+		req.Topics[0].Partitions[index].FetchOffset++
+	}
+}
+
 func TestAClientThatStopsSendingStillGetsItsAnswers(t *testing.T) {
 	c := dial(t, start(t, 2, 2))
 	c.send(append(frame(produce(-1, 10, 0, 1)), frame(&kmsg.MetadataRequest{Version: 1})...))

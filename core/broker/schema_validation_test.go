@@ -47,4 +47,11 @@ func TestBatchesThatAreValidatedOffTheShardKeepTheirOrder(t *testing.T) {
 	if want := []int64{1, 2, -1, 3, -1, 4, 5}; !slices.Equal(got, want) {
 		t.Errorf("offsets are %v, want %v", got, want)
 	}
+
+	req := produce(-1, 0, 0)
+	req.Topics[0].Partitions[0].Records = batch.Append(nil, batch.NoProducer, batch.Zstd,
+		[]batch.Record{{TimestampMs: 4e11, Value: []byte("{")}, {TimestampMs: 4e11, Value: []byte(broken)}})
+	if named := ask[*kmsg.ProduceResponse](t, conn, req).Topics[0].Partitions[0].ErrorRecords; len(named) != 2 {
+		t.Errorf("%d records are named, want 2", len(named))
+	}
 }

@@ -120,6 +120,8 @@ func (t *Topic) validate(reader *batch.Reader, b batch.Batch, bytesLeft int, pat
 		return !unavailable && len(failed) < maxNamedRecords
 	})
 	switch {
+	case bytesLeft < 0 && errors.Is(tooMuch, ErrSlowToValidate): // the full pass names all the bad records
+		return tooMuch
 	case len(failed) > 0:
 		reason := fmt.Sprintf("record %d does not meet the topic's schema: %s", failed[0].Index, failed[0].Reason)
 		return &batch.Error{Code: kerr.InvalidRecord, Reason: reason, Records: failed}

@@ -50,6 +50,7 @@ func (c *Controller) apply() {
 		}
 		next.ByName[name], next.ByID[t.ID] = t, t
 	}
+	reconfigure(changed, old)
 	c.applied = s
 	c.directory.Store(next)
 	for _, listener := range c.listeners {
@@ -61,6 +62,21 @@ func (c *Controller) apply() {
 		}
 	}
 	c.removeDeleted(s, old, next)
+}
+
+// reconfigure gives the partitions that old had their topics' new settings, all in one walk.
+func reconfigure(changed []*Topic, old *Directory) {
+	var (
+		partitions []*shard.Partition
+		settings   []*config.Topic
+	)
+	for _, t := range changed {
+		if was := old.ByID[t.ID]; was != nil && was.Settings != t.Settings {
+			partitions = append(partitions, was.Partitions...)
+			settings = append(settings, slices.Repeat([]*config.Topic{t.Settings}, len(was.Partitions))...)
+		}
+	}
+	shard.Visit(partitions, func(i int, p *shard.Partition) { p.Configure(settings[i]) })
 }
 
 // unknownSettings are those of a topic that this broker cannot make sense of. The archiver has not heard of such a
@@ -82,7 +98,6 @@ func (c *Controller) topicFor(s *meta.Snapshot, stored *meta.Topic, old *Topic) 
 	case settings != *t.Settings:
 		t.Settings = &settings
 		c.opts.Archiver.Configure(t.ID, t.Name, t.Settings)
-		shard.Visit(t.Partitions, func(_ int, p *shard.Partition) { p.Configure(&settings) })
 	}
 	if t.Settings.ValidateReject && t.values == nil {
 		t.values = c.opts.WatchValues(t.Name)

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,6 +16,7 @@ type Host[M Machine] struct {
 	partition *shard.Partition
 	tenure    *tenure[M] // nil while the partition is not served
 	closed    bool
+	told      atomic.Bool // a topicsChanged is on its way, and will see the newest topics
 }
 
 // Shard is where the machine runs.
@@ -40,6 +42,7 @@ func (h *Host[M]) close() {
 }
 
 func (h *Host[M]) topicsChanged(*shard.Shard) {
+	h.told.Store(false)
 	// A machine that is still loading will look at the topics when it starts.
 	if t := h.tenure; t != nil && t.started {
 		t.resume(t.machine.TopicsChanged)

@@ -67,7 +67,9 @@ func (s *Service[M]) topicsChanged() {
 	}
 	if hosts := s.Hosts(); hosts != nil {
 		for _, h := range hosts {
-			h.Shard().PostTask(shard.Paced(h.topicsChanged))
+			if !h.told.Swap(true) {
+				h.Shard().PostTask(shard.Paced(h.topicsChanged))
+			}
 		}
 		return
 	}

@@ -14,7 +14,7 @@ type call struct {
 	answer      answer
 	heldSize    int
 	weightBytes int
-	brief       bool // it waits for nothing but other shards
+	brief       bool // as a rule it waits only for other shards
 	done        bool
 }
 

@@ -2,10 +2,10 @@ package kafka
 
 import (
 	"errors"
-	"io"
 	"time"
 
 	"github.com/penstock-io/penstock/core/shard"
+	"github.com/penstock-io/penstock/core/timers"
 	"github.com/penstock-io/penstock/netpoll"
 )
 
@@ -43,6 +43,7 @@ type conn struct {
 	fetcher  *fetcher
 	affinity affinity
 	progress progress
+	holdEnd  timers.Timer
 
 	turn            time.Time // of the loop, in which it has had:
 	reads, requests int
@@ -59,6 +60,7 @@ type conn struct {
 func newConn(server *Server, l *Listener, sock *netpoll.Conn) *conn {
 	// The slash is how Kafka's tools show a client's host.
 	c := &conn{server: server, listener: l, sock: sock, self: l.advertised, clientHost: "/" + sock.Remote.Addr().String()}
+	c.holdEnd.Fire = func(time.Time) { c.wake() }
 	if c.self.host == "" {
 		c.self = endpoint{host: sock.Local.Addr().String(), port: int32(sock.Local.Port())}
 	}
@@ -88,6 +90,7 @@ func (c *conn) leave() {
 	c.fetcher.leave()
 	c.station.memory.tlsBytes -= c.sock.TLSBytes()
 	c.shard().Disarm(&c.throttle.timer)
+	c.shard().Disarm(&c.holdEnd)
 	c.shard().Metrics.Connections.Add(-1)
 }
 
@@ -135,13 +138,6 @@ func (c *conn) Run(s *shard.Shard) {
 		return
 	}
 	c.scheduled = false
-}
-
-// holdsAnswers puts a write off, never twice in a row, when the next answer is about
-// to come back from another shard and can share it.
-func (c *conn) holdsAnswers() bool {
-	c.holding = !c.holding && c.first != nil && c.first.brief && c.sock.PendingBytes() < maxUnsentBytes
-	return c.holding
 }
 
 // takeRequests reports whether it stopped only because its turn was up.
@@ -225,39 +221,6 @@ func (c *conn) start(frame []byte) (started bool, err error) {
 	err = req.api.serve(c, req)
 	c.sock.Consume(sizeBytes + len(frame))
 	return true, err
-}
-
-func (c *conn) fill(want int) {
-	before := c.sock.TLSBytes()
-	n, err := c.sock.Fill(want)
-	c.station.memory.tlsBytes += c.sock.TLSBytes() - before
-	switch {
-	case err == nil:
-		c.lastActive = c.shard().Now()
-		c.progress.add(n, c.lastActive)
-		c.shard().Metrics.BytesReceived.Add(uint64(n))
-	case errors.Is(err, io.EOF):
-		c.finish(err) // it may have shut down only its sending side
-	default:
-		c.close(err)
-	}
-}
-
-func (c *conn) flush() {
-	sent, err := c.sock.Flush()
-	if sent.Bytes > 0 {
-		c.lastActive = c.shard().Now()
-		c.progress.add(sent.Bytes, c.lastActive)
-		c.shard().Metrics.BytesSent.Add(uint64(sent.Bytes))
-	}
-	if sent.SendfileBytes > 0 {
-		c.shard().Metrics.SendfileBytes.Add(uint64(sent.SendfileBytes))
-	}
-	if err != nil {
-		c.close(err)
-	} else if st := c.station; c.sock.PendingBytes() > 0 && st.heldBytes() > st.memory.shortFromBytes() {
-		st.watchMemory()
-	}
 }
 
 // refuse ends the connection over a request that cannot be understood.

@@ -1,6 +1,10 @@
 package kafka
 
-import "time"
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
 
 // validateElsewhere holds a costly batch to its topic's schema off the shard, and then goes on with the request.
 func (p *produceCall) validateElsewhere(part *producePartition) {
@@ -9,6 +13,11 @@ func (p *produceCall) validateElsewhere(part *producePartition) {
 		err   error
 		spent time.Duration
 	)
+	if c.closed && c.server.stopping.Err() != nil { // nobody is left to answer
+		p.refusal = kerr.NotLeaderForPartition // for the later batches too, so that none overtakes this one
+		p.judged(part, p.refusal)
+		return
+	}
 	p.holdInput()
 	p.validating = true
 	c.suspend(func() {
