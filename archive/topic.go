@@ -39,10 +39,13 @@ type topic struct {
 	members map[*Partition]struct{} // under Archiver.mu
 }
 
+// partitions are in order, so that of several failures the same one is reported each time.
 func (t *topic) partitions() []*Partition {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Collect(maps.Keys(t.members))
+	members := slices.Collect(maps.Keys(t.members))
+	t.mu.Unlock()
+	slices.SortFunc(members, func(a, b *Partition) int { return cmp.Compare(a.id.Partition, b.id.Partition) })
+	return members
 }
 
 func (t *topic) table(name tableName) *iceberg.Table {

@@ -66,13 +66,13 @@ func (c *conn) sayFarewell(v verdict, message string) {
 // and the client would lose the answer.
 func (c *conn) Close() (err error) {
 	c.closing.Do(func() {
-		if c.gentle.Load() && c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
+		if c.gentle.Load() && c.tcp.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
 			c.recv.deadline.catchUp()
-			_, _ = io.Copy(io.Discard, c.TCPConn) // it ends by the deadline at the latest
+			_, _ = io.Copy(io.Discard, c.tcp) // it ends by the deadline at the latest
 		}
 		c.leaveStrangers()
 		c.counted.give(1)
-		err = c.TCPConn.Close()
+		err = c.tcp.Close()
 	})
 	return err
 }

@@ -16,7 +16,8 @@ import (
 // socket is a TCP connection that reads and writes with raw system calls. They cannot block, and announcing them to the
 // runtime, as net does, is about a seventh of the cost of a publish.
 type socket struct {
-	*net.TCPConn
+	net.Conn   // not the TCPConn, whose other reads and writes would see a deadline that has been put off
+	tcp        *net.TCPConn
 	raw        syscall.RawConn
 	recv, send transfer
 	drained    bool // the last read took all that there was
@@ -33,7 +34,7 @@ type transfer struct {
 }
 
 func newSocket(tcp *net.TCPConn) *socket {
-	s := &socket{TCPConn: tcp, recv: transfer{trap: unix.SYS_RECVFROM}, send: transfer{trap: unix.SYS_SENDTO}}
+	s := &socket{Conn: tcp, tcp: tcp, recv: transfer{trap: unix.SYS_RECVFROM}, send: transfer{trap: unix.SYS_SENDTO}}
 	s.raw, _ = tcp.SyscallConn() // it fails only for a nil connection
 	s.recv.attempt, s.send.attempt = s.recv.try, s.send.try
 	s.recv.deadline.arm, s.send.deadline.arm = tcp.SetReadDeadline, tcp.SetWriteDeadline

@@ -1,11 +1,8 @@
 package gcs
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"sync"
 
 	"cloud.google.com/go/auth"
@@ -14,6 +11,7 @@ import (
 
 	"github.com/penstock-io/penstock/archive/objstore/remote"
 	"github.com/penstock-io/penstock/core/config"
+	"github.com/penstock-io/penstock/core/googlekey"
 )
 
 // transportOf signs with the configured file, or else with the application default credentials.
@@ -31,22 +29,10 @@ func transportOf(d config.Durable) (http.RoundTripper, error) {
 		return t, nil
 	}
 	var err error
-	if t.found, err = readCredentials(d.CredentialsPath, &t.options); err != nil {
-		return nil, fmt.Errorf("credentials_path %s: %w", d.CredentialsPath, err)
+	if t.found, err = googlekey.Read(d.CredentialsPath, &t.options); err != nil {
+		return nil, fmt.Errorf("credentials_path: %w", err)
 	}
 	return t, nil
-}
-
-func readCredentials(path string, options *credentials.DetectOptions) (*auth.Credentials, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var file struct{ Type credentials.CredType }
-	if json.Unmarshal(text, &file) != nil || file.Type == "" {
-		return nil, errors.New("it is not a JSON file of Google credentials")
-	}
-	return credentials.NewCredentialsFromJSON(file.Type, text, options)
 }
 
 type signingTransport struct {

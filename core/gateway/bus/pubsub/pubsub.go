@@ -4,17 +4,14 @@ package pubsub
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/pubsub/v2"
 	admin "cloud.google.com/go/pubsub/v2/apiv1"
@@ -28,6 +25,7 @@ import (
 	"github.com/penstock-io/penstock/core/config"
 	"github.com/penstock-io/penstock/core/gateway/bus"
 	"github.com/penstock-io/penstock/core/gateway/bus/dispatch"
+	"github.com/penstock-io/penstock/core/googlekey"
 )
 
 const (
@@ -91,24 +89,11 @@ func clientOptions(cfg config.Bus) ([]option.ClientOption, error) {
 	if cfg.CredentialsFile == "" {
 		return options, nil
 	}
-	login, err := readCredentials(cfg.CredentialsFile)
+	login, err := googlekey.Read(cfg.CredentialsFile, &credentials.DetectOptions{Scopes: admin.DefaultAuthScopes()})
 	if err != nil {
 		return nil, fmt.Errorf("bus.credentials_file: %w", err)
 	}
 	return append(options, option.WithAuthCredentials(login)), nil
-}
-
-// readCredentials takes a file of any type, since the operator chose it.
-func readCredentials(path string) (*auth.Credentials, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var file struct{ Type credentials.CredType }
-	if json.Unmarshal(text, &file) != nil || file.Type == "" {
-		return nil, fmt.Errorf("%s is not a JSON file of Google credentials", path)
-	}
-	return credentials.NewCredentialsFromJSON(file.Type, text, &credentials.DetectOptions{Scopes: admin.DefaultAuthScopes()})
 }
 
 // Publisher returns the way to a route's target.
