@@ -30,7 +30,7 @@ func buffer(ctx context.Context, s *session, result *Result) error {
 			return use(d, config)
 		})
 	}
-	for run := 1; run <= min(s.Runs, deploymentRuns); run++ {
+	for run := 1; run <= s.Runs; run++ {
 		err := withValkey(func(d *deployment, config string) error {
 			process, err := servers.StartPenstock(ctx, servers.PenstockOptions{Dir: d.dir, Shards: s.Shards, CPUs: s.serverCPUList(), Config: config})
 			if err != nil {

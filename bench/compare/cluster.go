@@ -28,7 +28,7 @@ func clusterLoad(ctx context.Context, s *session, result *Result) error {
 
 // alternateClusters starts Penstock anew for each run. Kafka keeps its topic, which is read back at the end.
 func (s *session) alternateClusters(ctx context.Context, result *Result, kafka *deployment, budgetBytes int64) error {
-	for run := 1; run <= min(s.Runs, deploymentRuns); run++ {
+	for run := 1; run <= s.Runs; run++ {
 		err := kafka.held(func() error {
 			return s.withDeployment(func(d *deployment) error {
 				d.budgetBytes = budgetBytes

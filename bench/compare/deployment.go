@@ -26,8 +26,6 @@ const (
 var partNames = []string{brokersPart, poolsPart, bridgePart, primaryPart, replicasPart, etcdPart, storePart}
 
 const (
-	// deploymentRuns is few, because each is long and most start their servers anew.
-	deploymentRuns = 3
 	// deploymentWindows is how many times longer than usual such a run is.
 	deploymentWindows = 4
 	catchUpLimit      = 2 * time.Minute
@@ -262,5 +260,5 @@ func (s *session) runPenstock(ctx context.Context, result *Result, d *deployment
 
 // describeRuns is a sentence for the report.
 func (s *session) describeRuns() string {
-	return fmt.Sprintf(" Runs: %d, each of %v.", min(s.Runs, deploymentRuns), deploymentWindows*s.Window)
+	return fmt.Sprintf(" Runs: %d, each of %v.", s.Runs, deploymentWindows*s.Window)
 }

@@ -26,7 +26,7 @@ const (
 )
 
 func clusterFailover(ctx context.Context, s *session, result *Result) error {
-	runs := min(s.Runs, deploymentRuns)
+	runs := s.Runs
 	result.Description += fmt.Sprintf(" Runs: %d, each with %v of load before a signal.", runs, s.Window)
 	return s.movedTo(s.allCPUs(), func() error {
 		err := s.withDeployment(func(d *deployment) error {

@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/penstock-io/penstock/bench/figure"
 	"github.com/penstock-io/penstock/bench/load"
-	"github.com/penstock-io/penstock/bench/machine"
 	"github.com/penstock-io/penstock/tools/servers"
 )
 
@@ -25,13 +20,6 @@ const (
 
 	trialRamp   = 100 * time.Millisecond
 	trialWindow = 900 * time.Millisecond
-
-	// Kafka is warm when its last plateauTrials rates beat the earlier ones by
-	// under plateauGain, and its compiler has gone quiet. The rate alone would
-	// mislead: it is flat for as long as the compiler works on one large method.
-	plateauTrials      = 2
-	plateauGain        = 1.03
-	quietCompilerCores = 0.1
 )
 
 // Threads are the sizes of Kafka's two request thread pools.
@@ -174,67 +162,12 @@ func (t *tuner) tune(ctx context.Context) (tuning Tuning, err error) {
 		if _, tuning.TopRate, err = t.probe(ctx, choices, plan, []Goal{{Metric: rate}}); err != nil {
 			return Tuning{}, err
 		}
-		plan.RecordsPerSecond, plan.Sleep = t.planFor(t.workload, tuning).RecordsPerSecond, true
+		plan.RecordsPerSecond = t.planFor(t.workload, tuning).RecordsPerSecond
 	}
 	if tuning.Threads, _, err = t.probe(ctx, choices, plan, t.workload.Goals); err != nil {
 		return Tuning{}, err
 	}
 	return tuning, t.setThreads(ctx, tuning.Threads)
-}
-
-// warmUp lends Kafka the load's core as well, so that its compiler need not
-// share one with the requests.
-func (t *tuner) warmUp(ctx context.Context) (warm bool, err error) {
-	if len(t.nodes) == 1 { // a cluster has that core anyway
-		pid := t.nodes[0].PID()
-		if err := machine.Pin(pid, t.allCPUs()...); err != nil {
-			return false, err
-		}
-		defer func() { err = errors.Join(err, machine.Pin(pid, t.serverCPUs...)) }()
-	}
-	plan := t.plan()
-	plan.Sleep = true
-	limit := t.WarmUpLimit
-	if t.workload.Brief {
-		limit /= 2
-	}
-	if len(t.nodes) > 1 { // they each compile the same code, on the same cores
-		limit *= 2
-	}
-	var rates []float64
-	for began := time.Now(); time.Since(began) < limit; {
-		compilerBefore, trialBegan := compilersOf(t.nodes), time.Now()
-		sample, err := t.trial(ctx, plan)
-		if err != nil {
-			return false, err
-		}
-		compilerCores := float64(compilersOf(t.nodes).Since(compilerBefore)) / float64(time.Since(trialBegan))
-		t.progress("%s: warming Kafka: %s records/s, compiler %s", t.workload.Name, figure.Count(sample.RecordsPerSecond), figure.Share(compilerCores))
-		rates = append(rates, sample.RecordsPerSecond)
-		// A stock client sets its own rate.
-		if (plateaued(rates) || t.workload.Stock != nil) && compilerCores < quietCompilerCores {
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
-func compilersOf(nodes []*servers.Process) machine.ThreadTimes {
-	times := make(machine.ThreadTimes)
-	for _, node := range nodes {
-		maps.Copy(times, compilerTimes(node.PID()))
-	}
-	return times
-}
-
-// compilerTimes is empty for a process that is not a JVM.
-func compilerTimes(pid int) machine.ThreadTimes {
-	return machine.Threads(pid, "C1 Compiler", "C2 Compiler")
-}
-
-func plateaued(rates []float64) bool {
-	earlier := len(rates) - plateauTrials
-	return earlier > 0 && slices.Max(rates[earlier:]) < plateauGain*slices.Max(rates[:earlier])
 }
 
 // probe returns the choice that does best at the goals' metrics together, and that choice's rate.
@@ -286,66 +219,4 @@ func (r *rehearsal) trial(ctx context.Context, plan load.Plan) (_ Sample, err er
 	}
 	plan.Ramp, plan.Window = trialRamp, trialWindow
 	return r.watch(r.kafka).time(ctx, r.workload, r.topic, plan)
-}
-
-// setThreads resizes the pools of the running brokers, which keep their compiled
-// code. Kafka lets a pool at most double or halve in one step.
-func (t *tuner) setThreads(ctx context.Context, want Threads) error {
-	step := func(from, to int) int { return min(max(to, (from+1)/2), 2*from) }
-	var ids []int32
-	for i := range t.nodes {
-		ids = append(ids, int32(i+1))
-	}
-	for now := t.threads; *now != want; {
-		*now = Threads{Network: step(now.Network, want.Network), IO: step(now.IO, want.IO)}
-		err := configureBrokers(ctx, t.admin, ids,
-			kadm.AlterConfig{Name: networkThreads, Value: new(strconv.Itoa(now.Network))},
-			kadm.AlterConfig{Name: ioThreads, Value: new(strconv.Itoa(now.IO))})
-		if err != nil {
-			return fmt.Errorf("set Kafka's threads to %+v: %w", *now, err)
-		}
-	}
-	return nil
-}
-
-// configure changes the settings of a topic, and waits until they are in force.
-func configure(ctx context.Context, admin *kadm.Client, topic string, changes ...kadm.AlterConfig) error {
-	altered, err := admin.AlterTopicConfigs(ctx, changes, topic)
-	if err != nil {
-		return err
-	}
-	return awaitChanges(ctx, changes, altered, func() (kadm.ResourceConfigs, error) { return admin.DescribeTopicConfigs(ctx, topic) })
-}
-
-// configureBrokers is configure for Kafka itself.
-func configureBrokers(ctx context.Context, admin *kadm.Client, ids []int32, changes ...kadm.AlterConfig) error {
-	altered, err := admin.AlterBrokerConfigs(ctx, changes, ids...)
-	if err != nil {
-		return err
-	}
-	return awaitChanges(ctx, changes, altered, func() (kadm.ResourceConfigs, error) { return admin.DescribeBrokerConfigs(ctx, ids...) })
-}
-
-func awaitChanges(ctx context.Context, changes []kadm.AlterConfig, altered kadm.AlterConfigsResponses, describe func() (kadm.ResourceConfigs, error)) error {
-	for _, answer := range altered {
-		if answer.Err != nil {
-			return fmt.Errorf("%w: %s", answer.Err, answer.ErrMessage)
-		}
-	}
-	return waitFor(ctx, time.Minute, func() (bool, error) {
-		described, err := describe()
-		pending := func(resource kadm.ResourceConfig) bool {
-			return slices.ContainsFunc(changes, func(change kadm.AlterConfig) bool { return !inForce(change, resource.Configs) })
-		}
-		return len(described) == len(altered) && !slices.ContainsFunc(described, pending), err
-	})
-}
-
-func inForce(change kadm.AlterConfig, configs []kadm.Config) bool {
-	return slices.ContainsFunc(configs, func(config kadm.Config) bool {
-		if change.Op == kadm.DeleteConfig {
-			return config.Key == change.Name && config.Source == kmsg.ConfigSourceDefaultConfig
-		}
-		return config.Key == change.Name && config.MaybeValue() == *change.Value
-	})
 }

@@ -54,7 +54,6 @@ func (s *session) planFor(w *Workload, kafka Tuning) load.Plan {
 	plan := s.plan()
 	if w.Paced {
 		plan.RecordsPerSecond, plan.Window = cmp.Or(s.PacedRate, kafka.TopRate/2, rateWithoutKafka), 2*plan.Window
-		plan.Sleep = true
 	}
 	if w.Brief {
 		plan.Ramp, plan.Window, plan.MaxBytes = plan.Ramp/2, plan.Window/2, plan.MaxBytes/2

@@ -47,7 +47,7 @@ fill() {
 	GOARCH=$arch tools/dist/notices.sh >"$tree/THIRD-PARTY-NOTICES"
 	install -m 644 LICENSE README.md CHANGELOG.md tools/dist/penstock.{service,yaml} "$tree"
 	install -m 644 -D -t "$tree/monitoring" tools/monitoring/{alerts.yaml,dashboard.json}
-	install -m 644 -D -t "$tree/docs" docs/*.{md,png}
+	install -m 644 -D -t "$tree/docs" docs/*.{md,png,svg}
 }
 
 for arch in $ARCHS; do
