@@ -135,7 +135,7 @@ func (f *fixture) copyFor(partition int, originals ...layout.File) []layout.File
 
 func TestHundredsOfPartitionsLoadEachBlockOnce(t *testing.T) {
 	const partitions, filesEach, blockBytes = 300, 2, 512 << 10
-	withSlowStore(t, 50*blockBytes, func(t *testing.T, f *fixture) {
+	withSlowStore(t, 50*blockBytes, func(_ *testing.T, f *fixture) {
 		var originals []layout.File
 		for i := range int64(filesEach) {
 			originals = append(originals, f.putEven(layout.Flat, 8*i, 8, blockBytes/8))

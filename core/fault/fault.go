@@ -9,7 +9,7 @@ import (
 	"runtime"
 )
 
-// Recover, which must be deferred directly, sets err to one that wraps kind. It lets every other panic go on.
+// Recover sets err to one that wraps kind, and must be deferred directly. It lets every other panic go on.
 func Recover(err *error, kind error) {
 	type fault interface {
 		runtime.Error
