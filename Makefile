@@ -98,7 +98,8 @@ ifndef PKG
 	go test ./fuzz -count=1 -timeout=0 -run '^TestSimulation$$' -seeds $(SEEDS) -first 1
 endif
 
-# Penstock beside Apache Kafka. Needs kcat, Java 17, Maven and a quiet machine.
+# Penstock beside Apache Kafka, in about an hour. Needs kcat, Java 17, Maven,
+# micromamba and a quiet machine.
 bench:
 	go run ./bench/cmd/compare $(ARGS)
 
