@@ -23,7 +23,7 @@ var unfencing = map[string][][2]string{
 		{`if r.epoch and tonumber(r.epoch) > tonumber(epoch) then`, `if false then`},
 		{`if not s or r.token ~= token or r.lost or s.epoch ~= epoch then`, `if not s then`},
 	},
-	"wal/valkey/node.go": {
+	"wal/valkey/watcher.go": {
 		{`if epochs[s] > s.epoch {`, `if false {`},
 	},
 }
